@@ -1,0 +1,44 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { UsageError } from '../config/usage-error.js';
+import { VERSION } from '../config/version.js';
+
+type Load = () => Promise<{ command: Command }>;
+
+// Only the command that is asked for is loaded, which keeps start-up short.
+const COMMANDS = new Map<string, Load>([
+  // ['serve', () => import('./serve.js')],
+  // ['check', () => import('./check.js')],
+  // ['demo', () => import('./demo.js')],
+
+  // ['run', () => import('./run.js')],
+  // ['shims', () => import('./shims.js')],
+  // ['doctor', () => import('./doctor.js')],
+
+  // ['keys', () => import('./keys.js')],
+  // ['status', () => import('./status.js')],
+  // ['connect', () => import('./connect.js')],
+  // ['disconnect', () => import('./disconnect.js')],
+  // ['hub', () => import('./hub.js')],
+
+  // ['verify', () => import('./verify.js')],
+  // ['directory', () => import('./directory.js')],
+]);
+
+const program = new Command('goodguest')
+  .description('A forward proxy that makes any AI agent a good guest on the web.')
+  .version(VERSION)
+  .addHelpText('after', '\nExample:\n  goodguest demo')
+  .enablePositionalOptions()
+  .exitOverride();
+
+const asked = COMMANDS.get(process.argv[2] ?? '');
+for (const load of asked ? [asked] : COMMANDS.values()) program.addCommand((await load()).command);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof UsageError) console.error(error.message);
+  else if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
+}

@@ -1,0 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { decodeText } from '../terms/text.js';
+import { messageOf, UsageError } from './usage-error.js';
+
+/** Reads a file that the operator named. `what` completes "Cannot read …". */
+export function readTextFile(path: string, what: string): string {
+  try {
+    return decodeText(readFileSync(path));
+  } catch (error) {
+    throw new UsageError(`Cannot read ${what} ${path}: ${messageOf(error)}.`);
+  }
+}

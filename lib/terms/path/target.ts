@@ -1,0 +1,74 @@
+import { encodeUnsafe } from './spelling.js';
+
+export interface Origin {
+  readonly secure: boolean;
+  /** Lower case, in punycode, with no trailing dot; an IPv6 address has no brackets. */
+  readonly hostname: string;
+  readonly port: number;
+  /** The `Host` field: it has a port only where that is not the scheme's default. */
+  readonly authority: string;
+  /** `https://example.com`, with no slash. */
+  readonly href: string;
+}
+
+export interface Target {
+  readonly origin: Origin;
+  /** Path and query, byte for byte as they are sent. */
+  readonly path: string;
+  /** The whole URL, never with userinfo. */
+  readonly href: string;
+}
+
+const ABSOLUTE_FORM = /^(https?):\/\/(?:[^/?#\\]*@)?([^/?#\\@]+)([/?][^#]*)?$/i;
+const URI_REFERENCE = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^#]*)/i;
+const LONGEST_HOSTNAME = 253;
+
+export function parseOrigin(secure: boolean, authority: string): Origin | undefined {
+  const scheme = secure ? 'https' : 'http';
+  const url = /[\s/?#\\@]/.test(authority) ? null : URL.parse(`${scheme}://${authority}`);
+  if (!url || url.port === '0') return undefined;
+  // A trailing dot names the same site, and must not slip past a rule about it.
+  const name = url.hostname.endsWith('.') ? url.hostname.slice(0, -1) : url.hostname;
+  if (name.length > LONGEST_HOSTNAME || !/^(\[.+\]|[\w-]+(\.[\w-]+)*)$/.test(name)) return undefined;
+  const host = url.port ? `${name}:${url.port}` : name;
+  return {
+    secure,
+    hostname: name.startsWith('[') ? name.slice(1, -1) : name,
+    port: url.port ? Number(url.port) : secure ? 443 : 80,
+    authority: host,
+    href: `${scheme}://${host}`,
+  };
+}
+
+export function targetAt(origin: Origin, path: string): Target {
+  return { origin, path, href: origin.href + path };
+}
+
+/** An absolute-form request target. `URL` reads only the authority, since it would rewrite the path. */
+export function parseTarget(text: string): Target | undefined {
+  const [, scheme, authority, path = ''] = ABSOLUTE_FORM.exec(text) ?? [];
+  const origin = authority && parseOrigin(scheme?.length === 'https'.length, authority);
+  return origin ? targetAt(origin, path.startsWith('/') ? path : `/${path}`) : undefined;
+}
+
+/** A URL as a person types it or a document holds it: it may have a fragment, spaces or letters beyond ASCII. */
+export function parseUrl(text: string): Target | undefined {
+  const target = parseTarget(text.trim().split('#', 1)[0] ?? '');
+  return target && targetAt(target.origin, encodeUnsafe(target.path));
+}
+
+/** Resolves a `Location`, `Link` or `href` against the URL that it came from, as a client would. */
+export function resolveUrl(reference: string, base: Target): Target | undefined {
+  const [, scheme, authority] = URI_REFERENCE.exec(reference.trim()) ?? [];
+  if (scheme && authority) return parseUrl(reference);
+  const url = URL.parse(reference, base.href);
+  return url ? parseUrl(url.href) : undefined;
+}
+
+/** The same host over TLS. Port 80 stands for 443; any other port stays (RFC 6797 §8.3). */
+export function overTls(origin: Origin): Origin {
+  if (origin.secure) return origin;
+  const authority = origin.port === 443 ? origin.authority.slice(0, -':443'.length) : origin.authority;
+  const port = origin.port === 80 ? 443 : origin.port;
+  return { secure: true, hostname: origin.hostname, port, authority, href: `https://${authority}` };
+}

@@ -1,0 +1,87 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { certificateFile } from './certificate.js';
+import { ask } from './client.js';
+import { folder, save } from './files.js';
+import { eventually } from './wait.js';
+
+export const bin = fileURLToPath(import.meta.resolve('#lib/cli/main.js'));
+
+const environment = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => !/_proxy$|^(GOODGUEST_|NODE_OPTIONS|FORCE_COLOR)/i.test(name),
+    ),
+  ),
+  NODE_EXTRA_CA_CERTS: certificateFile,
+  XDG_STATE_HOME: folder(),
+};
+
+/** Starts a program and gathers what it prints. `ended` resolves once all of that is in. */
+export function launch(program, args, { env = {}, input, cwd } = {}) {
+  const variables = { ...environment, ...env };
+  // tap adds its loaders to the NODE_OPTIONS of every child; `env` undoes that.
+  const clean = ['NODE_OPTIONS=' + (env.NODE_OPTIONS ?? ''), program, ...args];
+  const child = spawn('env', clean, { env: variables, cwd });
+  const output = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  child.stdin.on('error', () => {}).end(input);
+  const ended = once(child, 'close').then(([status, signal]) => ({ status, signal, ...output }));
+  return { child, output, ended };
+}
+
+/** Runs a program to its end: `{ status, signal, stdout, stderr }`. */
+export const run = (program, args, options) => launch(program, args, options).ended;
+
+export const goodguest = (args, options) => run(process.execPath, [bin, ...args], options);
+
+/** Starts a long-running goodguest command, and waits until its stderr matches `ready`. */
+export async function daemon(t, args, ready, options) {
+  const started = launch(process.execPath, [bin, ...args], options);
+  const stop = (signal = 'SIGKILL') => {
+    started.child.kill(signal);
+    return started.ended;
+  };
+  t.teardown(() => stop());
+  await eventually(() => {
+    if (started.child.exitCode !== null) throw new Error(`It exited: ${started.output.stderr}`);
+    return ready.test(started.output.stderr);
+  }, `goodguest ${args[0]} to start`);
+  return { ...started, stop };
+}
+
+/** Settings for a proxy on free ports that may reach loopback. */
+export function loopbackSettings(settings = {}) {
+  return {
+    listen: '127.0.0.1:0',
+    stateDir: folder(),
+    ...settings,
+    identity: { listen: '127.0.0.1:0', ...settings.identity },
+    admin: { listen: '127.0.0.1:0', ...settings.admin },
+    network: { allowPrivate: ['127.0.0.0/8', '::1'], ...settings.network },
+  };
+}
+
+/** `goodguest serve`, as its own process. */
+export async function serve(t, overrides, options) {
+  const settings = loopbackSettings(overrides);
+  const configFile = save('goodguest.yaml', settings);
+  const started = await daemon(t, ['serve', '--config', configFile], /curl -x .*\n/, options);
+  const urlOf = (label) => new RegExp(`^\\s*${label}\\s+(http\\S+)`, 'm').exec(started.output.stderr)[1];
+  const [url, identityUrl, adminUrl] = ['Proxy', 'Identity', 'Admin'].map(urlOf);
+  const records = () => started.output.stdout.split('\n').slice(0, -1).map(JSON.parse);
+  return {
+    ...started,
+    settings,
+    configFile,
+    url,
+    identityUrl,
+    adminUrl,
+    records,
+    get: (target, request) => ask(url, target, request),
+    /** The audit record of an answer. */
+    recordOf: ({ headers }) => eventually(() => records().find(({ id }) => id === headers['goodguest-id'])),
+  };
+}

@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { credentials } from './certificate.js';
+
+/**
+ * A loopback site that records what it is asked. `pages` maps a target to text, bytes,
+ * `{ status, headers, body }` or a request handler, and may be changed while the site runs.
+ * robots.txt and well-known files are missing unless given; any other page says "hello".
+ */
+export async function startSite(t, pages = {}, { tls = false, host = '127.0.0.1' } = {}) {
+  const requests = [];
+  const server = tls ? https.createServer(credentials) : http.createServer({ maxHeaderSize: 100_000 });
+  server.on('request', async (request, response) => {
+    const { url: target, method, headers, rawHeaders } = request;
+    const seen = { target, method, headers, rawHeaders, at: performance.now() };
+    requests.push(seen);
+    const page =
+      pages[target] ?? (/^\/(robots\.txt$|\.well-known\/)/.test(target) ? { status: 404 } : 'hello');
+    if (typeof page === 'function') return page(request, response);
+    seen.body = Buffer.concat(await request.toArray().catch(() => []));
+    const answer = typeof page === 'string' || page instanceof Uint8Array ? { body: page } : page;
+    response.writeHead(answer.status ?? 200, { 'content-type': 'text/plain', ...answer.headers });
+    response.end(answer.body);
+  });
+  await once(server.listen(0, host), 'listening');
+  const stop = () => {
+    server.close();
+    server.closeAllConnections();
+  };
+  t.teardown(stop);
+  const { port } = server.address();
+  const address = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return {
+    server,
+    pages,
+    requests,
+    port,
+    address,
+    stop,
+    url: `${tls ? 'https' : 'http'}://${address}`,
+    targets: () => requests.map(({ target }) => target),
+    last: (target) => requests.findLast((request) => request.target === target),
+  };
+}
+
+/** A loopback address on which nothing listens. */
+export async function closedAddress() {
+  const server = http.createServer();
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return `127.0.0.1:${port}`;
+}
