@@ -1,0 +1,126 @@
+import type { RefusalCode } from '../refusal/catalogue.js';
+import type { AuditRecord, Outcome } from './record.js';
+
+export type Counts = Record<Outcome, number>;
+
+export interface RefusedSite {
+  readonly host: string;
+  refusals: number;
+  lastCode: RefusalCode | undefined;
+}
+
+export interface Snapshot {
+  /** RFC 3339. */
+  readonly since: string;
+  readonly totals: Counts;
+  /** Oldest first; the last column is still filling. `start` is in RFC 3339. */
+  readonly timeline: { readonly start: string; readonly stepSeconds: number; readonly columns: Counts[] };
+  /** Newest first. `latestStopped` keeps the refused and failed ones, which a busy proxy soon pushes out of `latest`. */
+  readonly latest: AuditRecord[];
+  readonly latestStopped: AuditRecord[];
+  readonly mostRefused: RefusedSite[];
+}
+
+const COLUMNS = 60;
+/** A column is a whole number of seconds wide, and as many as the timeline has minutes. */
+export const MOST_MINUTES = 60;
+const KEPT_SECONDS = MOST_MINUTES * 60;
+const KEPT_RECORDS = 50;
+const COUNTED_SITES = 1000;
+const SHOWN_SITES = 10;
+
+const noCounts = (): Counts => ({ allowed: 0, refused: 0, failed: 0 });
+
+/** The last few records. */
+class Ring {
+  readonly #records: AuditRecord[] = [];
+  #next = 0;
+
+  add(record: AuditRecord): void {
+    this.#records[this.#next] = record;
+    this.#next = (this.#next + 1) % KEPT_RECORDS;
+  }
+
+  newestFirst(): AuditRecord[] {
+    return [...this.#records.slice(this.#next), ...this.#records.slice(0, this.#next)].reverse();
+  }
+}
+
+/** What the status page shows of this process's traffic, in bounded memory. */
+export class Activity {
+  readonly #now: () => number;
+  readonly #since: string;
+  readonly #totals = noCounts();
+  readonly #seconds: ({ second: number; counts: Counts } | undefined)[] = Array.from({
+    length: KEPT_SECONDS,
+  });
+  readonly #latest = new Ring();
+  readonly #latestStopped = new Ring();
+  readonly #sites = new Map<string, RefusedSite>();
+
+  constructor(now: () => number = Date.now) {
+    this.#now = now;
+    this.#since = new Date(now()).toISOString();
+  }
+
+  record(record: AuditRecord): void {
+    const second = Math.floor(this.#now() / 1000);
+    let slot = this.#seconds[second % KEPT_SECONDS];
+    if (slot?.second !== second) slot = this.#seconds[second % KEPT_SECONDS] = { second, counts: noCounts() };
+    slot.counts[record.outcome]++;
+    this.#totals[record.outcome]++;
+    this.#latest.add(record);
+    if (record.outcome !== 'allowed') this.#latestStopped.add(record);
+    if (record.outcome === 'refused') this.#countRefusal(record);
+  }
+
+  snapshot(minutes: number): Snapshot {
+    return {
+      since: this.#since,
+      totals: { ...this.#totals },
+      timeline: this.#timeline(minutes),
+      latest: this.#latest.newestFirst(),
+      latestStopped: this.#latestStopped.newestFirst(),
+      mostRefused: this.#rankedSites().slice(0, SHOWN_SITES),
+    };
+  }
+
+  #countRefusal({ url, code }: AuditRecord): void {
+    const start = url.indexOf('//') + 2;
+    if (start < 2) return;
+    const end = url.indexOf('/', start);
+    const host = url.slice(start, end < 0 ? undefined : end);
+    const site = this.#sites.get(host) ?? this.#addSite(host);
+    site.refusals++;
+    site.lastCode = code;
+  }
+
+  #addSite(slice: string): RefusedSite {
+    if (this.#sites.size === COUNTED_SITES) {
+      for (const { host } of this.#rankedSites().slice(COUNTED_SITES / 2)) this.#sites.delete(host);
+    }
+    // A slice would keep its whole URL alive.
+    const site = { host: Buffer.from(slice).toString(), refusals: 0, lastCode: undefined };
+    this.#sites.set(site.host, site);
+    return site;
+  }
+
+  /** Of sites that tie, the one first refused most recently comes first. */
+  #rankedSites(): RefusedSite[] {
+    return [...this.#sites.values()].reverse().sort((a, b) => b.refusals - a.refusals);
+  }
+
+  #timeline(stepSeconds: number): Snapshot['timeline'] {
+    // Columns start at multiples of their width, so that they keep their height as time passes.
+    const first = (Math.floor(this.#now() / 1000 / stepSeconds) - (COLUMNS - 1)) * stepSeconds;
+    const columns = Array.from({ length: COLUMNS }, noCounts);
+    for (const slot of this.#seconds) {
+      const column = slot && columns[Math.floor((slot.second - first) / stepSeconds)];
+      if (!column) continue;
+      column.allowed += slot.counts.allowed;
+      column.refused += slot.counts.refused;
+      column.failed += slot.counts.failed;
+    }
+    return { start: new Date(first * 1000).toISOString(), stepSeconds, columns };
+  }
+}
