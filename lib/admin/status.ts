@@ -1,6 +1,7 @@
 import { type Activity, MOST_MINUTES } from '../audit/activity.js';
 import type { Settings } from '../config/schema.js';
 import { VERSION } from '../config/version.js';
+import { USES } from '../terms/uses.js';
 import { json, problem, type Reply } from './reply.js';
 
 export interface IdentityStatus {
@@ -34,6 +35,7 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
     version: VERSION,
     productToken: identity.productToken,
     use,
+    knownUses: USES,
     rulesMode: rules.mode,
     identity: { keyId, standing, reason, agentUrl, signsPublicSites, summary },
     ...sources.activity.snapshot(minutes),

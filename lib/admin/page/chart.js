@@ -1,0 +1,51 @@
+import { clock, element, find, number, OUTCOMES, quiet } from './elements.js';
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+export function showTraffic({ totals, timeline: { start, stepSeconds, columns } }) {
+  const shown = OUTCOMES.map((outcome) => [outcome, sum(columns.map((column) => column[outcome]))]);
+  find('#totals').replaceChildren(...shown.map(([outcome, count]) => total(outcome, count, totals[outcome])));
+
+  const top = roundedUp(Math.max(...columns.map((column) => sum(Object.values(column)))));
+  const timeOf = (index) => clock(Date.parse(start) + index * stepSeconds * 1000);
+  const spans = (labels) => labels.map((label) => element('span', {}, label));
+  const chart = find('#chart');
+  chart.ariaLabel = `Requests since ${timeOf(0)}: ${inWords(shown)}`;
+  chart.replaceChildren(
+    element('div', { className: 'scale' }, spans([top, top / 2, 0].map(number))),
+    element(
+      'div',
+      { className: 'columns' },
+      columns.map((counts, index) => bar(counts, top, timeOf(index))),
+    ),
+    element('div', { className: 'times' }, spans([timeOf(0), `one bar is ${stepSeconds} s`, 'now'])),
+  );
+}
+
+function total(outcome, count, sinceStart) {
+  return element(
+    'div',
+    { className: outcome },
+    element('dt', {}, outcome),
+    element('dd', {}, element('strong', {}, number(count)), quiet(`${number(sinceStart)} since start`)),
+  );
+}
+
+function bar(counts, top, time) {
+  const parts = OUTCOMES.filter((outcome) => counts[outcome] > 0).map((outcome) => {
+    const part = element('div', { className: outcome });
+    part.style.height = `${(100 * counts[outcome]) / top}%`;
+    return part;
+  });
+  return element('div', { title: `${time}: ${inWords(Object.entries(counts))}` }, parts);
+}
+
+function inWords(counts) {
+  return counts.map(([outcome, count]) => `${number(count)} ${outcome}`).join(', ');
+}
+
+/** A round number that is no less than `most`, and whose half is whole. */
+function roundedUp(most) {
+  const step = 2 * 10 ** Math.floor(Math.log10(Math.max(most / 2, 1)));
+  return Math.max(Math.ceil(most / step), 1) * step;
+}
