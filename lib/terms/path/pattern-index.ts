@@ -67,12 +67,8 @@ export class PatternIndex<T extends Patterned> {
     return found;
   }
 
-  /** The matching rules of the greatest specificity (RFC 9309 §2.2.2); more than one is a tie. */
   longest(path: string, budget: Budget): T[] {
-    const found = this.matching(path, budget);
-    if (found.length < 2) return found;
-    const length = found.reduce((most, rule) => Math.max(most, rule.pattern.text.length), 0);
-    return found.filter((rule) => rule.pattern.text.length === length);
+    return longestOf(this.matching(path, budget));
   }
 
   #branchFor(prefix: string): Branch<T> {
@@ -94,6 +90,13 @@ export class PatternIndex<T extends Patterned> {
     }
     return here;
   }
+}
+
+/** The rules of the greatest specificity (RFC 9309 §2.2.2); more than one is a tie. */
+export function longestOf<T extends Patterned>(rules: T[]): T[] {
+  if (rules.length < 2) return rules;
+  const length = rules.reduce((most, rule) => Math.max(most, rule.pattern.text.length), 0);
+  return rules.filter((rule) => rule.pattern.text.length === length);
 }
 
 function branch<T>(edge: string): Branch<T> {
