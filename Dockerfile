@@ -1,0 +1,32 @@
+FROM node:24-slim AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+# Packing leaves in package/ just the files that a release holds.
+RUN npm run build \
+    && npm pack --ignore-scripts --silent \
+    && tar -xzf goodguest-*.tgz \
+    && npm prune --omit=dev --ignore-scripts
+
+FROM node:24-slim
+WORKDIR /opt/goodguest
+COPY --from=build /src/node_modules node_modules
+COPY --from=build /src/package .
+# A new volume takes the owner of the folder that it is mounted on.
+RUN chmod +x dist/cli/main.js \
+    && ln -s /opt/goodguest/dist/cli/main.js /usr/local/bin/goodguest \
+    && install -d -o 1000 -g 1000 -m 700 /var/lib/goodguest \
+    && install -d -o 1000 -g 1000 -m 755 /shims
+ENV GOODGUEST_STATE_DIR=/var/lib/goodguest \
+    GOODGUEST_LISTEN=0.0.0.0:8080 \
+    GOODGUEST_IDENTITY_LISTEN=0.0.0.0:8081 \
+    GOODGUEST_ADMIN_LISTEN=127.0.0.1:8082
+# By number, so that Kubernetes can tell that it is not root.
+USER 1000:1000
+VOLUME /var/lib/goodguest
+EXPOSE 8080 8081 8082
+HEALTHCHECK --interval=10s --timeout=5s --start-period=15s CMD ["node", "-e", \
+    "http.get('http://' + process.env.GOODGUEST_ADMIN_LISTEN + '/healthz', (r) => process.exit(r.statusCode === 200 ? 0 : 1))"]
+ENTRYPOINT ["goodguest"]
+CMD ["serve"]

@@ -1,0 +1,66 @@
+# An agent whose only way out is goodguest. See docs/sidecar.md.
+#   docker compose -f conf/compose.yaml up --build
+name: goodguest
+
+x-goodguest: &goodguest
+  build: ..
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ['no-new-privileges:true']
+
+services:
+  proxy:
+    <<: *goodguest
+    environment:
+      GOODGUEST_USE: ai-input
+      # Needed to publish the status page. The agent can then read it too.
+      GOODGUEST_ADMIN_LISTEN: 0.0.0.0:8082
+      # The public https origin that leads to port 8081. Until it is set, public sites get no signature.
+      GOODGUEST_IDENTITY_URL: ${GOODGUEST_IDENTITY_URL:-}
+      GOODGUEST_IDENTITY_CONTACT: ${GOODGUEST_IDENTITY_CONTACT:-}
+      # The agent's own APIs, such as its model's.
+      GOODGUEST_SERVICES: ${GOODGUEST_SERVICES:-}
+    networks: [inside, outside]
+    ports:
+      - 127.0.0.1:8081:8081
+      - 127.0.0.1:8082:8082
+    volumes: ['state:/var/lib/goodguest']
+    tmpfs: [/tmp]
+    # Longer than limits.drainSeconds.
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+  # Writes the shims that send a Node or Python agent's https requests to the proxy, and exits.
+  shims:
+    <<: *goodguest
+    command: [shims, /shims]
+    network_mode: none
+    volumes: ['shims:/shims']
+
+  agent:
+    # Put your agent's image and command here.
+    image: python:3.13-slim
+    command:
+      - python3
+      - -c
+      - import urllib.request; print(urllib.request.urlopen('https://example.com/').status)
+    environment:
+      HTTP_PROXY: &proxy http://proxy:8080
+      HTTPS_PROXY: *proxy
+      http_proxy: *proxy
+      https_proxy: *proxy
+      NODE_OPTIONS: --require /shims/node/register.cjs
+      PYTHONPATH: /shims/python
+    networks: [inside]
+    volumes: ['shims:/shims:ro']
+    depends_on:
+      proxy: { condition: service_healthy }
+      shims: { condition: service_completed_successfully }
+
+networks:
+  inside: { internal: true }
+  outside: {}
+
+volumes:
+  state: {}
+  shims: {}

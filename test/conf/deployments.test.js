@@ -1,0 +1,54 @@
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { parse, parseAllDocuments } from 'yaml';
+import { loadSettings } from '#lib/config/load.js';
+
+// .ci/sidecar runs what these files describe. Here they are held to the settings, and to each other.
+const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+const imageVariables = Object.fromEntries(
+  Array.from(read('Dockerfile').matchAll(/(GOODGUEST_\w+)=(\S+)/g), ([, name, value]) => [name, value]),
+);
+const settingsWith = (variables) => loadSettings(undefined, {}, { ...imageVariables, ...variables });
+const compose = parse(read('conf/compose.yaml').replace(/\$\{\w+:-\}/g, "''"), { merge: true });
+
+t.test('Compose: the agent has no way out but the proxy', async (t) => {
+  const { proxy, agent } = compose.services;
+  const { listen, identity, admin, stateDir, limits } = settingsWith(proxy.environment);
+  t.strictSame(
+    agent.networks.map((name) => compose.networks[name].internal),
+    [true],
+  );
+  t.ok(proxy.networks.includes(agent.networks[0]));
+  t.equal(agent.environment.HTTPS_PROXY, `http://proxy:${listen.port}`);
+  t.strictSame(
+    proxy.ports,
+    [identity, admin].map(({ listen: { port } }) => `127.0.0.1:${port}:${port}`),
+  );
+  t.strictSame(proxy.volumes, [`state:${stateDir}`]);
+  t.ok(parseInt(proxy.stop_grace_period) > limits.drainSeconds);
+});
+
+t.test('Kubernetes: the same agent, and the ports that the proxy really opens', async (t) => {
+  const objects = parseAllDocuments(read('conf/kubernetes.yaml')).map((document) => document.toJS());
+  const [proxyPod, agentPod] = ['StatefulSet', 'Job'].map(
+    (wanted) => objects.find(({ kind }) => kind === wanted).spec.template,
+  );
+  const variablesOf = (pod) =>
+    Object.fromEntries(pod.spec.containers[0].env.map(({ name, value }) => [name, value]));
+  const { listen, identity, admin, limits } = settingsWith(variablesOf(proxyPod));
+  t.strictSame(
+    proxyPod.spec.containers[0].ports.map(({ containerPort }) => ({ host: '0.0.0.0', port: containerPort })),
+    [listen, identity.listen, admin.listen],
+  );
+  t.ok(proxyPod.spec.terminationGracePeriodSeconds > limits.drainSeconds);
+  t.strictSame(
+    variablesOf(agentPod),
+    JSON.parse(JSON.stringify(compose.services.agent.environment).replaceAll('//proxy:', '//goodguest:')),
+  );
+  const { podSelector, egress } = objects.find(({ metadata }) => metadata.name === 'goodguest-agents').spec;
+  t.strictSame(podSelector.matchLabels, agentPod.metadata.labels);
+  t.strictSame(egress[0], {
+    to: [{ podSelector: { matchLabels: proxyPod.metadata.labels } }],
+    ports: [{ port: listen.port }],
+  });
+});
