@@ -100,6 +100,10 @@ export const schema = z.strictObject({
         .url({ protocol: /^(mailto|https?|tel)$/ })
         .describe('a mailto:, tel: or https: URI, such as mailto:bots@example.com')
         .optional(),
+      ipsUrl: z
+        .url({ protocol: /^https$/ })
+        .describe('the https URL of a list of the addresses that requests come from')
+        .optional(),
       keyFile: file.optional(),
       signing: oneOf(['auto', 'required', 'off']).default('auto'),
       form: form.default('string'),

@@ -1,0 +1,42 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { parsePublishedOrigin } from '../../config/hosts.js';
+import { storedKey } from '../keys/jwk.js';
+import { StateFile } from '../state-file.js';
+
+/** What the hub says of an edge in good standing. */
+export const membership = z.object({
+  organisation: z.string().max(256),
+  member: z.string().max(256),
+  /** The name that all the hub's edges go by. */
+  productToken: z.string().regex(/^[\w-]{1,64}$/),
+  proofExpires: z.int().min(0).max(1e11),
+});
+
+const applicant = z.object({
+  hubUrl: z.string().refine((url) => parsePublishedOrigin(url) === url),
+  key: storedKey,
+});
+
+const enrolment = applicant.extend({
+  ...membership.shape,
+  /** A hash of the token, by which a second run of the same `connect` is known. */
+  invitation: z.string(),
+  /** A revocation is final unless the hub did not know the key, as when it starts on the wrong folder. */
+  revoked: z.object({ reason: z.string(), isFinal: z.boolean() }).optional(),
+});
+
+export type Membership = z.output<typeof membership>;
+/** All that it takes to call a hub. */
+export type Applicant = z.output<typeof applicant>;
+export type Enrolment = z.output<typeof enrolment>;
+
+export function enrolmentFile(stateDir: string): StateFile<Enrolment> {
+  const remedy = 'restore it from a backup, or run "goodguest disconnect --force" and connect again';
+  return new StateFile(join(stateDir, 'enrolment.json'), enrolment, remedy);
+}
+
+/** Holds the key from before it is offered until the hub's answer is recorded, so that no enrolled key is lost. */
+export function applicationFile(stateDir: string): StateFile<Applicant> {
+  return new StateFile(join(stateDir, 'application.json'), applicant, 'delete it and connect again');
+}

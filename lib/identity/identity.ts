@@ -1,0 +1,165 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Settings } from '../config/schema.js';
+import { messageOf } from '../config/usage-error.js';
+import type { Signer } from '../outbound/signer.js';
+import { toSeconds } from '../signature/lifetimes.js';
+import { CredentialReader, type Credentials } from './credentials.js';
+import { StandingWatch } from './enrolment/watch.js';
+import { ownDirectory } from './publish/directory.js';
+import { sendText, servePages } from './publish/pages.js';
+import { BOT_PAGE_PATH, profileOf } from './publish/profile.js';
+import { RequestSigner } from './signer.js';
+import { type Stance, stanceOf } from './stance.js';
+
+export { withHubName } from './credentials.js';
+
+export interface IdentityOptions {
+  /** Where the identity listener is. It stands in for `identity.url` until that is set. */
+  readonly listenerUrl: string;
+  readonly warn: (line: string) => void;
+  /** Whether to follow the state folder and ask the hub. A command that soon ends does neither. */
+  readonly watch: boolean;
+  /** In milliseconds. */
+  readonly now?: () => number;
+}
+
+export interface Description {
+  readonly keyId: string;
+  readonly standing: 'standalone' | 'enrolled' | 'revoked';
+  /** The hub's, for a revocation. */
+  readonly reason?: string;
+  /** The origin at which sites find the key. */
+  readonly agentUrl: string;
+  readonly signsPublicSites: boolean;
+  /** One sentence: whether public sites get signatures, and the step that changes it. */
+  readonly summary: string;
+}
+
+/** Who this proxy is to the sites it visits. */
+export interface Identity {
+  readonly signer: Signer;
+  /** The hub's origin, for as long as there is an enrolment record. */
+  readonly hubUrl: string | undefined;
+  /** Answers a request to the identity listener. */
+  readonly handle: (request: IncomingMessage, response: ServerResponse) => void;
+  describe(): Description;
+  /** Throws a UsageError, and changes nothing, if the keys cannot be read. The state folder stays as it was. */
+  reconfigure(settings: Settings): void;
+  close(): Promise<void>;
+}
+
+/** How soon a running proxy notices what `keys`, `connect` or `disconnect` did. */
+const POLL_MILLISECONDS = 500;
+
+/** Makes a key on first start. Rejects with a UsageError if a key file or the enrolment record is damaged. */
+export function openIdentity(settings: Settings, options: IdentityOptions): Promise<Identity> {
+  return new Promise((resolve) => resolve(new LiveIdentity(settings, options)));
+}
+
+class LiveIdentity implements Identity {
+  readonly signer: RequestSigner;
+  readonly #now: () => number;
+  readonly #reader: CredentialReader;
+  readonly #standing: StandingWatch;
+  readonly #timer: NodeJS.Timeout | undefined;
+  #credentials: Credentials;
+  #fault: string | undefined;
+  #wasEnrolled = false;
+
+  constructor(
+    private settings: Settings,
+    private readonly options: IdentityOptions,
+  ) {
+    this.#now = options.now ?? Date.now;
+    this.#reader = new CredentialReader(settings.stateDir);
+    this.#standing = new StandingWatch(this.#reader.enrolments, this.#now, options.warn, () =>
+      this.#refresh(),
+    );
+    this.#credentials = this.#read(settings);
+    this.signer = new RequestSigner(this.#stance(), settings.identity, this.#now);
+    if (this.hubUrl && (settings.identity.keyFile ?? settings.identity.url)) {
+      options.warn(
+        `This edge is enrolled at ${this.hubUrl}, so identity.keyFile and identity.url are not used.`,
+      );
+    }
+    if (!options.watch) return;
+    this.#timer = setInterval(() => this.#poll(), POLL_MILLISECONDS).unref();
+    this.#poll();
+  }
+
+  get hubUrl(): string | undefined {
+    return this.#credentials.enrolment?.hubUrl;
+  }
+
+  readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
+    // Whatever is served may be cached for an hour, so it must not be even one poll behind.
+    this.#refresh();
+    const { hubUrl } = this;
+    if (hubUrl)
+      return sendText(response, 404, `This edge's key is published by its hub: ${hubUrl}${BOT_PAGE_PATH}`);
+    const { ring, agentUrl } = this.signer.stance;
+    servePages(request, response, () => ({
+      profile: profileOf(this.settings, agentUrl),
+      directory: ownDirectory(ring, agentUrl, toSeconds(this.#now())),
+    }));
+  };
+
+  describe(): Description {
+    const { enrolment } = this.#credentials;
+    const { agentUrl, publicSites, summary } = this.signer.stance;
+    return {
+      keyId: this.signer.keyId,
+      standing: !enrolment ? 'standalone' : enrolment.revoked ? 'revoked' : 'enrolled',
+      ...(enrolment?.revoked && { reason: enrolment.revoked.reason }),
+      agentUrl,
+      signsPublicSites: publicSites === 'signed',
+      summary,
+    };
+  }
+
+  reconfigure(settings: Settings): void {
+    this.#read(settings);
+    this.settings = settings;
+    this.signer.reconfigure(settings.identity);
+    this.#refresh();
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#standing.close();
+  }
+
+  #poll(): void {
+    this.#refresh();
+    const { enrolment } = this.#credentials;
+    if (enrolment && !this.#fault) this.#standing.checkIfDue(enrolment, this.settings);
+  }
+
+  #refresh(): void {
+    try {
+      this.#credentials = this.#read(this.settings);
+      this.#fault = undefined;
+    } catch (error) {
+      this.#fault = messageOf(error);
+    }
+    const before = this.signer.stance.summary;
+    this.signer.stance = this.#stance();
+    if (this.signer.stance.summary !== before) this.options.warn(this.signer.stance.summary);
+  }
+
+  #read({ identity }: Settings): Credentials {
+    const { ring, enrolment } = this.#reader.read(identity.keyFile, toSeconds(this.#now()));
+    if (enrolment && !enrolment.revoked) this.#wasEnrolled = true;
+    return { ring, enrolment: enrolment && this.#standing.latest(enrolment) };
+  }
+
+  #stance(): Stance {
+    return stanceOf({
+      settings: this.settings.identity,
+      listenerUrl: this.options.listenerUrl,
+      credentials: this.#credentials,
+      fault: this.#fault,
+      wasEnrolled: this.#wasEnrolled,
+    });
+  }
+}

@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import * as z from 'zod';
+import { UsageError } from '../../config/usage-error.js';
+import { generateKey, type SigningKey } from '../../signature/signing-key.js';
+import { StateFile } from '../state-file.js';
+import { storedKey } from './jwk.js';
+import { type Ring, withKey, withoutKey } from './ring.js';
+
+const schema = z.object({
+  keys: z
+    .array(z.object({ key: storedKey, addedAt: z.int().optional(), signsFrom: z.int() }))
+    .min(1)
+    .readonly(),
+  revoked: z.array(z.object({ keyId: z.string(), revokedAt: z.int() })).readonly(),
+});
+
+export type StoredKeys = z.output<typeof schema>;
+
+function startedWith(key: SigningKey, now: number): StoredKeys {
+  return { keys: [{ key, addedAt: now, signsFrom: now }], revoked: [] };
+}
+
+/** A standalone proxy's own keys: `keys.json` in the state folder. Times are in seconds. */
+export class KeyStore {
+  readonly #file: StateFile<StoredKeys>;
+
+  constructor(stateDir: string) {
+    const remedy = 'restore it from a backup, or delete it to start again with a new key';
+    this.#file = new StateFile(join(stateDir, 'keys.json'), schema, remedy);
+  }
+
+  /** Makes the first key if there is no file. Of several processes that start at once, only one does. */
+  open(now: number): StoredKeys {
+    return this.#file.read() ?? this.#file.update((stored) => stored ?? startedWith(generateKey(), now));
+  }
+
+  /** For a proxy that has read the file before, and must not take its loss for a first start. */
+  reread(): StoredKeys {
+    const stored = this.#file.read();
+    if (!stored)
+      throw new UsageError(`${this.#file.path} has gone; restore it, or restart to make a new key.`);
+    return stored;
+  }
+
+  /** The key signs after `wait` seconds, or at once if it is the first. */
+  add(key: SigningKey, now: number, wait: number): Ring {
+    return this.#file.update((stored) => {
+      if (!stored) return startedWith(key, now);
+      if (stored.revoked.some(({ keyId }) => keyId === key.id)) {
+        throw new UsageError(`The key ${key.id} was revoked, and cannot be used again.`);
+      }
+      return { ...stored, keys: withKey(stored.keys, key, now, wait) };
+    }).keys;
+  }
+
+  /** Deletes the private half, and remembers the id. */
+  revoke(keyId: string, now: number): Ring {
+    return this.#file.update((stored) => {
+      if (stored?.revoked.some((entry) => entry.keyId === keyId)) return stored;
+      if (!stored?.keys.some(({ key }) => key.id === keyId)) {
+        throw new UsageError(
+          `There is no key ${JSON.stringify(keyId)}; "goodguest keys list" shows the ids.`,
+        );
+      }
+      return {
+        keys: withoutKey(stored.keys, keyId, now),
+        revoked: [...stored.revoked, { keyId, revokedAt: now }],
+      };
+    }).keys;
+  }
+}

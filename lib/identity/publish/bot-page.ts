@@ -1,0 +1,108 @@
+import { forHtml } from '../../refusal/escape.js';
+import { DIRECTORY_PATH } from '../../signature/base.js';
+import { CACHE_SECONDS, SIGNATURE_SECONDS } from '../../signature/lifetimes.js';
+import type { Use } from '../../terms/uses.js';
+import { CARD_PATH, type Profile } from './profile.js';
+
+const MEANINGS: Record<Use, string> = {
+  'ai-input': 'as input to an AI model while it answers or acts',
+  'ai-train': 'to train or fine-tune AI models',
+  'ai-index': 'to build an index for an AI system',
+  search: 'to build a search index',
+};
+
+const STYLE = `:root { color-scheme: light dark }
+body { font: 1rem/1.55 system-ui, sans-serif; max-width: 44rem; margin: 2rem auto; padding: 0 1rem }
+pre { background: #8882; padding: 0.75rem; overflow-x: auto }
+a, code { overflow-wrap: anywhere }`;
+
+function link(url: string): string {
+  return `<a href="${forHtml(url)}">${forHtml(url.replace(/^mailto:/, ''))}</a>`;
+}
+
+/** The page that `User-Agent` links to, written for a publisher who found the bot in a log. */
+export function botPage(profile: Profile, keyIds: readonly string[]): string {
+  const name = forHtml(profile.productToken);
+  const sections =
+    profile.signer === 'nobody' ? [unsigned()] : [verifying(profile), revocation(profile, keyIds)];
+  return `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>About ${name}</title>
+<style>${STYLE}</style>
+<main>
+<h1>${name}</h1>
+${[purpose(profile), addressing(name), ...sections, complaints(profile)].join('\n')}
+<p>For programs, this page is summed up in the agent card: ${link(profile.url + CARD_PATH)}</p>
+</main>
+</html>
+`;
+}
+
+function purpose({ productToken, uses, signer }: Profile): string {
+  const shared = signer === 'edges' ? ' Several proxies share the name, each with a key of its own.' : '';
+  return `<p>${forHtml(productToken)} is a proxy that fetches the pages that an AI agent asks for, where your terms allow it.
+It follows no links of its own accord.${shared}</p>
+<p>The uses declared for what it fetches:</p>
+<ul>
+${uses.map((use) => `<li><code>${use}</code>: ${MEANINGS[use]}</li>`).join('\n')}
+</ul>`;
+}
+
+function addressing(name: string): string {
+  return `<h2>Address it in robots.txt</h2>
+<pre>User-agent: ${name}
+Disallow: /private/
+Crawl-delay: 5</pre>
+<p>It obeys <code>Allow</code>, <code>Disallow</code> and <code>Crawl-delay</code> in the group that names it, or else in the
+<code>*</code> group, and notices a change within a day. While your robots.txt answers with a server error, the last copy
+governs; with no copy, it fetches nothing.</p>
+<p>It also keeps a page from the agent if a declared use is ruled out by <code>Content-Usage</code>,
+<code>Content-Signal</code>, TDMRep, <code>X-Robots-Tag</code> or an RSL licence.</p>`;
+}
+
+function unsigned(): string {
+  return `<h2>Verify a request</h2>
+<p>Signing is switched off for this bot, so its requests carry no proof of who sent them.</p>`;
+}
+
+function verifying({ url, ipsUrl }: Profile): string {
+  const addresses = ipsUrl ? `\n<p>Its requests come from the addresses listed at ${link(ipsUrl)}.</p>` : '';
+  return `<h2>Verify a request</h2>
+<p>Anyone can copy a <code>User-Agent</code>, so go by the signature (Web Bot Auth, RFC 9421).
+A request with this name and no signature proves nothing.</p>
+<ol>
+<li>See that <code>Signature-Agent</code> names <code>${forHtml(url)}</code>.</li>
+<li>Look up the <code>keyid</code> of <code>Signature-Input</code> in the key directory: ${link(url + DIRECTORY_PATH)}</li>
+<li>Check the Ed25519 signature, which covers your host name and is good for ${SIGNATURE_SECONDS} seconds.</li>
+</ol>
+<p>With a request's headers saved in a file, this does all three:</p>
+<pre>goodguest verify headers.txt --trust ${forHtml(url)}</pre>${addresses}`;
+}
+
+function revocation({ signer }: Profile, keyIds: readonly string[]): string {
+  const ways =
+    signer === 'edges'
+      ? `it is revoked, its proxy disconnects, its holder leaves their organisation, that organisation closes,
+or its proxy stops renewing its proof`
+      : 'its operator revokes or replaces it';
+  const keys = keyIds.map((id) => `<li><code>${forHtml(id)}</code></li>`).join('\n');
+  return `<h2>Keys and revocation</h2>
+<p>A key leaves the directory when ${ways}. Keep the directory for ${CACHE_SECONDS / 60} minutes at most:
+that is how long you could go on accepting a revoked key.</p>
+${keys ? `<p>Listed now:</p>\n<ul>\n${keys}\n</ul>` : '<p>No key is listed now.</p>'}`;
+}
+
+function complaints({ contact, signer }: Profile): string {
+  const quoted =
+    signer === 'nobody' ? '' : 'the key id (<code>keyid</code> in <code>Signature-Input</code>), and ';
+  const address = contact
+    ? `Contact ${link(contact)}. Quote ${quoted}the time, URL and <code>User-Agent</code> of the requests.`
+    : 'The operator has published no contact address.';
+  const stop =
+    signer === 'edges'
+      ? 'A robots.txt group binds all the proxies. To shut out just one, refuse its key id at your server.'
+      : 'To shut it out altogether, put <code>Disallow: /</code> in its group.';
+  return `<h2>Complain</h2>\n<p>${address}</p>\n<p>${stop}</p>`;
+}

@@ -1,0 +1,70 @@
+import { type Component, DIRECTORY_TAG, signatureBase } from './base.js';
+import { type PublicJwk, thumbprint, verifyBytes } from './key.js';
+import { inputOf } from './sign.js';
+import { signBase, type SigningKey } from './signing-key.js';
+
+export interface ListedKey {
+  readonly jwk: PublicJwk;
+  readonly notBefore: number | undefined;
+}
+
+/** A key's own word that it belongs in the directory at one authority. */
+export interface Proof {
+  readonly created: number;
+  readonly expires: number;
+  /** Base64. */
+  readonly signature: string;
+}
+
+/** What a proof covers. An edge cannot know a hub's whole directory, so its proof has no digest. */
+export interface Scope {
+  readonly authority: string;
+  readonly digest?: string;
+}
+
+type Period = Pick<Proof, 'created' | 'expires'>;
+
+export function directoryBody(keys: readonly ListedKey[]): string {
+  return JSON.stringify({
+    keys: keys.map(({ jwk, notBefore }) => {
+      const { kty, crv, x } = jwk;
+      return { kty, crv, kid: thumbprint(jwk), x, use: 'sig', nbf: notBefore };
+    }),
+  });
+}
+
+export function prove(key: SigningKey, scope: Scope, period: Period): Proof {
+  return { ...period, signature: signBase(key, baseOf(key.jwk, scope, period)) };
+}
+
+export function isProved(jwk: PublicJwk, scope: Scope, proof: Proof): boolean {
+  return verifyBytes(jwk, Buffer.from(baseOf(jwk, scope, proof)), Buffer.from(proof.signature, 'base64'));
+}
+
+/** The response fields that carry one proof for each key, in the order of the keys. */
+export function proofFields(
+  scope: Scope,
+  proved: readonly { readonly jwk: PublicJwk; readonly proof: Proof }[],
+): Record<string, string> {
+  if (proved.length === 0) return {};
+  const labelled = (members: string[]): string =>
+    members.map((text, at) => `binding${at}=${text}`).join(', ');
+  return {
+    'Signature-Input': labelled(proved.map(({ jwk, proof }) => proofInput(jwk, scope, proof))),
+    Signature: labelled(proved.map(({ proof }) => `:${proof.signature}:`)),
+  };
+}
+
+function componentsOf({ authority, digest }: Scope): Component[] {
+  const asked: Component = ['"@authority";req', authority];
+  return digest === undefined ? [asked] : [asked, ['"content-digest"', digest]];
+}
+
+function proofInput(jwk: PublicJwk, scope: Scope, { created, expires }: Period): string {
+  const parameters = `;created=${created};expires=${expires};keyid="${thumbprint(jwk)}";tag="${DIRECTORY_TAG}"`;
+  return inputOf(componentsOf(scope), parameters);
+}
+
+function baseOf(jwk: PublicJwk, scope: Scope, period: Period): string {
+  return signatureBase(componentsOf(scope), proofInput(jwk, scope, period));
+}

@@ -1,0 +1,21 @@
+// All in seconds, as signatures count time.
+
+/** How long a request's signature is good for. */
+export const SIGNATURE_SECONDS = 300;
+
+/** How far another machine's clock may be from ours. */
+export const SKEW_SECONDS = 60;
+
+/** How long a verifier may keep a key directory. */
+export const CACHE_SECONDS = 3600;
+
+export const DAY_SECONDS = 86_400;
+
+export function toSeconds(milliseconds: number): number {
+  return Math.floor(milliseconds / 1000);
+}
+
+/** RFC 3339, to the second. */
+export function formatSeconds(seconds: number): string {
+  return new Date(seconds * 1000).toISOString().replace('.000', '');
+}
