@@ -11,8 +11,8 @@ const COMMANDS = new Map<string, Load>([
   // ['check', () => import('./check.js')],
   // ['demo', () => import('./demo.js')],
 
-  // ['run', () => import('./run.js')],
-  // ['shims', () => import('./shims.js')],
+  ['run', () => import('./run.js')],
+  ['shims', () => import('./shims.js')],
   // ['doctor', () => import('./doctor.js')],
 
   // ['keys', () => import('./keys.js')],

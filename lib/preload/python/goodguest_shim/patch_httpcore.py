@@ -1,0 +1,72 @@
+"""httpcore, which carries the requests of httpx, both sync and async."""
+
+from __future__ import annotations
+
+from functools import wraps
+from types import ModuleType
+
+from .proxy import Proxy, origin_of
+
+
+def apply(proxy: Proxy, httpcore: ModuleType) -> None:
+    proxy_origin = httpcore.Origin(b"http", proxy.host.encode(), proxy.port)
+
+    def is_direct(pool, origin) -> bool:
+        if getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None):
+            return False
+        return bool(pool._uds) or proxy.is_direct(origin.host.decode(), origin.port)
+
+    def forwarded(pool, request):
+        url = request.url
+        if url.scheme not in (b"http", b"https", b"ws", b"wss") or is_direct(pool, url.origin):
+            return request
+        origin = origin_of(url.scheme in (b"https", b"wss"), url.host.decode(), url.origin.port)
+        target = origin.encode() + url.target if url.target.startswith(b"/") else url.target
+        headers = request.headers
+        if proxy.authorization:
+            headers = [field for field in headers if field[0].lower() != b"proxy-authorization"]
+            headers.append((b"Proxy-Authorization", proxy.authorization.encode()))
+        return httpcore.Request(
+            request.method,
+            httpcore.URL(scheme=b"http", host=proxy_origin.host, port=proxy.port, target=target),
+            headers=headers,
+            content=request.stream,
+            extensions={name: value for name, value in request.extensions.items() if name != "target"},
+        )
+
+    def connect_plainly(pool_class: type, connection_class: type) -> None:
+        """A pool with a proxy of its own would otherwise ask that one for ours."""
+        create = pool_class.create_connection
+
+        @wraps(create)
+        def create_connection(self, origin):
+            if origin != proxy_origin or getattr(self, "_uds", None):
+                return create(self, origin)
+            return connection_class(
+                origin=origin,
+                keepalive_expiry=self._keepalive_expiry,
+                retries=self._retries,
+                network_backend=self._network_backend,
+            )
+
+        pool_class.create_connection = create_connection
+
+    handle = httpcore.ConnectionPool.handle_request
+    handle_async = httpcore.AsyncConnectionPool.handle_async_request
+
+    @wraps(handle)
+    def handle_request(self, request):
+        return handle(self, forwarded(self, request))
+
+    @wraps(handle_async)
+    async def handle_async_request(self, request):
+        return await handle_async(self, forwarded(self, request))
+
+    httpcore.ConnectionPool.handle_request = handle_request
+    httpcore.AsyncConnectionPool.handle_async_request = handle_async_request
+    for pool_class, connection_class in (
+        (httpcore.ConnectionPool, httpcore.HTTPConnection),
+        (httpcore.AsyncConnectionPool, httpcore.AsyncHTTPConnection),
+    ):
+        for cls in (pool_class, *pool_class.__subclasses__()):
+            connect_plainly(cls, connection_class)

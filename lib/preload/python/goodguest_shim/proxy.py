@@ -1,0 +1,75 @@
+"""The proxy that the environment names. Reads the variables just as the Node shim does."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from ipaddress import ip_address, ip_network
+from urllib.parse import unquote_to_bytes, urlsplit
+
+PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")
+BYPASS_VARIABLES = ("no_proxy", "NO_PROXY")
+
+
+def first_set(environment: Mapping[str, str], names: Iterable[str]) -> str:
+    return next(filter(None, (environment.get(name, "").strip() for name in names)), "")
+
+
+def origin_of(secure: bool, host: str, port: int) -> str:
+    scheme, default_port = ("https", 443) if secure else ("http", 80)
+    name = f"[{_bare(host)}]" if ":" in host else host.encode("idna").decode()
+    return f"{scheme}://{name}" if port == default_port else f"{scheme}://{name}:{port}"
+
+
+class Proxy:
+    def __init__(self, url: str, bypass_list: str) -> None:
+        self.url = url if "://" in url else f"http://{url}"
+        self.bypass_list = bypass_list
+        parts = urlsplit(self.url)
+        has_more = parts.path not in ("", "/") or parts.query or parts.fragment
+        if parts.scheme != "http" or not parts.hostname or has_more:
+            raise ValueError
+        self.host, self.port = _bare(parts.hostname), parts.port or 80
+        credentials = unquote_to_bytes(f"{parts.username or ''}:{parts.password or ''}")
+        self.authorization = None if credentials == b":" else f"Basic {b64encode(credentials).decode()}"
+        self._bypasses = bypass_list.replace(",", " ").split()
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Proxy:
+        try:
+            return cls(first_set(environment, PROXY_VARIABLES), first_set(environment, BYPASS_VARIABLES))
+        except ValueError:
+            # The parser's own message may quote a password.
+            message = "HTTPS_PROXY or HTTP_PROXY must name the proxy, as in http://127.0.0.1:8080"
+            raise ValueError(message) from None
+
+    def is_direct(self, host: str, port: int) -> bool:
+        """Whether NO_PROXY lets a connection to this address go around the proxy."""
+        host = _bare(host)
+        if (host, port) == (self.host, self.port):
+            return False
+        return any(_covers(entry, host, port) for entry in self._bypasses)
+
+
+def _bare(host: str) -> str:
+    return re.sub(r"^\[|[\].]$", "", host.lower())
+
+
+def _covers(entry: str, host: str, port: int) -> bool:
+    """`*`, a CIDR range, or an address or a name (with all below it), either with an optional port."""
+    if entry == "*":
+        return True
+    with_port = re.fullmatch(r"(\[.*\]|[^:]*):([0-9]+)", entry)
+    if with_port and int(with_port[2]) != port:
+        return False
+    name = _bare(with_port[1] if with_port else entry)
+    try:
+        address = ip_address(host)
+    except ValueError:
+        domain = re.sub(r"^\*?\.", "", name)
+        return host == domain or host.endswith(f".{domain}")
+    try:
+        return address in ip_network(name, strict=False)
+    except ValueError:
+        return False
