@@ -21,8 +21,8 @@ const COMMANDS = new Map<string, Load>([
   // ['disconnect', () => import('./disconnect.js')],
   // ['hub', () => import('./hub.js')],
 
-  // ['verify', () => import('./verify.js')],
-  // ['directory', () => import('./directory.js')],
+  ['verify', () => import('./verify.js')],
+  ['directory', () => import('./directory.js')],
 ]);
 
 const program = new Command('goodguest')

@@ -1,0 +1,130 @@
+import { Resolver } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { formatAddress, parseAddress, parseHostname } from '../config/hosts.js';
+import type { Settings } from '../config/schema.js';
+import { readTextFile } from '../config/text-file.js';
+import { UsageError } from '../config/usage-error.js';
+import { forTerminal } from '../refusal/escape.js';
+import type { KeySet } from '../signature/verify/key-set.js';
+import { addressChecker, type CheckAddress } from '../verifier/addresses.js';
+import { type IpAddress, parseIp } from '../verifier/ip-list.js';
+import { parseJson } from '../verifier/json.js';
+import { verifyLog } from '../verifier/log.js';
+import { describeFinding, describeSummary } from '../verifier/report.js';
+import { retriever } from '../verifier/retrieve.js';
+import { type LogEntry, readSavedFile } from '../verifier/saved/file.js';
+import { parseTime, type SavedRequest, TIME_FORMS } from '../verifier/saved/record.js';
+import { givenKeys, Trust } from '../verifier/trust.js';
+import { type Checks, verifySaved } from '../verifier/verify-saved.js';
+import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
+
+interface Options extends CommonOptions {
+  readonly trust?: string[];
+  readonly keys?: string;
+  readonly at?: number;
+  readonly ip?: IpAddress;
+  readonly ipList?: string[];
+  readonly rdns?: string[];
+  readonly dnsServer?: string;
+  readonly allowPrivate?: string[];
+  readonly json?: boolean;
+}
+
+export const command = defineCommand(
+  'verify',
+  'Verify the signature of a saved request, or of each request in a log.',
+  'goodguest verify request.json --trust https://bots.example.com',
+)
+  .argument('<file>', 'a JSON object of headers, JSON Lines or a raw HTTP head; - for standard input')
+  .option('--trust <url>', "accept this agent: its origin or its directory's URL (repeatable)", repeated)
+  .option('--keys <file>', 'accept the keys of this JWK Set')
+  .option(
+    '--at <time>',
+    'judge at this time (default: the recorded time, or now)',
+    taking('--at', parseTime, TIME_FORMS),
+  )
+  .option('--ip <address>', 'where an unsigned request came from', taking('--ip', parseIp, 'an IP address'))
+  .option('--ip-list <url|file>', "accept unsigned requests from an operator's ranges (repeatable)", repeated)
+  .option('--rdns <domain>', 'accept unsigned requests from hosts in this domain (repeatable)', repeated)
+  .option(
+    '--dns-server <address>',
+    "ask this server for --rdns (default: the system's)",
+    taking('--dns-server', parseServer, 'an IP address, with or without a port'),
+  )
+  .option('--allow-private <cidr>', 'let a directory or list be at these addresses (repeatable)', repeated)
+  .option('--json', 'print one JSON line for each request; a log ends with a summary')
+  .action(async (path: string, options: Options) => {
+    const settings = settingsFor(options, { 'network.allowPrivate': options.allowPrivate });
+    const keys = options.keys === undefined ? undefined : readKeys(options.keys);
+    const checks = {
+      trust: new Trust(options.trust ?? [], keys, settings),
+      checkAddress: addressCheck(options, settings),
+    };
+    const file = await readSavedFile(path);
+    const isVerified = await ('log' in file
+      ? runLog(file.log, checks, options)
+      : runOne(file.single, checks, options));
+    process.exitCode = isVerified ? 0 : 1;
+  });
+
+async function runOne(saved: SavedRequest, checks: Checks, options: Options): Promise<boolean> {
+  const { at = saved.at ?? now(), ip = saved.ip } = options;
+  const finding = await verifySaved({ ...saved, at, ip }, { ...checks, diagnose: true });
+  if (finding.outcome === 'unsigned' && checks.checkAddress && !ip) {
+    throw new UsageError(
+      '--ip-list and --rdns need the address that the request came from: give it in --ip.',
+    );
+  }
+  console.log(options.json ? JSON.stringify(finding) : describeFinding(finding));
+  return finding.outcome === 'verified';
+}
+
+async function runLog(log: Iterable<LogEntry>, checks: Checks, options: Options): Promise<boolean> {
+  const { at = now(), ip, json } = options;
+  const summary = await verifyLog(log, checks, { at, ip }, (finding) => {
+    if (json) console.log(JSON.stringify(finding));
+    else if ('error' in finding) console.error(forTerminal(finding.error));
+  });
+  console.log(json ? JSON.stringify({ summary }) : describeSummary(summary, at));
+  const { requests, unreadable, outcomes } = summary;
+  return requests > 0 && outcomes.verified === requests && unreadable === 0;
+}
+
+function readKeys(path: string): KeySet {
+  const document = parseJson(readTextFile(path, 'the key file'));
+  if (document === undefined)
+    throw new UsageError(`The key file ${path} is not JSON: --keys takes a JWK Set.`);
+  return givenKeys(document, `The key file ${path}`);
+}
+
+function addressCheck(
+  { ip, ipList = [], rdns = [], dnsServer }: Options,
+  settings: Settings,
+): CheckAddress | undefined {
+  if (ipList.length + rdns.length === 0) {
+    if (ip) throw new UsageError('--ip needs something to check the address against: --ip-list or --rdns.');
+    return undefined;
+  }
+  const parseDomain = (text: string): string | undefined => parseHostname(text.trim().replace(/^\*?\./, ''));
+  const domains = rdns.map(taking('--rdns', parseDomain, 'a domain, such as crawl.example.com'));
+  const dns = new Resolver({ timeout: 2500, tries: 2 });
+  if (dnsServer) dns.setServers([dnsServer]);
+  return addressChecker({ lists: ipList, domains, retrieve: retriever(settings), dns });
+}
+
+function parseServer(text: string): string | undefined {
+  const server = isIP(text) ? { host: text, port: 53 } : parseAddress(text);
+  return server && isIP(server.host) && server.port > 0 ? formatAddress(server) : undefined;
+}
+
+function taking<T>(flag: string, parse: (text: string) => T | undefined, takes: string): (text: string) => T {
+  return (text) => {
+    const value = parse(text);
+    if (value === undefined) throw new UsageError(`${flag} takes ${takes}, not ${JSON.stringify(text)}.`);
+    return value;
+  };
+}
+
+function now(): number {
+  return Math.floor(Date.now() / 1000);
+}

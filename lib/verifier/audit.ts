@@ -1,0 +1,141 @@
+import { clip } from '../refusal/refusal.js';
+import { DIRECTORY_PATH, DIRECTORY_TAG, DIRECTORY_TYPE } from '../signature/base.js';
+import { Failure } from '../signature/verify/failure.js';
+import { findKey, type KeySet, type ListedKey } from '../signature/verify/key-set.js';
+import { fieldValue, requestMessage } from '../signature/verify/message.js';
+import { formatTime } from '../signature/verify/parameters.js';
+import { checkProof, digestMatches, type Proof } from '../signature/verify/proof.js';
+import { readSignatures, type Signature } from '../signature/verify/signatures.js';
+import type { Target } from '../terms/path/target.js';
+import { keysIn } from './directories.js';
+import type { Retrieved } from './retrieve.js';
+import { exposure } from './trust.js';
+
+/** Node's default limit on an answer's head, and a usual one elsewhere. */
+const USUAL_HEAD_BYTES = 16_384;
+
+export interface KeyAudit {
+  readonly thumbprint: string;
+  readonly kid?: string;
+  readonly kidIsThumbprint: boolean;
+  readonly proof: Proof;
+}
+
+export interface Audit {
+  readonly url: string;
+  /** There are no problems. */
+  readonly ok: boolean;
+  readonly status?: number;
+  readonly mediaType?: string;
+  readonly cacheControl?: string;
+  readonly cacheSeconds?: number;
+  readonly keys: readonly KeyAudit[];
+  /** What makes some verifier reject the directory or a key. */
+  readonly problems: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+interface Findings {
+  readonly problems: string[];
+  readonly warnings: string[];
+}
+
+/** Audits a directory's answer. `at` is in Unix seconds. */
+export function auditDirectory(directory: Target, answer: Retrieved | Error, at: number): Audit {
+  const url = directory.href;
+  const unreadable = ({ message }: Error): Omit<Audit, 'url' | 'ok'> => ({
+    keys: [],
+    problems: [`The directory ${message}.`],
+    warnings: [],
+  });
+  if (answer instanceof Error) return { url, ok: false, ...unreadable(answer) };
+
+  const { status, fields, cacheSeconds } = answer;
+  const mediaType = fieldValue(fields, 'content-type')?.split(';')[0]?.trim().toLowerCase();
+  const head = { status, mediaType, cacheControl: fieldValue(fields, 'cache-control'), cacheSeconds };
+  const set = keysIn(answer);
+  if (set instanceof Error) return { url, ok: false, ...head, ...unreadable(set) };
+
+  const findings: Findings = { problems: [], warnings: [] };
+  auditHead(answer, mediaType, findings);
+  for (const { position, reason } of set.skipped)
+    findings.warnings.push(`Key ${position} ${reason}, and was skipped.`);
+  if (set.keys.length === 0) findings.problems.push('The directory lists no usable key.');
+
+  const signatures = proofsIn(answer, set, findings);
+  const response = { status, fields, request: requestMessage({ method: 'GET', url, headers: {} }) };
+  const keys = set.keys.map((key): KeyAudit => {
+    const proofs = (signatures.get(key) ?? []).map((signature) =>
+      checkProof(signature, key.jwk, response, at),
+    );
+    const proof = proofs.find(({ status }) => status === 'valid') ?? proofs[0] ?? { status: 'missing' };
+    auditKey(key, set, directory, at, findings);
+    auditProof(key, proof, at + (cacheSeconds ?? 0), findings);
+    return { thumbprint: key.thumbprint, kid: key.kid, kidIsThumbprint: key.kid === key.thumbprint, proof };
+  });
+  return { url, ok: findings.problems.length === 0, ...head, keys, ...findings };
+}
+
+function auditHead(answer: Retrieved, mediaType: string | undefined, { problems, warnings }: Findings): void {
+  const { fields, body, cacheSeconds } = answer;
+  if (mediaType !== DIRECTORY_TYPE) problems.push(`The media type must be ${DIRECTORY_TYPE}.`);
+  if (!cacheSeconds)
+    warnings.push('The answer has no cache age, so a verifier may fetch it for every request.');
+
+  if (fields.has('content-digest') && !digestMatches(fields, body)) {
+    // The digest may be of the compressed bytes, which a download does not keep.
+    const isCompressed = (fieldValue(fields, 'content-encoding') ?? 'identity').toLowerCase() !== 'identity';
+    if (isCompressed) warnings.push('The answer is compressed, so its Content-Digest could not be checked.');
+    else problems.push('Content-Digest is not the digest of the body.');
+  }
+  const headBytes = [...fields].reduce((sum, [name, lines]) => sum + name.length + lines.join().length, 0);
+  if (headBytes > USUAL_HEAD_BYTES)
+    warnings.push('The headers are over 16 KiB, more than many verifiers read.');
+}
+
+function proofsIn({ fields }: Retrieved, set: KeySet, findings: Findings): Map<ListedKey, Signature[]> {
+  const proofs = new Map<ListedKey, Signature[]>();
+  // The download has bounded the head, and one proof a key makes these fields long.
+  const signatures = readSignatures(fields, Infinity);
+  if (signatures instanceof Failure) {
+    findings.problems.push(signatures.detail);
+    return proofs;
+  }
+  for (const signature of signatures) {
+    const [tag, keyId] = [signature.parameters.get('tag'), signature.parameters.get('keyid')];
+    const key = typeof keyId === 'string' ? findKey(set, keyId) : undefined;
+    const name = `The signature ${clip(signature.label)}`;
+    if (tag !== DIRECTORY_TAG)
+      findings.warnings.push(`${name} is no proof: it lacks tag="${DIRECTORY_TAG}".`);
+    else if (!key) findings.warnings.push(`${name} names no listed key.`);
+    else proofs.set(key, [...(proofs.get(key) ?? []), signature]);
+  }
+  return proofs;
+}
+
+function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, findings: Findings): void {
+  const { problems, warnings } = findings;
+  const name = `The key ${key.thumbprint}`;
+  const exposed = exposure(key);
+  if (exposed) problems.push(`${name} ${exposed}.`);
+  if (findKey(set, key.thumbprint) !== key) warnings.push(`${name} is listed more than once.`);
+  if (key.expires !== undefined && key.expires < at)
+    warnings.push(`${name} expired at ${formatTime(key.expires)}.`);
+
+  if (key.kid === undefined) warnings.push(`${name} has no kid, by which some verifiers look keys up.`);
+  else if (key.kid !== key.thumbprint) {
+    // The draft demands this of a well-known directory only.
+    (directory.path === DIRECTORY_PATH ? problems : warnings).push(
+      `${name} has a kid other than its thumbprint.`,
+    );
+  }
+}
+
+function auditProof(key: ListedKey, proof: Proof, cachedUntil: number, { problems }: Findings): void {
+  const name = `The proof of the key ${key.thumbprint}`;
+  if (proof.status === 'missing')
+    problems.push(`${name} is missing; some verifiers ignore a key without one.`);
+  else if (proof.status !== 'valid') problems.push(`${name} fails. ${proof.detail}`);
+  else if ((proof.expires ?? 0) < Math.floor(cachedUntil))
+    problems.push(`${name} expires before a cached copy does.`);
+}

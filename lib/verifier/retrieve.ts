@@ -1,0 +1,74 @@
+import { isLoopback } from '../config/hosts.js';
+import type { Settings } from '../config/schema.js';
+import { UsageError } from '../config/usage-error.js';
+import { freshnessSeconds } from '../outbound/freshness.js';
+import { Outbound } from '../outbound/outbound.js';
+import { clip, Refusal } from '../refusal/refusal.js';
+import { DIRECTORY_TYPE } from '../signature/base.js';
+import { directoryAt } from '../signature/verify/agent.js';
+import { type FieldLines, fieldLines, fieldValue } from '../signature/verify/message.js';
+import type { Target } from '../terms/path/target.js';
+import { decodeText } from '../terms/text.js';
+
+export interface Retrieved {
+  readonly status: number;
+  readonly fields: FieldLines;
+  readonly body: Buffer;
+  /** How long the answer says that it may be kept. */
+  readonly cacheSeconds: number | undefined;
+}
+
+/** An error's message, here and below, completes a sentence that starts with the document's name. */
+export type Retrieve = (target: Target, accept: string, maxBytes: number) => Promise<Retrieved | Error>;
+
+/** Fetches behind the address guard, unsigned, following no redirect. */
+export function retriever(settings: Settings): Retrieve {
+  return async (target, accept, maxBytes) => {
+    // Fetches are minutes apart, so a pool would save nothing, and a caller has none to close.
+    const outbound = new Outbound(settings);
+    try {
+      const timeoutMs = settings.limits.probeSeconds * 1000;
+      const answer = await outbound.download({ target, headers: ['Accept', accept], maxBytes, timeoutMs });
+      if (answer instanceof Refusal) return new Error(`could not be fetched. ${explain(answer)}`);
+      if (answer.truncated) return new Error(`is larger than ${maxBytes / 1024} KiB`);
+      const { flat } = answer.fields;
+      const pairs = flat.flatMap((name, at) => (at % 2 ? [] : [[name, flat[at + 1] ?? ''] as const]));
+      const cacheSeconds = freshnessSeconds(answer.fields, Date.now());
+      return { status: answer.status, fields: fieldLines(pairs), body: answer.body, cacheSeconds };
+    } finally {
+      outbound.close();
+    }
+  };
+}
+
+function explain({ code, detail }: Refusal): string {
+  const remedy = 'To allow it, list it in network.allowPrivate or pass --allow-private';
+  return code === 'private-address' ? `${detail} ${remedy}` : detail.replace(/\.$/, '');
+}
+
+export function retrieveDirectory(retrieve: Retrieve, directory: Target): Promise<Retrieved | Error> {
+  return retrieve(directory, `${DIRECTORY_TYPE}, application/json;q=0.5`, 256 * 1024);
+}
+
+/** The text of a 200 answer. */
+export function textOf({ status, fields, body }: Retrieved): string | Error {
+  if (status === 200) return decodeText(body);
+  const location = status >= 300 && status < 400 && fieldValue(fields, 'location');
+  const redirect = location ? `; its redirect to ${JSON.stringify(clip(location))} is not followed` : '';
+  return new Error(`answered ${status}, not 200${redirect}`);
+}
+
+/** Keys or addresses that came over plain http could be anyone's. */
+export function isAuthenticated({ origin }: Target): boolean {
+  return origin.secure || isLoopback(origin.hostname);
+}
+
+/** A directory as a person names it: by its URL, its origin or its bare host. */
+export function namedDirectory(text: string): Target {
+  const name = text.trim().replace(/^"(.*)"$/, '$1');
+  const directory = directoryAt(name.includes(':/') ? name : `https://${name}`);
+  if (directory && isAuthenticated(directory)) return directory;
+  throw new UsageError(
+    `${JSON.stringify(text)} is not an https origin or directory URL, such as https://bots.example.com (http only for loopback).`,
+  );
+}

@@ -1,0 +1,63 @@
+import { parseSettings } from '../config/load.js';
+import { type ReceivedRequest, requestMessage } from '../signature/verify/message.js';
+import { judge, type Verification } from './judge.js';
+import { givenKeys, Trust } from './trust.js';
+
+export type { ReceivedRequest, Trust, Verification };
+
+export interface TrustOptions {
+  /** The agents to accept, each by its origin or its directory's URL. Nothing else is ever fetched. */
+  readonly agents?: readonly string[];
+  /**
+   * A JWK Set, looked in before any directory. Without `agents`, its keys are accepted whichever agent
+   * a request names.
+   */
+  readonly keys?: { readonly keys: readonly object[] };
+  /** Private addresses, CIDR ranges or host names at which a directory may be fetched. */
+  readonly allowPrivate?: readonly string[];
+}
+
+/**
+ * Says whose signatures {@link verifyRequest} accepts. Make one and keep it: it caches the key directories.
+ * It holds no connection or timer, so there is nothing to close. Throws if an option is malformed.
+ *
+ * @example
+ * const trust = createTrust({ agents: ['https://bots.example.com'] });
+ */
+export function createTrust({ agents = [], keys, allowPrivate }: TrustOptions): Trust {
+  return new Trust(
+    agents,
+    keys && givenKeys(keys, 'The keys option'),
+    parseSettings({ network: { allowPrivate } }),
+  );
+}
+
+/**
+ * Verifies a request's Web Bot Auth signatures (RFC 9421). Takes Node's `IncomingMessage`, the Fetch API's
+ * `Request`, or any object with `headers`. Nothing that a request holds makes it reject.
+ *
+ * A signature binds the host that the request names, so check elsewhere that this host is yours.
+ *
+ * @param options.at - The time to judge at, for a saved request. The default is now.
+ *
+ * @example
+ * const trust = createTrust({ agents: ['https://bots.example.com'] });
+ *
+ * http.createServer(async (request, response) => {
+ *   const { outcome, agent, detail } = await verifyRequest(request, trust);
+ *   if (outcome === 'verified') response.end(`Welcome, ${agent}`);
+ *   else response.writeHead(403, { 'content-type': 'text/plain' }).end(detail);
+ * });
+ */
+export async function verifyRequest(
+  request: ReceivedRequest,
+  trust: Trust,
+  options: { readonly at?: Date } = {},
+): Promise<Verification> {
+  if (!(trust instanceof Trust)) throw new TypeError('The second argument must come from createTrust().');
+  const { at = new Date() } = options;
+  // Every comparison with NaN is false, so an invalid date would let an expired signature through.
+  if (!(at instanceof Date) || Number.isNaN(at.getTime()))
+    throw new TypeError('The at option takes a valid Date.');
+  return (await judge(requestMessage(request), { trust, at: at.getTime() / 1000 })).overall;
+}
