@@ -65,7 +65,7 @@ export function auditDirectory(directory: Target, answer: Retrieved | Error, at:
   const signatures = proofsIn(answer, set, findings);
   const response = { status, fields, request: requestMessage({ method: 'GET', url, headers: {} }) };
   const keys = set.keys.map((key): KeyAudit => {
-    const proofs = (signatures.get(key) ?? []).map((signature) =>
+    const proofs = (signatures.get(key.thumbprint) ?? []).map((signature) =>
       checkProof(signature, key.jwk, response, at),
     );
     const proof = proofs.find(({ status }) => status === 'valid') ?? proofs[0] ?? { status: 'missing' };
@@ -93,8 +93,9 @@ function auditHead(answer: Retrieved, mediaType: string | undefined, { problems,
     warnings.push('The headers are over 16 KiB, more than many verifiers read.');
 }
 
-function proofsIn({ fields }: Retrieved, set: KeySet, findings: Findings): Map<ListedKey, Signature[]> {
-  const proofs = new Map<ListedKey, Signature[]>();
+/** By the thumbprint of the key that each names. */
+function proofsIn({ fields }: Retrieved, set: KeySet, findings: Findings): Map<string, Signature[]> {
+  const proofs = new Map<string, Signature[]>();
   // The download has bounded the head, and one proof a key makes these fields long.
   const signatures = readSignatures(fields, Infinity);
   if (signatures instanceof Failure) {
@@ -108,7 +109,7 @@ function proofsIn({ fields }: Retrieved, set: KeySet, findings: Findings): Map<L
     if (tag !== DIRECTORY_TAG)
       findings.warnings.push(`${name} is no proof: it lacks tag="${DIRECTORY_TAG}".`);
     else if (!key) findings.warnings.push(`${name} names no listed key.`);
-    else proofs.set(key, [...(proofs.get(key) ?? []), signature]);
+    else proofs.set(key.thumbprint, [...(proofs.get(key.thumbprint) ?? []), signature]);
   }
   return proofs;
 }

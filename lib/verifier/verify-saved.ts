@@ -36,7 +36,8 @@ async function byAddress(
   ip: IpAddress | undefined,
   check: CheckAddress,
 ): Promise<Finding> {
-  if (!ip) return { ...unsigned, detail: `${unsigned.detail} No IP address is recorded for it.` };
+  if (!ip)
+    return { ...unsigned, detail: `${unsigned.detail} It has no recorded IP address that can be read.` };
   const address = await check(ip);
   const passed = address.find(({ result }) => result === 'pass');
   if (passed) {
