@@ -15,11 +15,11 @@ const COMMANDS = new Map<string, Load>([
   ['shims', () => import('./shims.js')],
   // ['doctor', () => import('./doctor.js')],
 
-  // ['keys', () => import('./keys.js')],
-  // ['status', () => import('./status.js')],
-  // ['connect', () => import('./connect.js')],
-  // ['disconnect', () => import('./disconnect.js')],
-  // ['hub', () => import('./hub.js')],
+  ['keys', () => import('./keys.js')],
+  ['status', () => import('./status.js')],
+  ['connect', () => import('./connect.js')],
+  ['disconnect', () => import('./disconnect.js')],
+  ['hub', () => import('./hub.js')],
 
   ['verify', () => import('./verify.js')],
   ['directory', () => import('./directory.js')],

@@ -74,13 +74,13 @@ function wishOf(
     if (name === 'signature' || name === 'signature-input' || valueOf(name, sent) === undefined) {
       return undefined;
     }
-    const key = name === SIGNATURE_AGENT ? modifiers.get('key') : undefined;
+    const key: unknown = name === SIGNATURE_AGENT ? modifiers.get('key') : undefined;
     if (modifiers.size !== (key === undefined ? 0 : 1)) return undefined;
     if (key !== undefined && (typeof key !== 'string' || !isValidKeyStr(key))) return undefined;
     if (name === SIGNATURE_AGENT) member = key;
     names.push(name);
   }
-  const nonce = parameters.get('nonce');
+  const nonce: unknown = parameters.get('nonce');
   return {
     style: { label, member, covered: [...new Set([...names, ...usual.covered])] },
     nonce: typeof nonce === 'string' ? serializeString(nonce) : undefined,

@@ -42,8 +42,10 @@ export function signCall(
 export function readClaim(signatureInput: string, signatureField: string): Claim | undefined {
   try {
     const parameters = parseDictionary(signatureInput).get(LABEL)?.[1];
-    const signature = parseDictionary(signatureField).get(LABEL)?.[0];
-    const [keyId, created, nonce] = ['keyid', 'created', 'nonce'].map((name) => parameters?.get(name));
+    const signature: unknown = parseDictionary(signatureField).get(LABEL)?.[0];
+    const [keyId, created, nonce] = ['keyid', 'created', 'nonce'].map((name): unknown =>
+      parameters?.get(name),
+    );
     if (typeof keyId !== 'string' || !/^[\w-]{43}$/.test(keyId)) return undefined;
     if (typeof nonce !== 'string' || !/^[\w+/=-]{22,88}$/.test(nonce)) return undefined;
     if (typeof created !== 'number' || !(signature instanceof ArrayBuffer)) return undefined;

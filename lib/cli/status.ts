@@ -1,0 +1,59 @@
+import { localUrl } from '../config/listen.js';
+import type { Settings } from '../config/schema.js';
+import { enrolmentFile } from '../identity/enrolment/record.js';
+import { type Checked, checkStanding, recordStanding } from '../identity/enrolment/standing.js';
+import { openIdentity, withHubName } from '../identity/identity.js';
+import { formatSeconds } from '../signature/lifetimes.js';
+import { type CommonOptions, defineCommand, settingsFor } from './command.js';
+import { table } from './table.js';
+
+interface Options extends CommonOptions {
+  readonly json?: boolean;
+  readonly offline?: boolean;
+}
+
+export const command = defineCommand(
+  'status',
+  "Show this proxy's key and its standing. Exits 1 if its hub has revoked it.",
+  'goodguest status --json',
+)
+  .option('--json', 'print one JSON object')
+  .option('--offline', 'go by the record alone, without asking the hub')
+  .action(async (options: Options) => {
+    const given = settingsFor(options);
+    const { enrolment, failure } = (await currentEnrolment(given, options)) ?? {};
+    const settings = withHubName(given);
+    const listenerUrl = localUrl(settings.identity.listen);
+    const identity = await openIdentity(settings, { listenerUrl, warn: console.error, watch: false });
+    const status = {
+      ...identity.describe(),
+      productToken: settings.identity.productToken,
+      hubUrl: enrolment?.hubUrl,
+      organisation: enrolment?.organisation,
+      member: enrolment?.member,
+      proofExpires: enrolment && !enrolment.revoked ? formatSeconds(enrolment.proofExpires) : undefined,
+      hubError: failure,
+    };
+    await identity.close();
+    const rows = Object.entries({
+      Standing: status.standing,
+      Reason: status.reason,
+      Key: status.keyId,
+      Name: status.productToken,
+      [enrolment ? 'Hub' : 'Identity']: status.agentUrl,
+      Member: enrolment && `${enrolment.member} of ${enrolment.organisation}`,
+      'Proof expires': status.proofExpires,
+      Unconfirmed: failure,
+    }).filter((row): row is [string, string] => row[1] !== undefined);
+    console.log(options.json ? JSON.stringify(status) : `${table(rows)}\n\n${status.summary}`);
+    if (status.standing === 'revoked') process.exitCode = 1;
+  });
+
+async function currentEnrolment(settings: Settings, { offline }: Options): Promise<Checked | undefined> {
+  const file = enrolmentFile(settings.stateDir);
+  const enrolment = file.read();
+  if (!enrolment || offline || enrolment.revoked?.isFinal) return enrolment && { enrolment };
+  const checked = await checkStanding(enrolment, { connectTo: settings.network.connectTo, now: Date.now });
+  if (checked.enrolment !== enrolment) recordStanding(file, checked.enrolment);
+  return checked;
+}
