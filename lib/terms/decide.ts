@@ -5,7 +5,7 @@ import type { Target } from './path/target.js';
 import type { RslDocument } from './rsl/document.js';
 import { refuseLicence } from './rsl/refuse.js';
 import { type Cover, coversOf } from './rsl/select.js';
-import { type Licensee, weigh } from './rsl/weigh.js';
+import { type Licensee, type Obstacle, weigh } from './rsl/weigh.js';
 import { refuseUse, type Statement } from './usage/statement.js';
 import type { Use } from './uses.js';
 
@@ -34,6 +34,13 @@ export interface Grant {
   /** Where the retrieval must be reported; with no endpoint, wherever the site's manifest says. */
   readonly reports: { endpoint: string | undefined; licenceUrl: string }[];
 }
+
+// Or a licence could turn each fetch into a flood of requests to others.
+const MOST_REPORTS = 8;
+const TOO_MANY_REPORTS: Obstacle = {
+  kind: 'reporting',
+  reason: `they must go to more than ${MOST_REPORTS} endpoints`,
+};
 
 /** Every declared use must pass. Any refusal wins, and silence never refuses. */
 export function decide(question: Question): Grant | Refusal {
@@ -86,8 +93,9 @@ function accept(
       terms.attribution ||= outcome.attribution;
       if (outcome.standard) terms.standard ??= outcome.standard;
       for (const { endpoint } of dutiesReplaced ? [] : outcome.demands) {
-        const isListed = grant.reports.some((report) => report.endpoint === endpoint);
-        if (!isListed) grant.reports.push({ endpoint, licenceUrl: source.url });
+        if (grant.reports.some((report) => report.endpoint === endpoint)) continue;
+        if (grant.reports.push({ endpoint, licenceUrl: source.url }) <= MOST_REPORTS) continue;
+        return refusal ?? refuseLicence(TOO_MANY_REPORTS, use, cover, source, question.operator);
       }
     }
   }

@@ -1,5 +1,5 @@
 import { Parser } from 'htmlparser2';
-import { resolveUrl, type Target } from '../path/target.js';
+import type { Target } from '../path/target.js';
 import { MOST_LICENCE_BYTES, parseRsl } from '../rsl/parse.js';
 import { isReserved, reserveMining, saysNoAi } from '../usage/mining.js';
 import {
@@ -10,6 +10,7 @@ import {
   makeRoom,
   noTerms,
   type PageTerms,
+  resolveLink,
   unlessEmpty,
 } from './terms.js';
 
@@ -21,6 +22,8 @@ const BODY_CONTENT = /^(body|frameset|main|article|section|header|nav|h[1-6]|p|p
 /** Nothing within these ends the head. */
 const ENCLOSURE = /^(title|script|style|noscript|noframes|template)$/;
 
+/** Tags and attributes. Past this many, what is being read is no head. */
+const MOST_PARTS = 20_000;
 // The HTML parser's work grows with the square of the depth, and of the number of pieces that it is given.
 const DEEPEST = 64;
 const MOST_SMALL_PIECES = 1024;
@@ -30,12 +33,14 @@ const SMALL_PIECE = 1024;
 export class HeadParser {
   readonly #terms = noTerms();
   readonly #parser = new Parser({
+    onattribute: () => this.#count(),
     onopentag: (name, attributes) => this.#open(name, attributes),
     ontext: (text) => this.#text(text),
     onclosetag: (name, isImplied) => this.#close(name, isImplied),
   });
   #base: Target | undefined;
   #hasHeadTag = false;
+  #parts = 0;
   #depth = 0;
   #enclosures = 0;
   #inlineLicence: string | undefined;
@@ -68,7 +73,12 @@ export class HeadParser {
     this.#waiting = '';
   }
 
+  #count(): void {
+    if (++this.#parts > MOST_PARTS) this.#finish();
+  }
+
   #open(name: string, attributes: Attributes): void {
+    this.#count();
     if (this.#isOver) return;
     // Pages put a stray <div> or <img> in their <head>, and still mean what follows it.
     const isBody = this.#hasHeadTag ? BODY_CONTENT.test(name) : !HEAD_CONTENT.test(name);
@@ -77,7 +87,7 @@ export class HeadParser {
 
     const { href, rel, type } = attributes;
     if (name === 'head') this.#hasHeadTag = true;
-    else if (name === 'base' && href) this.#base ??= resolveUrl(href, this.page) ?? this.page;
+    else if (name === 'base' && href) this.#base ??= resolveLink(href, this.page) ?? this.page;
     else if (name === 'meta' && this.readsMeta) this.#readMeta(attributes);
     else if (name === 'script' && isRslType(type)) this.#inlineLicence = '';
     else if (name === 'link' && isLicenceLink(rel, type)) {

@@ -7,6 +7,7 @@ export const MENTIONS_RSL = /rsl\+xml/i;
 const MENTIONS_RELATION = /rel\*? ?=[^;=]*licen[sc]e/i;
 // A comma ends a member, except within <…> or quotes.
 const MEMBER = /(?:<[^<>]*>|"(?:[^"\\]|\\.)*"?|[^,])+/g;
+const LONGEST_PARAMETERS = 512;
 const VALUELESS_PARAMETER = /; ?[\w-]+ ?(?=;|$)/g;
 
 /** Reads one `Link` field a member at a time, so that a fault in one member cannot hide a licence in another. */
@@ -23,6 +24,8 @@ function linksIn(member: string): LinkHeader.Reference[] {
   const parametersAt = member.indexOf('>') + 1;
   // The library takes a parameter with no value for the start of the next one's name.
   const parameters = member.slice(parametersAt).replace(VALUELESS_PARAMETER, '');
+  // It also copies every parameter for each relation.
+  if (parameters.length > LONGEST_PARAMETERS) return [];
   try {
     return LinkHeader.parse(member.slice(0, parametersAt) + parameters).refs;
   } catch {

@@ -13,6 +13,7 @@ export interface PageTerms {
 
 /** Each costs a request or a parse, so a page may not name them without end. */
 const MOST_LICENCES = 8;
+const LONGEST_LINK = 2048;
 
 export function noTerms(): PageTerms {
   return { statements: [], licenceUrls: [], inlineLicences: [] };
@@ -42,9 +43,14 @@ export function isRslType(type: string | undefined): boolean {
 
 export function addLicenceLink(terms: PageTerms, reference: string, base: Target): void {
   if (terms.unreadable) return;
-  const url = reference.trim() === '' ? undefined : resolveUrl(reference, base);
+  const url = resolveLink(reference, base);
   if (url) addLicenceUrl(terms, url);
-  else terms.unreadable = 'is named by a link that is not an http or https URL';
+  else
+    terms.unreadable = `is named by a link that is not an http or https URL of at most ${LONGEST_LINK} characters`;
+}
+
+export function resolveLink(reference: string, base: Target): Target | undefined {
+  return reference.trim() === '' || reference.length > LONGEST_LINK ? undefined : resolveUrl(reference, base);
 }
 
 /** Whether one more licence may be added; if not, the terms become unreadable. */

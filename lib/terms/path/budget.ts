@@ -11,6 +11,11 @@ export class Budget {
     return this.#left < 0;
   }
 
+  /** For a file that is too costly whatever the budget. */
+  exhaust(): void {
+    this.#left = -1;
+  }
+
   /** Takes `work` from the budget, and says whether it was there. */
   spend(work: number): boolean {
     return (this.#left -= work) >= 0;

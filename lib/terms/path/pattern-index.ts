@@ -1,18 +1,21 @@
 import type { Budget } from './budget.js';
-import { matches, type Pattern } from './pattern.js';
+import { clueTo, fits, NO_CLUE, type PairSet, pairsIn } from './clue.js';
+import { matchesAfterPrefix, type Pattern } from './pattern.js';
 
 export interface Patterned {
   readonly pattern: Pattern;
 }
 
-/** A node of a radix tree over the patterns' literal beginnings. */
+/** A node of a radix tree over the patterns' prefixes. */
 interface Branch<T> {
-  edge: string;
-  next: Map<number, Branch<T>> | undefined;
-  /** The rules whose literal beginning ends here. */
-  rules: T[] | undefined;
+  /** What every rule here or below starts with. */
+  readonly prefix: string;
+  /** The rules that have just that prefix. */
+  readonly rules: T[];
   /** For each of those rules, character pairs that a path must hold to match it. */
-  clues: number[] | undefined;
+  readonly clues: number[];
+  /** By the next character. Rules stay a plain list until a path first comes their way. */
+  readonly next: Map<number, Branch<T> | T[]>;
 }
 
 /**
@@ -20,49 +23,33 @@ interface Branch<T> {
  * so plain prefixes cost nothing however many there are. Most wildcard rules fall to their clue unsearched.
  */
 export class PatternIndex<T extends Patterned> {
-  readonly #root: Branch<T> = branch('');
-  #size = 0;
+  readonly size: number;
+  #root: Branch<T> | readonly T[];
 
-  constructor(rules: Iterable<T> = []) {
-    for (const rule of rules) this.add(rule);
-  }
-
-  get size(): number {
-    return this.#size;
-  }
-
-  add(rule: T): void {
-    const home = this.#branchFor(rule.pattern.pieces[0] ?? '');
-    const clue = clueTo(rule.pattern);
-    if (home.rules && home.clues) {
-      home.rules.push(rule);
-      home.clues.push(clue);
-    } else {
-      // Most branches hold one rule, and a first push would reserve room for seventeen.
-      home.rules = [rule];
-      home.clues = [clue];
-    }
-    this.#size++;
+  constructor(rules: readonly T[] = []) {
+    this.size = rules.length;
+    this.#root = rules;
   }
 
   /** Every rule that matches, in no stated order. Check `budget.exhausted` before trusting the answer. */
   matching(path: string, budget: Budget): T[] {
     const found: T[] = [];
+    if (this.size === 0) return found;
+    let here: Branch<T> | undefined = 'next' in this.#root ? this.#root : (this.#root = grow(this.#root, 0));
     let pairs: PairSet | undefined;
-    let depth = 0;
-    let here: Branch<T> | undefined = this.#root;
-    while (here && path.startsWith(here.edge, depth)) {
-      const { rules, clues } = here;
-      if (rules && clues && budget.spend(rules.length)) {
-        for (let index = 0; index < rules.length; index++) {
-          const clue = clues[index] ?? NO_CLUE;
-          if (clue !== NO_CLUE && !fits(clue, (pairs ??= pairsIn(path)))) continue;
-          const rule = rules[index];
-          if (rule && matches(rule.pattern, path, budget)) found.push(rule);
-        }
+    for (let depth = 0; here; here = below(here, path.charCodeAt(depth))) {
+      const { prefix, rules, clues } = here;
+      if (prefix.length > path.length || !budget.spend(prefix.length - depth + rules.length)) break;
+      while (depth < prefix.length && prefix.charCodeAt(depth) === path.charCodeAt(depth)) depth++;
+      if (depth < prefix.length) break;
+      if (rules.length >= WORTH_A_CLUE && !pairs && budget.spend(path.length)) pairs = pairsIn(path);
+      for (let index = 0; index < rules.length; index++) {
+        const clue = clues[index] ?? NO_CLUE;
+        if (pairs && clue !== NO_CLUE && !fits(clue, pairs)) continue;
+        const rule = rules[index];
+        if (rule && matchesAfterPrefix(rule.pattern, path, budget) && budget.spend(MATCH_WORK))
+          found.push(rule);
       }
-      depth += here.edge.length;
-      here = here.next?.get(path.charCodeAt(depth));
     }
     return found;
   }
@@ -70,27 +57,12 @@ export class PatternIndex<T extends Patterned> {
   longest(path: string, budget: Budget): T[] {
     return longestOf(this.matching(path, budget));
   }
-
-  #branchFor(prefix: string): Branch<T> {
-    let here = this.#root;
-    for (let depth = 0; depth < prefix.length; depth += here.edge.length) {
-      const next = (here.next ??= new Map<number, Branch<T>>());
-      const initial = prefix.charCodeAt(depth);
-      let child = next.get(initial) ?? branch<T>(prefix.slice(depth));
-      let shared = 1;
-      while (shared < child.edge.length && child.edge[shared] === prefix[depth + shared]) shared++;
-      if (shared < child.edge.length) {
-        const fork = branch<T>(child.edge.slice(0, shared));
-        child.edge = child.edge.slice(shared);
-        fork.next = new Map([[child.edge.charCodeAt(0), child]]);
-        child = fork;
-      }
-      next.set(initial, child);
-      here = child;
-    }
-    return here;
-  }
 }
+
+// With fewer rules on a branch, searching for each is quicker than hashing the path.
+const WORTH_A_CLUE = 8;
+// What the caller will spend on each match, in the budget's unit.
+const MATCH_WORK = 32;
 
 /** The rules of the greatest specificity (RFC 9309 §2.2.2); more than one is a tie. */
 export function longestOf<T extends Patterned>(rules: T[]): T[] {
@@ -99,42 +71,34 @@ export function longestOf<T extends Patterned>(rules: T[]): T[] {
   return rules.filter((rule) => rule.pattern.text.length === length);
 }
 
-function branch<T>(edge: string): Branch<T> {
-  return { edge, next: undefined, rules: undefined, clues: undefined };
+function below<T extends Patterned>({ prefix, next }: Branch<T>, character: number): Branch<T> | undefined {
+  const child = next.get(character);
+  if (!Array.isArray(child)) return child;
+  const branch = grow(child, prefix.length + 1);
+  next.set(character, branch);
+  return branch;
 }
 
-/** The pairs of neighbouring characters in a path, each hashed to one of 256 bits. */
-type PairSet = number[];
+/** The branch for rules whose prefixes agree in their first `depth` characters. */
+function grow<T extends Patterned>(rules: readonly T[], depth: number): Branch<T> {
+  const sample = rules[0]?.pattern.prefix ?? '';
+  let length = rules.length === 1 ? sample.length : depth;
+  const agrees = ({ pattern }: T): boolean => pattern.prefix[length] === sample[length];
+  while (length < sample.length && rules.every(agrees)) length++;
 
-const NO_CLUE = -1;
-
-function pairAt(text: string, index: number): number {
-  return (text.charCodeAt(index) * 29 + text.charCodeAt(index + 1)) & 255;
-}
-
-function pairsIn(path: string): PairSet {
-  const pairs = [0, 0, 0, 0, 0, 0, 0, 0];
-  for (let index = 0; index < path.length - 1; index++) {
-    const pair = pairAt(path, index);
-    pairs[pair >> 5] = (pairs[pair >> 5] ?? 0) | (1 << pair);
+  const own: T[] = [];
+  const next = new Map<number, T[]>();
+  for (const rule of rules) {
+    const { prefix } = rule.pattern;
+    const character = prefix.length > length ? prefix.charCodeAt(length) : -1;
+    const list = character < 0 ? own : next.get(character);
+    if (list) list.push(rule);
+    else next.set(character, [rule]);
   }
-  return pairs;
-}
-
-/** The first, middle and last pair of the longest piece after a wildcard, one to a byte. */
-function clueTo({ pieces }: Pattern): number {
-  const piece = pieces
-    .slice(1)
-    .reduce((longest, next) => (next.length > longest.length ? next : longest), '');
-  if (piece.length < 2) return NO_CLUE;
-  const last = piece.length - 2;
-  return pairAt(piece, 0) | (pairAt(piece, last >> 1) << 8) | (pairAt(piece, last) << 16);
-}
-
-function fits(clue: number, pairs: PairSet): boolean {
-  return holds(pairs, clue >> 16) && holds(pairs, (clue >> 8) & 255) && holds(pairs, clue & 255);
-}
-
-function holds(pairs: PairSet, pair: number): boolean {
-  return ((pairs[pair >> 5] ?? 0) & (1 << pair)) !== 0;
+  return {
+    prefix: sample.slice(0, length),
+    rules: own,
+    clues: own.map(({ pattern }) => clueTo(pattern)),
+    next,
+  };
 }

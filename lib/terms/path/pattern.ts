@@ -1,46 +1,73 @@
 import type { Budget } from './budget.js';
-import { spell } from './spelling.js';
+import { spellPattern } from './spelling.js';
 
 /** An RFC 9309 §2.2.3 path pattern. */
 export interface Pattern {
   /** In the one spelling: `*` is a wildcard and a final `$` the anchor. Its length is its specificity. */
   readonly text: string;
-  /** The literal text around the wildcards; the first piece starts the path. */
+  /** The literal text before any wildcard. */
+  readonly prefix: string;
+  /** The literal text after each run of wildcards. */
   readonly pieces: readonly string[];
   readonly anchored: boolean;
 }
 
 export type MatchKind = 'prefix' | 'wildcard' | 'anchored';
 
+const NO_PIECES: readonly string[] = [];
+
 // What one search costs before it has looked at any character.
-const SEARCH_OVERHEAD = 8;
+const SEARCH_OVERHEAD = 16;
+// V8 finds a piece up to about this long in linear time; a longer one may be compared afresh at every place.
+const LONGEST_QUICK_PIECE = 200;
 
 export function parsePattern(written: string): Pattern {
   const anchored = written.endsWith('$');
-  const pieces = (anchored ? written.slice(0, -1) : written).split('*').map((piece) => spell(piece, 'utf8'));
-  return { text: pieces.join('*') + (anchored ? '$' : ''), pieces, anchored };
+  const body = spellPattern(anchored ? written.slice(0, -1) : written);
+  const text = anchored ? `${body}$` : body;
+  const wildcardAt = body.indexOf('*');
+  if (wildcardAt < 0) return { text, prefix: body, pieces: NO_PIECES, anchored };
+  const rest = (body.includes('**') ? body.replace(/\*{2,}/g, '*') : body).slice(wildcardAt + 1);
+  return {
+    text,
+    prefix: body.slice(0, wildcardAt),
+    pieces: rest.includes('*') ? rest.split('*') : [rest],
+    anchored,
+  };
 }
 
 export function matchKind({ pieces, anchored }: Pattern): MatchKind {
   if (anchored) return 'anchored';
-  return pieces.length > 1 ? 'wildcard' : 'prefix';
+  return pieces.length > 0 ? 'wildcard' : 'prefix';
+}
+
+export function matches(pattern: Pattern, path: string, budget: Budget): boolean {
+  const { prefix } = pattern;
+  return budget.spend(prefix.length) && path.startsWith(prefix) && matchesAfterPrefix(pattern, path, budget);
 }
 
 /** Takes each piece at its first place, which never needs undoing: one pass, with no backtracking. */
-export function matches({ pieces, anchored }: Pattern, path: string, budget: Budget): boolean {
-  const first = pieces[0] ?? '';
-  if (!budget.spend(SEARCH_OVERHEAD) || !path.startsWith(first)) return false;
-  if (pieces.length === 1) return !anchored || path.length === first.length;
+export function matchesAfterPrefix(
+  { prefix, pieces, anchored }: Pattern,
+  path: string,
+  budget: Budget,
+): boolean {
+  let position = prefix.length;
+  if (!budget.spend(SEARCH_OVERHEAD)) return false;
+  if (pieces.length === 0) return !anchored || path.length === position;
 
-  let position = first.length;
   const floating = anchored ? pieces.length - 1 : pieces.length;
-  for (let index = 1; index < floating; index++) {
+  for (let index = 0; index < floating; index++) {
     const piece = pieces[index] ?? '';
+    const places = path.length - position - piece.length + 1;
+    if (places <= 0) return false;
+    if (piece.length > LONGEST_QUICK_PIECE && !budget.spend((places * piece.length) / 4)) return false;
     const at = path.indexOf(piece, position);
     const end = at < 0 ? path.length : at + piece.length;
     if (!budget.spend(end - position + SEARCH_OVERHEAD) || at < 0) return false;
     position = end;
   }
+  if (!anchored) return true;
   const last = pieces.at(-1) ?? '';
-  return !anchored || (path.length - last.length >= position && path.endsWith(last));
+  return path.length - last.length >= position && budget.spend(last.length) && path.endsWith(last);
 }

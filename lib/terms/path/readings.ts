@@ -1,4 +1,4 @@
-import { spell } from './spelling.js';
+import { spellPath } from './spelling.js';
 
 export const MOST_READINGS = 64;
 
@@ -27,7 +27,7 @@ const OPEN_TO_READING = /%2F|%5C|%3B|\/\/|;|\/\.\.?(?:\/|$)/;
  * `undefined` if there are more than `MOST_READINGS`. The query is never operated on.
  */
 export function readingsOf(pathAndQuery: string): Reading[] | undefined {
-  const spelled = spell(pathAndQuery, 'latin1');
+  const spelled = spellPath(pathAndQuery);
   const queryAt = spelled.indexOf('?');
   const requested = queryAt < 0 ? spelled : spelled.slice(0, queryAt);
   if (!OPEN_TO_READING.test(requested)) return [{ path: spelled, operations: [] }];
@@ -47,6 +47,7 @@ export function readingsOf(pathAndQuery: string): Reading[] | undefined {
 
 // RFC 3986 §5.2.4, for a path that starts with a slash.
 function resolveDots(path: string): string {
+  if (!path.includes('/.')) return path;
   const segments = path.split('/').slice(1);
   const kept: string[] = [];
   for (const segment of segments) {

@@ -2,7 +2,7 @@ import type { Budget } from './budget.js';
 import { matches, parsePattern, type Pattern } from './pattern.js';
 import { parseOrigin } from './target.js';
 
-/** The URLs that a licence entry or a TDMRep rule covers. */
+/** The URLs that a licence entry covers. */
 export interface Scope {
   /** Only for a scope written as an absolute URL. It holds under either scheme, as the proxy may choose either. */
   readonly authority: Pattern | undefined;
@@ -12,11 +12,18 @@ export interface Scope {
 const ABSOLUTE = /^(https?|\*):\/\/(?:[^/?#]*@)?([^/?#]*)([^#]*)/i;
 
 export function parseScope(written: string): Scope {
-  const [, scheme, authority, path = written] = ABSOLUTE.exec(written) ?? [];
+  const [, scheme, authority] = ABSOLUTE.exec(written) ?? [];
   return {
-    authority: authority === undefined ? undefined : authorityPattern(authority, scheme?.length !== 4),
-    path: parsePattern(withoutIdleWildcards(/^[/*]/.test(path) ? path : `/${path}`)),
+    authority:
+      authority === undefined ? undefined : authorityPattern(authority, scheme?.length !== 'http'.length),
+    path: pathPatternIn(written),
   };
+}
+
+/** The path of an absolute URL, or a pattern that may lack its first slash. */
+export function pathPatternIn(written: string): Pattern {
+  const path = ABSOLUTE.exec(written)?.[3] ?? written;
+  return parsePattern(withoutIdleWildcards(/^[/*]/.test(path) ? path : `/${path}`));
 }
 
 /** Whether `outer` matches every path that `inner` does. */
@@ -26,13 +33,14 @@ export function contains(outer: Pattern, inner: Pattern, budget: Budget): boolea
 }
 
 function authorityPattern(written: string, secure: boolean): Pattern {
-  const plain = written.includes('*') ? undefined : parseOrigin(secure, written)?.authority;
+  const plain = /^[\w.-]*$|\*/.test(written) ? undefined : parseOrigin(secure, written)?.authority;
   return parsePattern(`${plain ?? written.toLowerCase().replace(/\.?(?::(?:80|443))?$/, '')}$`);
 }
 
 /** One spelling for `/`, `/*`, `/**$` and `*`, so that entries for the same paths are seen to be. */
 function withoutIdleWildcards(path: string): string {
-  const plain = path.replace(/\*+/g, '*').replace(/\*\$$/, '*');
+  if (!path.includes('*')) return path;
+  const plain = path.replace(/\*{2,}/g, '*').replace(/\*\$$/, '*');
   // Without its wildcard, a literal `$` at the end would turn into an anchor.
   return (plain.endsWith('*') && !plain.endsWith('$*') ? plain.slice(0, -1) : plain) || '/';
 }

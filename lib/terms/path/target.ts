@@ -22,8 +22,11 @@ export interface Target {
 const ABSOLUTE_FORM = /^(https?):\/\/(?:[^/?#\\]*@)?([^/?#\\@]+)([/?][^#]*)?$/i;
 const URI_REFERENCE = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^#]*)/i;
 const LONGEST_HOSTNAME = 253;
+// Turning a name into punycode takes time that grows with the square of its length.
+const LONGEST_AUTHORITY = 300;
 
 export function parseOrigin(secure: boolean, authority: string): Origin | undefined {
+  if (authority.length > LONGEST_AUTHORITY) return undefined;
   const scheme = secure ? 'https' : 'http';
   const url = /[\s/?#\\@]/.test(authority) ? null : URL.parse(`${scheme}://${authority}`);
   if (!url || url.port === '0') return undefined;

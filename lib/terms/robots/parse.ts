@@ -1,6 +1,6 @@
 import { parsePattern, type Pattern } from '../path/pattern.js';
 import { PatternIndex } from '../path/pattern-index.js';
-import { type Line, linesOf } from './lines.js';
+import { forEachLine, type Line } from './lines.js';
 
 /** Where a rule stands in the file. */
 export interface Place {
@@ -32,85 +32,80 @@ export interface RobotsTxt {
   readonly licenceLines: readonly TermsLine[];
 }
 
-/** The lines of a file, sorted by whom they address. */
-interface Addressed {
-  readonly group: string;
-  readonly inGroup: readonly Line[];
-  readonly siteWide: readonly Line[];
+/** What a file says to one addressee: our token, `*`, or (with no group) the whole site. */
+interface Section {
+  readonly group: string | undefined;
+  readonly access: AccessRule[];
+  readonly usageLines: TermsLine[];
+  readonly licenceLines: TermsLine[];
+  crawlDelay?: CrawlDelay;
 }
 
-export function parseRobotsTxt(text: string, productToken: string): RobotsTxt {
-  const { group, inGroup, siteWide } = sortByAddressee(text, productToken);
-  const access = new PatternIndex<AccessRule>();
-  let crawlDelay: CrawlDelay | undefined;
-  for (const { name, value, number: line } of inGroup) {
-    if (isAccessRule(name) && value !== '') {
-      const allow = name === 'allow';
-      access.add({ allow, pattern: accessPattern(value, allow), line, group });
-    } else if (name === 'crawl-delay' && /^(\d+([.,]\d*)?|\.\d+)$/.test(value)) {
-      const seconds = Number(value.replace(',', '.'));
-      if (seconds > (crawlDelay?.seconds ?? 0)) crawlDelay = { seconds, line, group };
-    }
-  }
+const NAMES_ANYONE = agentList('\\*(?![^\\s,])');
+// Thirty years is as good as for ever, and keeps the arithmetic of turns finite.
+const LONGEST_DELAY = 1e9;
+const DECIMAL = /^(\d+([.,]\d*)?|\.\d+)$/;
 
-  const named = (name: TermsLine['name'], lines: readonly Line[], group?: string): TermsLine[] =>
-    lines
-      .filter((line) => line.name === name)
-      .map(({ value, number }) => ({ name, value, line: number, group }));
-  const groupLicences = named('license', inGroup, group);
+/** RFC 9309 §2.2.1: all groups that name the token are merged; `*` applies only if none does. */
+export function parseRobotsTxt(text: string, productToken: string): RobotsTxt {
+  const namesUs = agentList(`${productToken.replace(/[^\w-]/g, '\\$&')}(?![\\w-])`);
+  const [ours, anyone, siteWide] = [section(productToken), section('*'), section(undefined)];
+  let current: Section | undefined = siteWide;
+  let governing = anyone;
+  let agentsEnded = true;
+  let isDetached = true;
+
+  forEachLine(text, (line) => {
+    const { name, value } = line;
+    if (name === 'user-agent') {
+      if (agentsEnded) current = undefined;
+      if (namesUs.test(value)) current = governing = ours;
+      else if (NAMES_ANYONE.test(value)) current ??= anyone;
+      agentsEnded = isDetached = false;
+      return;
+    }
+    // RFC 9309 §2.2.4: no other record may end a run of User-agent lines.
+    if (name === 'allow' || name === 'disallow') agentsEnded = true;
+    // Real files put site-wide terms last, under some other bot's group, with only a gap to say so.
+    isDetached ||= line.afterGap || name === 'sitemap';
+    const home = isDetached && (name === 'license' || name === 'content-signal') ? siteWide : current;
+    if (home && value !== '') addLine(home, line);
+  });
+
   return {
-    access,
-    crawlDelay,
-    usageLines: (['content-usage', 'content-signal'] as const).flatMap((name) => [
-      ...named(name, inGroup, group),
-      ...named(name, siteWide),
-    ]),
+    access: new PatternIndex(governing.access),
+    crawlDelay: governing.crawlDelay,
+    usageLines: governing.usageLines.concat(siteWide.usageLines),
     // RSL 1.0 §4.9: a group's licences replace the site-wide ones.
-    licenceLines: groupLicences.length > 0 ? groupLicences : named('license', siteWide),
+    licenceLines: governing.licenceLines.length > 0 ? governing.licenceLines : siteWide.licenceLines,
   };
 }
 
-function isAccessRule(name: string): boolean {
-  return name === 'allow' || name === 'disallow';
+function section(group: string | undefined): Section {
+  return { group, access: [], usageLines: [], licenceLines: [] };
+}
+
+function addLine(home: Section, { name, value, number: line }: Line): void {
+  const { group } = home;
+  if (name === 'allow' || name === 'disallow') {
+    const allow = name === 'allow';
+    home.access.push({ allow, pattern: accessPattern(value, allow), line, group });
+  } else if (name === 'crawl-delay' && DECIMAL.test(value)) {
+    const seconds = Math.min(Number(value.replace(',', '.')), LONGEST_DELAY);
+    if (seconds > (home.crawlDelay?.seconds ?? 0)) home.crawlDelay = { seconds, line, group };
+  } else if (name === 'license') {
+    home.licenceLines.push({ name, value, line, group });
+  } else if (name === 'content-usage' || name === 'content-signal') {
+    home.usageLines.push({ name, value, line, group });
+  }
 }
 
 function accessPattern(value: string, allow: boolean): Pattern {
   // Bytes that were not UTF-8 could have meant any letter, and doubt never widens what is allowed.
-  return parsePattern(allow ? value : value.replace(/\uFFFD+/g, '*'));
-}
-
-/** RFC 9309 §2.2.1: all groups that name the token are merged; `*` applies only if none does. */
-function sortByAddressee(text: string, productToken: string): Addressed {
-  const token = productToken.toLowerCase();
-  const [ours, anyone, siteWide]: [Line[], Line[], Line[]] = [[], [], []];
-  const agents = new Set<string>();
-  let isNamed = false;
-  let agentsEnded = false;
-  let isDetached = true;
-
-  for (const line of linesOf(text)) {
-    if (line.name === 'user-agent') {
-      if (agentsEnded) agents.clear();
-      for (const agent of tokensIn(line.value)) agents.add(agent);
-      isNamed ||= agents.has(token);
-      agentsEnded = isDetached = false;
-      continue;
-    }
-    // RFC 9309 §2.2.4: no other record may end a run of User-agent lines.
-    if (isAccessRule(line.name)) agentsEnded = true;
-    // Real files put site-wide terms last, under some other bot's group, with only a gap to say so.
-    isDetached ||= line.afterGap || line.name === 'sitemap';
-    const standsAlone = line.name === 'license' || line.name === 'content-signal' ? isDetached : false;
-    if (standsAlone || (agents.size === 0 && line.name === 'content-usage')) siteWide.push(line);
-    else if (agents.has(token)) ours.push(line);
-    else if (agents.has('*')) anyone.push(line);
-  }
-  return isNamed
-    ? { group: productToken, inGroup: ours, siteWide }
-    : { group: '*', inGroup: anyone, siteWide };
+  return parsePattern(allow || !value.includes('\uFFFD') ? value : value.replace(/\uFFFD+/g, '*'));
 }
 
 /** `GoodGuestBot/1.0` names GoodGuestBot, as it does for other crawlers; so does `OtherBot, GoodGuestBot`. */
-function tokensIn(value: string): string[] {
-  return value.split(',').map((part) => /^\*(?!\S)|^[\w-]*/.exec(part.trim().toLowerCase())?.[0] ?? '');
+function agentList(member: string): RegExp {
+  return new RegExp(`(?:^|,)\\s*${member}`, 'i');
 }

@@ -7,10 +7,10 @@ export interface RslDocument {
   readonly maxAgeDays?: number;
   readonly scopes: PatternIndex<PathScope>;
   /** The entries with `url=""`, which cover whatever pointed to the document. */
-  readonly unscoped: readonly Entry[];
+  readonly unscoped: readonly (readonly Entry[])[];
 }
 
-/** Every entry for one set of paths. */
+/** Entries for one set of paths, whose offers are alternatives to each other. */
 export interface PathScope {
   readonly pattern: Pattern;
   readonly entries: Entry[];

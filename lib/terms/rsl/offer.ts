@@ -9,48 +9,42 @@ const SLIPS = new Map([
   ['ai-use', 'ai-input'],
 ]);
 
-/** The offers of one `<content>` element. */
+const NO_LISTS = { usage: undefined, user: undefined, geo: undefined };
+const TERMS = ['permits', 'prohibits', 'payment', 'reporting'];
+
+/** The offers of one `<content>` element. A server asks for its token even where there is no `<license>`. */
 export function readOffers(content: Element): Offer[] {
   const access = accessPrice(content);
-  const licences = find(content, 'license');
-  // Terms that stand outside any <license> are read as a part of each, or as the only one.
-  const stray = termsIn(content);
-  const hasStray = stray.some((elements) => elements.length > 0);
-  if (licences.length === 0) return hasStray || access ? [readOffer(stray, access)] : [];
-  return licences.map((licence) => {
-    const own = termsIn(licence);
-    return readOffer(
-      hasStray ? own.map((elements, index) => elements.concat(stray[index] ?? [])) : own,
-      access,
-    );
-  });
+  const licences = find(content, ['license']);
+  if (licences.length === 0 && access) return [readOffer([], access)];
+  return licences.map((licence) => readOffer(find(licence, TERMS), access));
 }
 
-function termsIn(parent: Element): Element[][] {
-  return ['permits', 'prohibits', 'payment', 'reporting'].map((name) => find(parent, name, 'license'));
+/** The terms of a `<content>` element that stand outside any `<license>`. */
+export function readStrayTerms(content: Element): Offer | undefined {
+  const terms = find(content, [...TERMS, 'license']).filter(({ name }) => name !== 'license');
+  return terms.length > 0 ? readOffer(terms, undefined) : undefined;
 }
 
-function readOffer(terms: Element[][], access: Price | undefined): Offer {
-  const [permits = [], prohibits = [], payments = [], reporting = []] = terms;
+function readOffer(terms: readonly Element[], access: Price | undefined): Offer {
+  const named = (name: string): Element[] => terms.filter((term) => term.name === name);
+  const payments = named('payment');
   const paid = payments.map(paymentPrice).find(Boolean);
   return {
-    permits: readLists(permits),
-    prohibits: readLists(prohibits, SLIPS),
+    permits: readLists(named('permits')),
+    prohibits: readLists(named('prohibits'), SLIPS),
     price: paid ? { ...paid, payment: { ...access?.payment, ...paid.payment } } : access,
     speaksOfPrice: payments.length > 0 || access !== undefined,
     attribution: payments.some(({ attributes }) => attributes.get('type') === 'attribution'),
     standard: payments.map((payment) => urlIn(payment, 'standard')).find(Boolean),
-    demands: reporting.map(readDemand),
+    demands: named('reporting').map(readDemand),
   };
 }
 
 /** Repeated lists of one type add up. RSL 0.9 separated tokens with commas. */
 function readLists(elements: readonly Element[], respellings?: ReadonlyMap<string, string>): Lists {
-  const lists: Record<ListType, Set<string> | undefined> = {
-    usage: undefined,
-    user: undefined,
-    geo: undefined,
-  };
+  if (elements.length === 0) return NO_LISTS;
+  const lists: Record<ListType, Set<string> | undefined> = { ...NO_LISTS };
   for (const element of elements) {
     const type = element.attributes.get('type')?.toLowerCase() || 'usage';
     if (type !== 'usage' && type !== 'user' && type !== 'geo') continue;

@@ -1,39 +1,46 @@
 import { PatternIndex } from '../path/pattern-index.js';
-import { parseScope } from '../path/scope.js';
-import type { Entry, PathScope, RslDocument, Unreadable } from './document.js';
-import { readOffers } from './offer.js';
-import { find, readXml } from './xml.js';
+import { parseScope, type Scope } from '../path/scope.js';
+import type { Entry, Offer, PathScope, RslDocument, Unreadable } from './document.js';
+import { readOffers, readStrayTerms } from './offer.js';
+import { readXml } from './xml.js';
 
 export type { RslDocument } from './document.js';
 
 export const MOST_LICENCE_BYTES = 512 * 1024;
 
+interface Pools {
+  readonly scoped: Map<string, PathScope>;
+  readonly unscoped: Entry[];
+}
+
 /** Reads leniently, since half the licences in use break the grammar; but doubt never widens a right. */
 export function parseRsl(text: string): RslDocument | Unreadable {
   if (Buffer.byteLength(text) > MOST_LICENCE_BYTES) return { unreadable: 'is larger than 512 KiB' };
-  const root = readXml(text);
-  if ('unreadable' in root) return root;
-  const contents = find(root, 'content');
-  if (contents.length === 0) return { unreadable: 'has no <content> element' };
-
-  const scopes = new Map<string, PathScope>();
-  const unscoped: Entry[] = [];
-  for (const content of contents) {
+  const licensed: Pools = { scoped: new Map(), unscoped: [] };
+  // Terms that stand outside any <license> are no alternative to it: they are pooled apart, so both must be met.
+  const stray: Pools = { scoped: new Map(), unscoped: [] };
+  const root = readXml(text, (content) => {
     const url = content.attributes.get('url');
-    const offers = readOffers(content);
-    if (!url) {
-      unscoped.push({ authority: undefined, offers });
-      continue;
-    }
-    const { authority, path } = parseScope(url);
-    const scope = scopes.get(path.text);
-    if (scope) scope.entries.push({ authority, offers });
-    else scopes.set(path.text, { pattern: path, entries: [{ authority, offers }] });
-  }
+    const scope = url ? parseScope(url) : undefined;
+    addEntry(licensed, scope, readOffers(content));
+    const strayTerms = readStrayTerms(content);
+    if (strayTerms) addEntry(stray, scope, [strayTerms]);
+  });
+  if ('unreadable' in root) return root;
+  if (licensed.scoped.size + licensed.unscoped.length === 0)
+    return { unreadable: 'has no <content> element' };
+
   const maxAge = root.attributes.get('max-age') ?? '';
   return {
     maxAgeDays: /^0*[1-9]\d{0,8}$/.test(maxAge) ? Number(maxAge) : undefined,
-    scopes: new PatternIndex(scopes.values()),
-    unscoped,
+    scopes: new PatternIndex([...licensed.scoped.values(), ...stray.scoped.values()]),
+    unscoped: [licensed.unscoped, stray.unscoped].filter((entries) => entries.length > 0),
   };
+}
+
+function addEntry({ scoped, unscoped }: Pools, scope: Scope | undefined, offers: readonly Offer[]): void {
+  const entry = { authority: scope?.authority, offers };
+  const entries = scope ? scoped.get(scope.path.text)?.entries : unscoped;
+  if (entries) entries.push(entry);
+  else if (scope) scoped.set(scope.path.text, { pattern: scope.path, entries: [entry] });
 }

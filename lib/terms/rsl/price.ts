@@ -3,6 +3,7 @@ import { parseUrl } from '../path/target.js';
 import type { Price } from './document.js';
 import { type Element, find, textOf } from './xml.js';
 
+const LONGEST_URL = 512;
 const FREE_TYPES = ['free', 'attribution'];
 // `inference` is RSL 0.9's name for `use`.
 const PAID_TYPES = ['purchase', 'subscription', 'training', 'crawl', 'use', 'inference', 'contribution'];
@@ -10,7 +11,7 @@ const PAID_TYPES = ['purchase', 'subscription', 'training', 'crawl', 'use', 'inf
 /** What a `<payment>` asks, in known words and plain figures only. Whatever is not plainly free has a price. */
 export function paymentPrice(element: Element): Price | undefined {
   const type = element.attributes.get('type') ?? '';
-  const amounts = find(element, 'amount');
+  const amounts = find(element, ['amount']);
   const charged = amounts.find((amount) => !/^[0.,]*$/.test(textOf(amount)));
   const isEmpty = type === '' && element.children.length === 0 && textOf(element) === '';
   if (isEmpty || (FREE_TYPES.includes(type) && !charged)) return undefined;
@@ -37,12 +38,12 @@ export function accessPrice({ attributes }: Element): Price | undefined {
 }
 
 export function urlIn(payment: Element, name: 'custom' | 'standard'): string | undefined {
-  const [element] = find(payment, name);
+  const [element] = find(payment, [name]);
   return element && quotable(textOf(element));
 }
 
 /** A URL that is safe to repeat in a refusal or a header; anything else is dropped. */
 function quotable(written: string): string | undefined {
-  const href = parseUrl(written)?.href.replace(/["<>\\`]/g, encodeURIComponent);
+  const href = parseUrl(written.slice(0, LONGEST_URL))?.href.replace(/["<>\\`]/g, encodeURIComponent);
   return href && clip(href);
 }

@@ -14,8 +14,9 @@ export interface Cover {
   readonly narrower: Cover[];
 }
 
-// What it costs to weigh one offer for every use, in the budget's unit.
-const OFFER_WORK = 200;
+// In the budget's unit: what it costs to weigh one entry, offer or demand, and to look at one again.
+const TERM_WORK = 1000;
+const GLANCE_WORK = 50;
 
 /**
  * What covers the path as requested; where nothing does, what the fewest operations reach.
@@ -37,20 +38,16 @@ export function coversOf(
     }
     if (covers.length - first > 1) nest(covers.slice(first), budget);
   }
-  if (unscoped.length > 0) {
-    covers.push({
-      pattern: undefined,
-      reading: undefined,
-      offers: pool(unscoped, budget),
-      narrower: [...covers],
-    });
+  const scoped = unscoped.length > 0 ? [...covers] : covers;
+  for (const entries of unscoped) {
+    covers.push({ pattern: undefined, reading: undefined, offers: pool(entries, budget), narrower: scoped });
   }
   return covers;
 }
 
 function pool(entries: readonly Entry[], budget: Budget): readonly Offer[] {
   const offers = entries.length === 1 ? (entries[0]?.offers ?? []) : entries.flatMap(({ offers }) => offers);
-  budget.spend((entries.length + offers.length) * OFFER_WORK);
+  budget.spend(offers.reduce((terms, { demands }) => terms + 1 + demands.length, entries.length) * TERM_WORK);
   return offers;
 }
 
@@ -61,7 +58,9 @@ function nest(covers: readonly Cover[], budget: Budget): void {
       if (budget.exhausted) return;
       if (outer === inner || !outer.pattern || !inner.pattern) continue;
       const isInside = contains(outer.pattern, inner.pattern, budget);
-      if (isInside && !contains(inner.pattern, outer.pattern, budget)) outer.narrower.push(inner);
+      if (!isInside || contains(inner.pattern, outer.pattern, budget)) continue;
+      budget.spend(inner.offers.length * GLANCE_WORK);
+      outer.narrower.push(inner);
     }
   }
 }

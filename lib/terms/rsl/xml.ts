@@ -1,8 +1,10 @@
-import { SaxesParser } from 'saxes';
+import { type SaxesAttributeNS, SaxesParser } from 'saxes';
 import type { Unreadable } from './document.js';
 
 const NAMESPACE = 'https://rslstandard.org/rsl';
 const DEEPEST = 32;
+const MOST_PARTS = 32_000;
+const NO_ATTRIBUTES = new Map<string, string>();
 
 /** An element of the RSL namespace. Names are in lower case. */
 export interface Element {
@@ -14,8 +16,11 @@ export interface Element {
 
 class Rejection extends Error {}
 
-/** The `<rsl>` element. Elements of other namespaces are left out, with all that they hold. */
-export function readXml(text: string): Element | Unreadable {
+/**
+ * Hands over each `<content>` element as it ends, so that no tree is kept, and gives the `<rsl>` element.
+ * Elements of other namespaces are left out, with all that they hold.
+ */
+export function readXml(text: string, onContent: (content: Element) => void): Element | Unreadable {
   const parser = new SaxesParser({ xmlns: true });
   const top: Element = { name: '', attributes: new Map(), children: [], text: '' };
   const open: (Element | undefined)[] = [top];
@@ -24,24 +29,33 @@ export function readXml(text: string): Element | Unreadable {
     if (element) element.text += more;
   };
 
+  let parts = 0;
+  const countPart = (): void => {
+    if (++parts > MOST_PARTS) throw new Rejection('has more than 32,000 elements and attributes');
+  };
+
+  parser.on('attribute', countPart);
   parser.on('doctype', () => {
     throw new Rejection('has a DOCTYPE, which an RSL document may not have');
   });
   parser.on('opentag', ({ uri, local, attributes }) => {
+    countPart();
     if (open.length > DEEPEST) throw new Rejection(`nests elements more than ${DEEPEST} deep`);
     const parent = open.at(-1);
     if (!parent || uri !== NAMESPACE) return void open.push(undefined);
-    const own = new Map<string, string>();
-    for (const attribute of Object.values(attributes)) {
-      if (attribute.uri === '' || attribute.uri === NAMESPACE) {
-        own.set(attribute.local.toLowerCase(), attribute.value.trim());
-      }
-    }
-    const element: Element = { name: local.toLowerCase(), attributes: own, children: [], text: '' };
-    parent.children.push(element);
+    const element: Element = {
+      name: local.toLowerCase(),
+      attributes: ownAttributes(attributes),
+      children: [],
+      text: '',
+    };
+    if (element.name !== 'content' || parent === top) parent.children.push(element);
     open.push(element);
   });
-  parser.on('closetag', () => open.pop());
+  parser.on('closetag', () => {
+    const element = open.pop();
+    if (element?.name === 'content') onContent(element);
+  });
   parser.on('text', addText);
   parser.on('cdata', addText);
 
@@ -58,11 +72,20 @@ export function readXml(text: string): Element | Unreadable {
   return root?.name === 'rsl' ? root : { unreadable: `has no <rsl> root in the namespace ${NAMESPACE}` };
 }
 
-/** The elements of this name below `parent`, looking through any invented wrapper but not into `boundary`. */
-export function find(parent: Element, name: string, boundary?: string, found: Element[] = []): Element[] {
+function ownAttributes(attributes: Record<string, SaxesAttributeNS>): ReadonlyMap<string, string> {
+  let own: Map<string, string> | undefined;
+  for (const name in attributes) {
+    const { uri, local, value } = attributes[name] as SaxesAttributeNS;
+    if (uri === '' || uri === NAMESPACE) (own ??= new Map()).set(local.toLowerCase(), value.trim());
+  }
+  return own ?? NO_ATTRIBUTES;
+}
+
+/** The outermost elements with these names below `parent`, looking through any invented wrapper. */
+export function find(parent: Element, names: readonly string[], found: Element[] = []): Element[] {
   for (const child of parent.children) {
-    if (child.name === name) found.push(child);
-    else if (child.name !== boundary) find(child, name, boundary, found);
+    if (names.includes(child.name)) found.push(child);
+    else find(child, names, found);
   }
   return found;
 }

@@ -20,13 +20,19 @@ interface UsageRule {
 export interface UsageRules {
   readonly usage: PatternIndex<UsageRule>;
   readonly signals: PatternIndex<UsageRule>;
+  /** There were too many lines to read, so no page can be judged. */
+  readonly isTooCostly: boolean;
 }
 
+const MOST_LINES = 1000;
+const MOST_CHARACTERS = 128 * 1024;
 const PATH = /^[/*][^ \t]*/;
 
 export function compileUsageRules(lines: readonly TermsLine[]): UsageRules {
-  const rules: UsageRules = { usage: new PatternIndex(), signals: new PatternIndex() };
-  for (const { name, value, line, group } of lines) {
+  const [usage, signals]: [UsageRule[], UsageRule[]] = [[], []];
+  const characters = lines.reduce((sum, { value }) => sum + value.length, 0);
+  const isTooCostly = lines.length > MOST_LINES || characters > MOST_CHARACTERS;
+  for (const { name, value, line, group } of isTooCostly ? [] : lines) {
     if (name === 'license') continue;
     const { title, parse } = VOCABULARIES[name];
     const path = PATH.exec(value)?.[0] ?? '';
@@ -34,24 +40,25 @@ export function compileUsageRules(lines: readonly TermsLine[]): UsageRules {
     if (!preferences) continue;
     const pattern = parsePattern(path);
     const text = clip(`${title}: ${path && `${pattern.text} `}${preferences.text}`);
-    (name === 'content-usage' ? rules.usage : rules.signals).add({
+    (name === 'content-usage' ? usage : signals).push({
       pattern,
       preferences,
       speaker: describePlace({ line, group }),
       rule: { text, line, group, match: matchKind(pattern) },
     });
   }
-  return rules;
+  return { usage: new PatternIndex(usage), signals: new PatternIndex(signals), isTooCostly };
 }
 
 /** The lines that govern any reading of a path. */
 export function robotsStatements(
-  { usage, signals }: UsageRules,
+  { usage, signals, isTooCostly }: UsageRules,
   readings: readonly Reading[],
   source: Source,
   budget: Budget,
 ): Statement[] {
   const statements: Statement[] = [];
+  if (isTooCostly) budget.exhaust();
   if (usage.size + signals.size === 0) return statements;
   for (const reading of readings) {
     // AIPREF: the longest path is selected, and lines with the same path all count.

@@ -4,7 +4,7 @@ import type { Budget } from '../path/budget.js';
 import { matchKind, type Pattern } from '../path/pattern.js';
 import { PatternIndex } from '../path/pattern-index.js';
 import type { Reading } from '../path/readings.js';
-import { parseScope } from '../path/scope.js';
+import { pathPatternIn } from '../path/scope.js';
 import type { Use } from '../uses.js';
 import { isReserved, MINING } from './mining.js';
 import type { Statement } from './statement.js';
@@ -27,15 +27,15 @@ export function needsTdmRep(uses: readonly Use[]): boolean {
 
 /** Many sites answer every path with a page, so a file that is not TDMRep states nothing. */
 export function parseTdmRep(text: string): TdmRepFile {
-  const rules = new PatternIndex<TdmRule>();
+  const rules: TdmRule[] = [];
   const file = parseJson(text);
   for (const item of Array.isArray(file) ? file : [file]) {
     const rule = item as { location?: unknown; 'tdm-reservation'?: unknown } | null | undefined;
     if (typeof rule?.location !== 'string') continue;
-    const pattern = parseScope(rule.location.trim()).path;
-    rules.add({ pattern, position: rules.size, reserved: isReserved(rule['tdm-reservation']) });
+    const pattern = pathPatternIn(rule.location.trim());
+    rules.push({ pattern, position: rules.length, reserved: isReserved(rule['tdm-reservation']) });
   }
-  return { rules };
+  return { rules: new PatternIndex(rules) };
 }
 
 /** The reservation on the nearest reading that has one. */
