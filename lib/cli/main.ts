@@ -13,7 +13,7 @@ const COMMANDS = new Map<string, Load>([
 
   ['run', () => import('./run.js')],
   ['shims', () => import('./shims.js')],
-  // ['doctor', () => import('./doctor.js')],
+  ['doctor', () => import('./doctor.js')],
 
   ['keys', () => import('./keys.js')],
   ['status', () => import('./status.js')],

@@ -2,7 +2,7 @@
 // It POSTs to a URL that ends in /echo, and prints the first chunk of one that ends in /stream.
 import { once } from 'node:events';
 import http from 'node:http';
-import https, { get } from 'node:https';
+import https from 'node:https';
 import { Readable } from 'node:stream';
 
 const fromFetch = (response) => [response.status, response.body];
@@ -30,7 +30,6 @@ const clients = {
     const request = moduleFor(url).request(url, { method, agent: new (moduleFor(url).Agent)() });
     return fromNode(body ? body.pipe(request) : request.end());
   },
-  'node-get': (url) => fromNode(get(url)),
   axios: async (url, { method, body }) => {
     const { default: axios } = await import('axios');
     const response = await axios({ url, method, data: body, responseType: 'stream', validateStatus: null });
