@@ -1,0 +1,188 @@
+import { readFileSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import t from 'tap';
+import { DIRECTORY_PATH } from '#lib/signature/base.js';
+import { pythonWith } from '../preload/support.js';
+import { bin, goodguest, launch, run } from '../support/commands.js';
+import { folder, save } from '../support/files.js';
+import { closedAddress, startSite } from '../support/site.js';
+import { eventually } from '../support/wait.js';
+
+const node = (script, ...args) => [process.execPath, '-e', script, ...args];
+const GET =
+  'fetch(process.argv[1]).then(async (r) => console.log(r.status, r.headers.get("goodguest-refusal") ?? await r.text()))';
+const LOOPBACK = ['--allow-private', '127.0.0.0/8'];
+const unused = `http://${await closedAddress()}`;
+const withSettings = (settings) => [
+  '--config',
+  save('goodguest.yaml', settings),
+  '--state-dir',
+  folder(),
+  ...LOOPBACK,
+];
+
+t.test('sets the variables in both cases, and keeps what was there', async (t) => {
+  const env = {
+    NO_PROXY: 'a.test',
+    https_proxy: 'http://other.test',
+    NODE_OPTIONS: '--no-warnings',
+    PYTHONPATH: '/own',
+  };
+  const flags = ['--proxy', '127.0.0.1:1', '--direct', 'b.test', '--direct', '10.0.0.0/8'];
+  const { stdout } = await goodguest(['run', ...flags, ...node('console.log(JSON.stringify(process.env))')], {
+    env,
+  });
+  const { http_proxy, https_proxy, HTTP_PROXY, HTTPS_PROXY, no_proxy, NO_PROXY, ...rest } =
+    JSON.parse(stdout);
+  t.strictSame([http_proxy, https_proxy, HTTP_PROXY, HTTPS_PROXY], Array(4).fill('http://127.0.0.1:1'));
+  t.strictSame([no_proxy, NO_PROXY], Array(2).fill('a.test,b.test,10.0.0.0/8'));
+  t.match(rest, { NODE_OPTIONS: /^--require .*register\.cjs"? --no-warnings$/, PYTHONPATH: /python:\/own$/ });
+});
+
+t.test('arguments, stdin and the exit status pass through', async (t) => {
+  const agent = [
+    'sh',
+    '-c',
+    'cat; echo "$@"; echo oops >&2; exit 7',
+    'sh',
+    '--help',
+    '--proxy',
+    '--',
+    '$HOME',
+  ];
+  t.strictSame(await goodguest(['run', '--proxy', unused, '--', ...agent], { input: 'in\n' }), {
+    status: 7,
+    signal: null,
+    stdout: 'in\n--help --proxy -- $HOME\n',
+    stderr: 'oops\n',
+  });
+});
+
+t.test('ends as the agent did', async (t) => {
+  const ending = async (...agent) => {
+    const { status, signal, stderr } = await goodguest(['run', '--', ...agent]);
+    return [status ?? signal, /^Cannot run.*/m.exec(stderr)?.[0]];
+  };
+  t.strictSame(await ending('sh', '-c', 'kill -TERM $$'), ['SIGTERM', undefined]);
+  t.strictSame(await ending('sh', '-c', 'kill -USR1 $$'), [128 + constants.signals.SIGUSR1, undefined]);
+  t.strictSame(await ending('no-such-agent'), [127, 'Cannot run no-such-agent: no such command.']);
+  t.match(await ending(save('not-executable', '')), [126, /EACCES/]);
+});
+
+t.test('signals reach the agent, which may still use the proxy as it ends', async (t) => {
+  const site = await startSite(t);
+  const signals = ['SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'];
+  const script = `for (const name of ${JSON.stringify(signals)}) process.on(name, () => console.log(name));
+    process.on('SIGTERM', () => ${GET}.then(() => process.exit(3)));
+    setTimeout(() => {}, 60_000);
+    console.log('ready')`;
+  const { child, output, ended } = launch(process.execPath, [
+    bin,
+    'run',
+    ...LOOPBACK,
+    ...node(script, site.url),
+  ]);
+  await eventually(() => output.stdout);
+  for (const signal of signals) {
+    child.kill(signal);
+    await eventually(() => output.stdout.includes(signal));
+  }
+  child.kill('SIGTERM');
+  t.match(await ended, { status: 3, stdout: ['ready', ...signals, '200 hello\n'].join('\n') });
+});
+
+const [python, needsPython] = pythonWith('pty');
+t.test('on a terminal the agent has it, and gets one Ctrl-C once', needsPython, async (t) => {
+  const agent = node(`let count = 0;
+    process.on('SIGINT', () => count++ || setTimeout(() => { console.log('count', count); process.exit(); }, 500));
+    setTimeout(() => {}, 60_000);
+    console.log('terminal', process.stdin.isTTY, process.stdout.isTTY, 'ready')`);
+  const typist = `import os, pty, sys
+def read(terminal):
+    shown = os.read(terminal, 1024)
+    if b"ready" in shown: os.write(terminal, b"\\x03")
+    return shown
+pty.spawn(sys.argv[1:], read)`;
+  const command = [process.execPath, bin, 'run', '--proxy', unused, ...agent];
+  const { stdout } = await run(python, ['-c', typist, ...command], { env: { NO_COLOR: '1' } });
+  t.match(stdout, /terminal true true ready.*count 1\r/s);
+});
+
+t.test('a private proxy rules and signs, and logs only to a file', async (t) => {
+  const site = await startSite(t, { '/robots.txt': 'User-agent: *\nDisallow: /private/\n' }, { tls: true });
+  const log = join(folder(), 'audit.jsonl');
+  t.equal((await goodguest(['run', ...LOOPBACK, ...node(GET, `${site.url}/a`)])).stdout, '200 hello\n');
+  t.ok(site.last('/a').headers.signature);
+  const refused = await goodguest(['run', ...LOOPBACK, '--log', log, ...node(GET, `${site.url}/private/a`)]);
+  t.equal(refused.stdout, '403 robots-disallow\n');
+  t.match(JSON.parse(readFileSync(log, 'utf8')), { url: `${site.url}/private/a`, code: 'robots-disallow' });
+  t.equal((await goodguest(['run', ...node(GET, `${site.url}/a`)])).stdout, '403 private-address\n');
+});
+
+t.test('several runs at once share a key, and one of them publishes it', async (t) => {
+  const waiting = [];
+  const site = await startSite(t, { '/meet': (request, response) => waiting.push(response) });
+  const [taken, listen] = [await startSite(t), await closedAddress()];
+  const flags = withSettings({
+    listen: taken.address,
+    admin: { listen: taken.address },
+    identity: { listen, url: 'https://bots.site.test' },
+  });
+  const runs = [1, 2, 3].map(() => goodguest(['run', ...flags, ...node(GET, `${site.url}/meet`)]));
+  await eventually(() => waiting.length === 3, 'three agents', 60);
+  const { keys } = await (await fetch(`http://${listen}${DIRECTORY_PATH}`)).json();
+  for (const response of waiting) {
+    t.match(response.req.headers['signature-input'], `keyid="${keys[0].kid}"`);
+    response.end('met');
+  }
+  for (const { stdout } of await Promise.all(runs)) t.equal(stdout, '200 met\n');
+});
+
+t.test('an entry of agents lends its uses, but not its password', async (t) => {
+  const site = await startSite(t, {
+    '/robots.txt': 'User-agent: *\nContent-Signal: ai-train=no\nAllow: /\n',
+  });
+  const trainer = { passwordFile: '/no/such/file', use: ['ai-train'] };
+  const both = withSettings({ agents: { reader: { password: 'secret' }, trainer } });
+  const agent = node(`console.log(process.env.HTTP_PROXY); ${GET}`, site.url);
+  const reading = await goodguest(['run', ...both, '--agent', 'reader', ...agent]);
+  t.match(reading.stdout, /^http:\/\/reader:.*\n200 hello\n$/);
+  t.notMatch(reading.stdout, 'secret');
+  t.match(
+    (await goodguest(['run', ...withSettings({ agents: { trainer } }), ...agent])).stdout,
+    /\n403 usage-disallowed/,
+  );
+  for (const flags of [[], ['--agent', 'constructor']]) {
+    t.match(await goodguest(['run', ...both, ...flags, ...agent]), {
+      status: 2,
+      stderr: /--agent .*reader, trainer/,
+    });
+  }
+});
+
+t.test('a run inside a run uses the outer proxy', async (t) => {
+  const standIn = await startSite(t);
+  const url = `https://${standIn.address}/a`;
+  await goodguest(['run', '--proxy', standIn.url, process.execPath, bin, 'run', ...node(GET, url)]);
+  t.strictSame(standIn.targets(), [url]);
+});
+
+t.test('bad usage starts nothing', async (t) => {
+  for (const [args, stderr] of [
+    [[], /missing required argument/],
+    [['--', ''], /^The command is empty/],
+    [['--proxy', 'https://me:secret@127.0.0.1', 'echo', 'ran'], /^--proxy takes a URL such as/],
+    [['--proxy', '', 'echo', 'ran'], /^--proxy takes a URL such as/],
+    [
+      ['--proxy', unused, '--log', 'file', 'echo', 'ran'],
+      /'--log <file>' cannot be used with option '--proxy/,
+    ],
+    [['--agent', 'me', 'echo', 'ran'], /^--agent needs .*agents/],
+    [[...withSettings({ colour: 1 }), 'echo', 'ran'], /^Unknown setting "colour"/],
+  ]) {
+    const ended = await goodguest(['run', ...args]);
+    t.match(ended, { status: 2, stdout: /^$/, stderr });
+    t.notMatch(ended.stderr, 'secret');
+  }
+});
