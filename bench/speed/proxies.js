@@ -1,0 +1,68 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bin, loopbackSettings } from '../../test/support/commands.js';
+import { folder, save } from '../../test/support/files.js';
+import { closedAddress } from '../../test/support/site.js';
+import { start } from '../support/processes.js';
+import { listening } from './listening.js';
+
+const BARE_PROXY = fileURLToPath(import.meta.resolve('./bare-proxy.js'));
+
+// Loading extra authorities slows Node's start, so only a scenario that needs them has them.
+const trusting = (tls) => (tls ? {} : { env: { NODE_EXTRA_CA_CERTS: undefined } });
+
+const STARTERS = {
+  /** Default settings, so every check is on; nothing is cached yet. */
+  async goodguest(listen, { tls, profile }) {
+    const [stateDir, identity] = [folder(), await closedAddress()];
+    const auditFile = join(stateDir, 'audit.jsonl');
+    const settings = { listen, stateDir, identity: { listen: identity }, audit: { file: auditFile } };
+    const args = [bin, 'serve', '--config', save('goodguest.yaml', loopbackSettings(settings))];
+    if (profile)
+      args.unshift('--cpu-prof', `--cpu-prof-dir=${profile.folder}`, `--cpu-prof-name=${profile.name}`);
+    return {
+      startedAt: performance.now(),
+      ...start(process.execPath, args, trusting(tls)),
+      auditFile,
+      identityUrl: `http://${identity}`,
+      discard: () => rmSync(stateDir, { recursive: true }),
+    };
+  },
+
+  Squid(listen, { site, refused }) {
+    const file = join(site.home, 'squid.conf');
+    writeFileSync(
+      file,
+      `http_port ${listen}
+${refused ? 'acl private urlpath_regex ^/private/\nhttp_access deny private' : ''}
+http_access allow all
+cache deny all
+cache_mem 0
+access_log none
+cache_log /dev/null
+pid_filename none
+netdb_filename none
+pinger_enable off
+dns_nameservers 127.0.0.1
+visible_hostname localhost
+max_filedescriptors 16384
+shutdown_lifetime 0 seconds
+tls_outgoing_options cafile=${join(site.home, 'site.pem')}
+`,
+    );
+    return start('squid', ['-N', '-d', '0', '-n', `bench${process.pid}`, '-f', file]);
+  },
+
+  'http-proxy': (listen, { tls }) => start(process.execPath, [BARE_PROXY, listen], trusting(tls)),
+};
+
+export const PROXIES = Object.keys(STARTERS);
+
+/** A fresh process, so that its peak memory belongs to one measurement. */
+export async function startProxy(name, options) {
+  const address = await closedAddress();
+  const proxy = await STARTERS[name](address, options);
+  await listening(proxy, address);
+  return { ...proxy, url: `http://${address}` };
+}

@@ -1,0 +1,47 @@
+import { FILES } from './content.js';
+
+const PATHS = 1000;
+const page = FILES['page.html'];
+
+const pathIn = (section, n) => `/${section}/2026/${n}/how-a-good-guest-behaves?ref=front-page`;
+const oneSite = (origin, section, count = PATHS) =>
+  Array.from({ length: count }, (_, n) => origin + pathIn(section, n));
+const plain = ({ port }) => `http://127.0.0.1:${port}`;
+
+/** One page on each of `count` loopback addresses. */
+export function manySites({ port }, count) {
+  return Array.from({ length: count }, (_, n) => {
+    const address = [127, 1 + Math.floor(n / 40_000), Math.floor(n / 200) % 200, 1 + (n % 200)].join('.');
+    return `http://${address}:${port}${pathIn('articles', n)}`;
+  });
+}
+
+/** The scenarios in which proxies are compared under load. */
+export const SCENARIOS = {
+  page: {
+    title: '1 KB HTML page, behind 300 rules and a licence',
+    urlsAt: (site) => oneSite(plain(site), 'articles'),
+    body: page,
+  },
+  tls: {
+    title: 'The same page, over TLS to the site',
+    urlsAt: ({ tlsPort }) => oneSite(`https://127.0.0.1:${tlsPort}`, 'articles'),
+    body: page,
+    tls: true,
+  },
+  large: {
+    title: '1 MB HTML bodies',
+    urlsAt: (site) => oneSite(plain(site), 'large', 50),
+    body: FILES['large.html'],
+  },
+  refusals: {
+    title: 'Refusals (Squid has one deny rule; http-proxy refuses nothing)',
+    urlsAt: (site) => oneSite(plain(site), 'private'),
+    refused: true,
+  },
+  sites: {
+    title: '10,000 distinct sites in turn, each visited once before',
+    urlsAt: (site) => manySites(site, 10_000),
+    body: page,
+  },
+};
