@@ -1,0 +1,69 @@
+// Each client makes one request, and says how it ended: a status, a refusal's code, `cut`, `left` or `hung`.
+import { once } from 'node:events';
+import http from 'node:http';
+import net from 'node:net';
+import { sleep } from '../../test/support/wait.js';
+
+const PATIENCE_MS = 30_000;
+
+/** Reads the whole answer, after a pause if `stallMs` is given. */
+export const patient =
+  ({ method = 'GET', body, stallMs } = {}) =>
+  async ({ url: proxy, agent }, url) => {
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const headers = { host: new URL(url).host, 'accept-encoding': 'gzip' };
+    const request = http.request(proxy, { agent, method, path: url, headers, signal });
+    let id;
+    try {
+      const [response] = await once(request.on('error', () => {}).end(body), 'response');
+      id = response.headers['goodguest-id'];
+      if (stallMs) await sleep(stallMs);
+      const whole = Buffer.concat(await response.toArray());
+      return {
+        id,
+        body: whole,
+        ending: response.headers['goodguest-refusal'] ?? String(response.statusCode),
+      };
+    } catch {
+      return { id, ending: signal.aborted ? 'hung' : 'cut' };
+    }
+  };
+
+export const head = (url, { method = 'GET', version = '1.1', fields = '' } = {}) =>
+  `${method} ${url} HTTP/${version}\r\nHost: ${new URL(url).host}\r\n${fields}\r\n`;
+
+function connect(proxy, text) {
+  const socket = net.connect(new URL(proxy.url).port, '127.0.0.1').on('error', () => {});
+  socket.write(text);
+  return socket;
+}
+
+/** Sends `compose(url)` as it is, and reads until the proxy closes. Only a reset or a length can show it a cut. */
+export const literal = (compose) => async (proxy, url) => {
+  const socket = connect(proxy, compose(url));
+  const chunks = [];
+  let isHung = false;
+  socket.on('data', (chunk) => chunks.push(chunk));
+  socket.setTimeout(PATIENCE_MS, () => (isHung = true) && socket.destroy());
+  const wasReset = await new Promise((resolve) => socket.on('close', resolve));
+
+  const answer = Buffer.concat(chunks);
+  const bodyAt = answer.indexOf('\r\n\r\n') + 4;
+  const field = (name) =>
+    new RegExp(`^${name}: (\\S+)`, 'im').exec(answer.toString('latin1', 0, bodyAt))?.[1];
+  const [id, length, body] = [field('goodguest-id'), field('content-length'), answer.subarray(bodyAt)];
+  if (isHung) return { id, ending: 'hung' };
+  if (bodyAt < 4 || (length ? body.length < Number(length) : wasReset)) return { id, ending: 'cut' };
+  return { id, body, ending: field('goodguest-refusal') ?? answer.toString('latin1', 9, 12) };
+};
+
+/** Sends `compose(url)`, reads nothing, and within `withinMs` closes or resets the connection. */
+export const leaving =
+  (withinMs, compose = head) =>
+  async (proxy, url, random) => {
+    const socket = connect(proxy, compose(url));
+    await sleep(random.below(withinMs));
+    if (socket.connecting || random.below(2) === 0) socket.destroy();
+    else socket.resetAndDestroy();
+    return { ending: 'left' };
+  };
