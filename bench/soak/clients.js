@@ -44,7 +44,10 @@ export const literal = (compose) => async (proxy, url) => {
   const chunks = [];
   let isHung = false;
   socket.on('data', (chunk) => chunks.push(chunk));
-  socket.setTimeout(PATIENCE_MS, () => (isHung = true) && socket.destroy());
+  socket.setTimeout(PATIENCE_MS, () => {
+    isHung = true;
+    socket.destroy();
+  });
   const wasReset = await new Promise((resolve) => socket.on('close', resolve));
 
   const answer = Buffer.concat(chunks);
