@@ -8,7 +8,7 @@ import { forTerminal } from '../refusal/escape.js';
 import type { KeySet } from '../signature/verify/key-set.js';
 import { addressChecker, type CheckAddress } from '../verifier/addresses.js';
 import { type IpAddress, parseIp } from '../verifier/ip-list.js';
-import { parseJson } from '../verifier/json.js';
+import { parseOwnJson } from '../verifier/json.js';
 import { verifyLog } from '../verifier/log.js';
 import { describeFinding, describeSummary } from '../verifier/report.js';
 import { retriever } from '../verifier/retrieve.js';
@@ -91,10 +91,8 @@ async function runLog(log: Iterable<LogEntry>, checks: Checks, options: Options)
 }
 
 function readKeys(path: string): KeySet {
-  const document = parseJson(readTextFile(path, 'the key file'));
-  if (document === undefined)
-    throw new UsageError(`The key file ${path} is not JSON: --keys takes a JWK Set.`);
-  return givenKeys(document, `The key file ${path}`);
+  const name = `The JWK Set ${path}`;
+  return givenKeys(parseOwnJson(readTextFile(path, 'the JWK Set'), name), name);
 }
 
 function addressCheck(

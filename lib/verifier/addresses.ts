@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { readTextFile } from '../config/text-file.js';
 import { UsageError } from '../config/usage-error.js';
+import { forTerminal } from '../refusal/escape.js';
 import { clip } from '../refusal/refusal.js';
 import { parseUrl } from '../terms/path/target.js';
 import { type IpAddress, parseIpList, type Prefix, rangeOf } from './ip-list.js';
@@ -49,7 +50,8 @@ export function addressChecker({ lists, domains, retrieve, dns }: AddressSources
 function listLoader(list: string, retrieve: Retrieve): () => Promise<Prefix[] | Error> {
   if (!/^\s*https?:/i.test(list)) {
     const prefixes = parseIpList(readTextFile(list, 'the IP list'));
-    if (prefixes instanceof Error) throw new UsageError(`The IP list ${list} ${prefixes.message}.`);
+    if (prefixes instanceof Error)
+      throw new UsageError(forTerminal(`The IP list ${list} ${prefixes.message}.`));
     return () => Promise.resolve(prefixes);
   }
   const target = parseUrl(list);

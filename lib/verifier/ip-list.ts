@@ -25,7 +25,7 @@ export function parseIpList(text: string): Prefix[] | Error {
   if (entries instanceof Error) return entries;
   const prefixes: Prefix[] = [];
   for (const entry of entries) {
-    const prefix = typeof entry === 'string' && parsePrefix(entry.trim());
+    const prefix = parsePrefix(entry.trim());
     if (!prefix)
       return new Error(`has ${clip(JSON.stringify(entry))}, which is not an address or a CIDR range`);
     prefixes.push(prefix);
@@ -39,14 +39,17 @@ export function rangeOf(address: IpAddress, prefixes: readonly Prefix[]): string
   return found && `${found[0].toString()}/${found[1]}`;
 }
 
-function entriesOfJson(text: string): unknown[] | Error {
+function entriesOfJson(text: string): string[] | Error {
   const document = parseJson(text);
   if (!isObject(document)) return new Error('is not valid JSON');
   if (!Array.isArray(document.prefixes)) return new Error('has no "prefixes" list');
-  return document.prefixes.flatMap((entry: unknown) => {
-    const ranges = isObject(entry) ? [entry.ipv4Prefix, entry.ipv6Prefix].filter(Boolean) : [];
-    return ranges.length > 0 ? ranges : [entry];
-  });
+  const entries = document.prefixes.map((entry: unknown) =>
+    (isObject(entry) ? [entry.ipv4Prefix, entry.ipv6Prefix] : [entry]).filter(
+      (range) => typeof range === 'string',
+    ),
+  );
+  const bare = entries.findIndex((ranges) => ranges.length === 0);
+  return bare < 0 ? entries.flat() : new Error(`has no ipv4Prefix or ipv6Prefix in entry ${bare + 1}`);
 }
 
 function entriesOfLines(text: string): string[] {

@@ -1,3 +1,6 @@
+import { messageOf, UsageError } from '../config/usage-error.js';
+import { forTerminal } from '../refusal/escape.js';
+
 export type JsonObject = Record<string, unknown>;
 
 /** `undefined` for text that is not JSON. The parser's own message would quote a stranger's text. */
@@ -6,6 +9,15 @@ export function parseJson(text: string): unknown {
     return JSON.parse(text);
   } catch {
     return undefined;
+  }
+}
+
+/** For a file of the operator's, who needs to know where the fault is. `name` starts that sentence. */
+export function parseOwnJson(text: string, name: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new UsageError(forTerminal(`${name} is not valid JSON: ${messageOf(error)}.`));
   }
 }
 

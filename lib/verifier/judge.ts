@@ -1,6 +1,5 @@
 import { clip } from '../refusal/refusal.js';
 import { REQUEST_TAG } from '../signature/base.js';
-import { verifyBytes } from '../signature/key.js';
 import { agentName } from '../signature/verify/agent.js';
 import { type Claim, readClaim } from '../signature/verify/claim.js';
 import { Failure, type Outcome, type Step, STEPS } from '../signature/verify/failure.js';
@@ -77,7 +76,7 @@ async function judgeOne(
   const outOfDate = checkKeyTime(key, at);
   if (outOfDate) return failed(outOfDate, claim);
 
-  if (!verifyBytes(key.jwk, Buffer.from(claim.base), claim.bytes)) {
+  if (!key.matches(claim.base, claim.bytes)) {
     const mistake = diagnose && findMistake(signature, claim, request, key.jwk);
     const cause = mistake
       ? `The key signed ${mistake}`

@@ -13,6 +13,9 @@ import {
 } from '../verifier/bot.js';
 import { startDns } from '../verifier/dns-server.js';
 
+// Some twenty processes start in turn.
+t.setTimeout(180_000);
+
 const key = makeKey();
 const KEYS = ['--keys', save('keys.json', { keys: [key.jwk] })];
 const AT = ['--at', String(CREATED)];
@@ -147,7 +150,7 @@ t.test('a mistake in a flag exits 2 and says what it takes', async (t) => {
   for (const [flags, message] of [
     [['--at', 'yesterday'], /--at takes Unix time/],
     [['--trust', 'http://bots.site.test'], /not an https origin/],
-    [['--keys', save('key.pem', '-----BEGIN')], /--keys takes a JWK Set/],
+    [['--keys', save('key.pem', '-----BEGIN')], /JWK Set .* is not valid JSON/],
     [['--ip', '192.0.2.1'], /--ip-list or --rdns/],
     [['--ip-list', save('ips.txt', '192.0.2.1')], /give it in --ip/],
     [['--ip-list', save('ips.txt', 'nonsense')], /not an address/],

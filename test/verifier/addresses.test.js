@@ -44,7 +44,7 @@ t.test('a faulty list or address is refused whole', async (t) => {
     ['', /lists no address/],
     ['{"prefixes":', /not valid JSON/],
     ['{"keys":[]}', /no "prefixes"/],
-    ['{"prefixes":[{"ipPrefix":"192.0.2.0/24"}]}', /ipPrefix.*not an address/],
+    ['{"prefixes":[{"ipPrefix":"192.0.2.0/24"}]}', /no ipv4Prefix or ipv6Prefix in entry 1/],
     ['192.0.2.0/33', /"192.0.2.0\/33"/],
     ['192.0.2.0/', /not an address/],
     ['010.0.2.0/24', /not an address/],

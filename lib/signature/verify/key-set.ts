@@ -1,4 +1,5 @@
 import { type PublicJwk, thumbprint } from '../key.js';
+import { type Matcher, matcherFor } from './matcher.js';
 
 export const MOST_KEYS = 1000;
 
@@ -10,6 +11,7 @@ const LEAST_MILLISECONDS = 1e11;
 
 export interface ListedKey {
   readonly jwk: PublicJwk;
+  readonly matches: Matcher;
   readonly thumbprint: string;
   readonly kid?: string;
   /** Unix seconds. */
@@ -49,13 +51,14 @@ export function inSeconds(unixTime: number): number {
 }
 
 function readKey({ kty, crv, x, d, kid, use, nbf, exp }: Record<string, unknown>): ListedKey | string {
-  if (kty !== 'OKP' || crv !== 'Ed25519') return 'is not an Ed25519 key';
+  if (kty !== 'OKP' || crv !== 'Ed25519') return 'is not an Ed25519 key (kty "OKP", crv "Ed25519")';
   if (typeof x !== 'string' || !/^[\w-]{43}$/.test(x))
     return 'has an x that is not 32 bytes in unpadded base64url';
   if (use !== undefined && use !== 'sig') return 'has a use other than "sig"';
   const jwk = { kty, crv, x } as const;
   return {
     jwk,
+    matches: matcherFor(jwk),
     thumbprint: thumbprint(jwk),
     kid: typeof kid === 'string' ? kid : undefined,
     notBefore: typeof nbf === 'number' ? inSeconds(nbf) : undefined,

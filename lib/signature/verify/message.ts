@@ -37,10 +37,10 @@ const ABSOLUTE_FORM = /^(https?):\/\/([^/?#]*)([^#]*)/i;
 export function fieldLines(headers: ReceivedRequest['headers']): FieldLines {
   const fields = new Map<string, string[]>();
   for (const [name, value] of Symbol.iterator in headers ? headers : Object.entries(headers)) {
-    if (value === undefined) continue;
+    if (value === undefined || value === null) continue;
     const key = name.trim().toLowerCase();
     const lines = fields.get(key) ?? [];
-    for (const line of [value].flat()) lines.push(line.trim());
+    for (const line of [value].flat()) lines.push(String(line).trim());
     fields.set(key, lines);
   }
   return fields;

@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { messageOf, UsageError } from '../../config/usage-error.js';
+import { forTerminal } from '../../refusal/escape.js';
 import { decodeText } from '../../terms/text.js';
-import { isObject, parseJson } from '../json.js';
+import { isObject, parseJson, parseOwnJson } from '../json.js';
 import { readHead } from './head.js';
 import { readRecord, type SavedRequest } from './record.js';
 
@@ -23,18 +24,18 @@ export async function readSavedFile(path: string): Promise<SavedFile> {
   const opening = lines.filter((line) => line.trim()).slice(0, 2);
   if (opening.length === 0) throw new UsageError(`${name} is empty.`);
 
-  const document = /\.(jsonl|ndjson)$/i.test(path) ? undefined : parseJson(text);
+  const document = parseJson(text);
   if (Array.isArray(document)) {
     return { log: document.map((record, index) => ({ line: index + 1, saved: readRecord(record) })) };
   }
   // The first line of a log that was cut, as by `tail -c`, is only part of one.
-  if (document === undefined && opening.some((line) => isObject(parseJson(line))))
+  const hasRecords = opening.some((line) => isObject(parseJson(line)));
+  if (hasRecords && (document === undefined || /\.(jsonl|ndjson)$/i.test(path)))
     return { log: entries(lines) };
-  if (document === undefined && /^\s*[{[]/.test(text))
-    throw new UsageError(`${name} is not valid JSON or JSON Lines.`);
 
-  const single = document === undefined ? readHead(lines) : readRecord(document);
-  if (single instanceof Error) throw new UsageError(`${name} ${single.message}.`);
+  const single =
+    document !== undefined || /^\s*[{[]/.test(text) ? readRecord(parseOwnJson(text, name)) : readHead(lines);
+  if (single instanceof Error) throw new UsageError(forTerminal(`${name} ${single.message}.`));
   return { single };
 }
 

@@ -95,13 +95,13 @@ t.test('a bad line of a log is reported by its number, and the rest are read', a
       '6 has "headers" that are not a JSON object',
     ],
   );
-  t.equal([...(await read('{}', 'one.jsonl')).log].length, 1);
+  for (const text of ['{}', '[\n{}\n]']) t.equal([...(await read(text, 'one.jsonl')).log].length, 1);
 });
 
 t.test('a file that holds no request is refused with the cause', async (t) => {
   for (const [content, message] of [
     [' \n', /is empty/],
-    ['{\n"Host": "site.test",\n}', /not valid JSON/],
+    ['{\n"Host": "site.test",\n}', /not valid JSON: .*position 23/],
     ['"text"', /not a JSON object/],
     [`${HEAD}no colon here`, /line 4 is not "Name: value"/],
     [HEAD.replaceAll('\n', '\n\n'), /headers after the blank line 2/],
