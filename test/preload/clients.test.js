@@ -10,10 +10,12 @@ const PYTHON_CLIENTS =
   aiohttp aiohttp-trusting-env`.split(/\s+/);
 const FOLLOWS_NO_REDIRECTS = /^(undici|node-http)/;
 
+const bypassed = await startSite(t, { '/private/c': 'direct' });
 const pages = {
   '/robots.txt': 'User-agent: *\nDisallow: /private/\n',
   '/moved': { status: 302, headers: { location: 'https://www.other.test/landed' } },
   '/moved-to-private': { status: 302, headers: { location: '/private/b' } },
+  '/moved-to-bypassed': { status: 302, headers: { location: `${bypassed.url}/private/c` } },
   '/echo': async (request, response) => response.end(Buffer.concat(await request.toArray())),
   // Never ends, so only a client that gets it as it comes can finish.
   '/stream': (request, response) =>
@@ -22,7 +24,6 @@ const pages = {
 const site = await startSite(t, pages, { tls: true });
 const other = await startSite(t, { '/landed': 'landed' }, { tls: true });
 const plain = await startSite(t);
-const bypassed = await startSite(t, { '/private/c': 'direct' });
 const proxy = await serve(t, {
   identity: { url: 'https://bots.site.test' },
   agents: { reader: { password: 'p@ss:é/%41' } },
@@ -41,6 +42,7 @@ async function tryClient(t, program, file, client) {
       : [
           ['https://news.site.test/moved', 200, 'landed'],
           ['https://news.site.test/moved-to-private', 403, 'robots-disallow'],
+          ['https://news.site.test/moved-to-bypassed', 200, 'direct'],
         ]),
     [`${bypassed.url}/private/c`, 200, 'direct'],
     ['https://news.site.test/stream', 200, 'data: first\n'],
@@ -58,8 +60,9 @@ async function tryClient(t, program, file, client) {
   t.match(site.last(`/${client}?q=a%20b`).headers, { host: /^news\.site\.test$/, signature: /./ });
   t.match(plain.last(`/${client}`).headers, { signature: /./ });
   t.notOk(site.targets().some((target) => target.startsWith('/private/')));
-  const { headers } = bypassed.requests.splice(0)[0];
-  t.strictSame([headers.signature, headers['proxy-authorization']], [undefined, undefined], 'NO_PROXY');
+  for (const { headers } of bypassed.requests.splice(0)) {
+    t.strictSame([headers.signature, headers['proxy-authorization']], [undefined, undefined], 'NO_PROXY');
+  }
 }
 
 for (const client of NODE_CLIENTS) {

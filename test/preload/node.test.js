@@ -60,6 +60,19 @@ t.test('requests share a connection, and an idle one does not hold the program u
   t.equal(stdout, 'true false\n');
 });
 
+t.test('requests made at once each keep their own site and scheme', async (t) => {
+  const origins = [site.url, `http://${site.address}`, `https://${standIn.address}`];
+  const urls = Array.from({ length: 60 }, (_, index) => `${origins[index % 3]}/${index}`);
+  await node(`const { Agent, ProxyAgent, request } = require('undici');
+    const dispatchers = [new Agent({ connections: 2, pipelining: 4 }), new ProxyAgent(process.env.HTTP_PROXY)];
+    for (const url of ${JSON.stringify(urls)}) {
+      fetch(url).then((response) => response.text());
+      (url.startsWith('https') ? https : http).get(url, (response) => response.resume());
+      for (const dispatcher of dispatchers) request(url, { dispatcher }).then(({ body }) => body.dump());
+    }`);
+  t.strictSame(standIn.targets().sort(), urls.flatMap((url) => Array(4).fill(url)).sort());
+});
+
 t.test("the client sees neither the proxy's credentials nor a changed path", async (t) => {
   const { stdout } = await node(`
     const request = https.get('${page}', (r) => console.log(r.resume().req.path, request._header.includes('Basic')))`);
@@ -157,8 +170,10 @@ t.test('children and workers stay behind the proxy, whatever environment they ar
 t.test("a child's own variables are kept", async (t) => {
   const { stdout } = await node(`
     const env = { A: 'b=c', NO_PROXY: 'own.test', PYTHONPATH: '/own' };
-    child_process.spawn('/bin/sh', ['-c', 'echo "$A $no_proxy $PYTHONPATH"'], { env, stdio: 'inherit' })`);
-  t.equal(stdout, `b=c own.test ${shims}/python:/own\n`);
+    for (const start of [child_process.spawnSync, child_process.spawn]) {
+      start('/bin/sh', ['-c', 'echo "$A $no_proxy $PYTHONPATH"'], { env: Object.create(env), stdio: 'inherit' });
+    }`);
+  t.equal(stdout, `b=c own.test ${shims}/python:/own\n`.repeat(2));
 });
 
 const [python, needsPython] = pythonWith('urllib');

@@ -12,6 +12,8 @@ type Written = (error?: Error | null) => void;
  */
 export class ProxySocket extends Socket {
   readonly alpnProtocol = 'http/1.1';
+  /** Some clients look at this. It is the proxy that verifies the site's certificate. */
+  readonly authorized = true;
   readonly #authorization?: string;
   #authority: string;
   #scheme = 'http';
