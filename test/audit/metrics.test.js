@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { Metrics } from '#lib/audit/metrics.js';
 import { recordWith } from '../support/admin.js';
@@ -61,4 +62,14 @@ t.test('cache look-ups are counted, and gauges are read at each scrape', async (
     audit_dropped_lines_total: 1,
   });
   t.has(await scrape(metrics), { outbox_reports: 3 });
+});
+
+t.test('docs/monitoring.md lists just the metrics that there are, each with its type', async (t) => {
+  const page = readFileSync(new URL('../../docs/monitoring.md', import.meta.url), 'utf8');
+  const pairs = (text, pattern) =>
+    Array.from(text.matchAll(pattern), ([, name, type]) => `${name} ${type}`).sort();
+  t.strictSame(
+    pairs(page, /^\| `(\w+)` +\| (counter|gauge|histogram) /gm),
+    pairs(await new Metrics(gauges).render(), /^# TYPE (\w+) (\w+)$/gm),
+  );
 });

@@ -59,7 +59,6 @@ function showIdentity({ keyId, standing, reason, agentUrl, signsPublicSites, sum
       Reason: reason,
       Key: code(keyId),
       'Published at': agentUrl,
-      'Public sites': signsPublicSites ? 'signed' : 'not signed',
     }),
   );
 }
