@@ -7,8 +7,8 @@ type Load = () => Promise<{ command: Command }>;
 
 // Only the command that is asked for is loaded, which keeps start-up short.
 const COMMANDS = new Map<string, Load>([
-  // ['serve', () => import('./serve.js')],
-  // ['check', () => import('./check.js')],
+  ['serve', () => import('./serve.js')],
+  ['check', () => import('./check.js')],
   // ['demo', () => import('./demo.js')],
 
   ['run', () => import('./run.js')],

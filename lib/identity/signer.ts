@@ -57,6 +57,10 @@ export class RequestSigner implements Signer {
     return privateSites instanceof Refusal ? privateSites : undefined;
   }
 
+  signs(isPrivate: boolean): boolean {
+    return (isPrivate ? this.stance.privateSites : this.stance.publicSites) === 'signed';
+  }
+
   introduce(request: Signable, isPrivate: boolean): Introduction | Refusal {
     const { ring, agentUrl, signedUserAgent, unsignedUserAgent, privateSites, publicSites } = this.stance;
     const treatment = isPrivate ? privateSites : publicSites;

@@ -121,7 +121,7 @@ class Receiver implements Dispatcher.DispatchHandler {
 
   onComplete(): void {
     // undici takes a reset for the end of a body that has no stated length.
-    this.#end(this.socket.errored ? new Failure('the answer was cut short') : undefined);
+    this.#end(this.socket.destroyed ? new Failure('the answer was cut short') : undefined);
   }
 
   onError(error: Error): void {

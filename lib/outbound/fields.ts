@@ -27,6 +27,12 @@ export class Fields {
     return undefined;
   }
 
+  forEach(visit: (name: string, value: string, nameAsWritten: string) => void): void {
+    const { flat, raw } = this;
+    for (let index = 0; index < flat.length; index += 2)
+      visit(flat[index] ?? '', flat[index + 1] ?? '', raw[index] ?? '');
+  }
+
   /** The members of a field that is a list of tokens, in lower case. */
   tokens(name: string): string[] {
     const value = this.get(name);

@@ -28,6 +28,12 @@ export interface OutboundParts {
 /** Speaks something other than undici's HTTP on a connection, which is then its own to close. */
 export type Speaker = (connection: Connection, message: Message, listener: Listener) => void;
 
+export interface Sending {
+  readonly turn?: Turn;
+  readonly speaker?: Speaker;
+  readonly onSent?: (introduction: Introduction | undefined) => void;
+}
+
 const UNSIGNED: Introduction = { headers: ['User-Agent', `goodguest/${VERSION}`], keyId: undefined };
 
 /** The one way out: every request to a site is guarded, limited and signed here. */
@@ -50,8 +56,8 @@ export class Outbound {
     return this.#pool.size;
   }
 
-  /** Sends a request, in `turn` if it needs one, and returns when the head of the answer is in. */
-  async send(request: OutgoingRequest, turn?: Turn, speaker?: Speaker): Promise<Answer | Refusal> {
+  /** Sends a request, and returns when the head of the answer is in. */
+  async send(request: OutgoingRequest, { turn, speaker, onSent }: Sending = {}): Promise<Answer | Refusal> {
     const { kind, target, presence } = request;
     const { authority } = target.origin;
     for (let isFirst = true; ; isFirst = false) {
@@ -64,7 +70,11 @@ export class Outbound {
         return refusal;
       }
       const idle = isFirst && !speaker ? this.#pool.takeIdle(target.origin) : undefined;
-      const answer = await this.#transmit(idle ?? (await this.#dial(request)), request, turn, speaker);
+      const answer = await this.#transmit(idle ?? (await this.#dial(request)), request, {
+        turn,
+        speaker,
+        onSent,
+      });
       turn?.giveUp();
 
       // RFC 9112 §9.3.1: a site may close an idle connection just as a request goes out on it.
@@ -87,7 +97,7 @@ export class Outbound {
     const headers = ['Accept-Encoding', ACCEPTED_CODINGS, ...(request.headers ?? [])];
     const method = body ? 'POST' : 'GET';
     try {
-      const answer = await this.send({ kind: 'probe', method, target, headers, body, presence }, turn);
+      const answer = await this.send({ kind: 'probe', method, target, headers, body, presence }, { turn });
       return answer instanceof Refusal ? answer : await readDownload(answer, maxBytes);
     } finally {
       clearTimeout(timer);
@@ -128,8 +138,7 @@ export class Outbound {
   #transmit(
     connection: Connection | Refusal,
     request: OutgoingRequest,
-    turn: Turn | undefined,
-    speaker: Speaker | undefined,
+    { turn, speaker, onSent }: Sending,
   ): Promise<Answer | Refusal> | Refusal {
     const { kind, target, presence } = request;
     const freeSlot = (): void => (kind === 'page' ? this.#slots.release(target.origin.authority) : undefined);
@@ -149,7 +158,10 @@ export class Outbound {
         resolve(reason);
       };
       const listener: Listener = {
-        sent: () => turn?.use(),
+        sent: () => {
+          turn?.use();
+          onSent?.(message.introduction);
+        },
         answered: (answer) => {
           if (!(answer instanceof Refusal)) {
             presence.onEnd = (reason) => answer.body.discard(reason);

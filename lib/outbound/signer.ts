@@ -24,6 +24,9 @@ export interface Signer {
   /** The id of the key in use, whether or not a given site gets signatures. */
   readonly keyId: string | undefined;
 
+  /** Whether a request to such an address would be signed. */
+  signs(isPrivate: boolean): boolean;
+
   /** Called once for each send, at the last moment. `isPrivate` describes the address really dialled. */
   introduce(request: Signable, isPrivate: boolean): Introduction | Refusal;
 

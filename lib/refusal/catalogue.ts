@@ -38,6 +38,12 @@ export const CATALOGUE = {
     remedy:
       'Use a shorter URL or another source; retrying will not help. The operator can raise limits.decisionWork.',
   },
+  'terms-unreadable': {
+    status: 403,
+    title: "Cannot read the site's terms",
+    proxyError: DENIED,
+    remedy: 'Retry later, or use another source. The site may forbid this use, and the proxy does not guess.',
+  },
   'usage-disallowed': {
     status: 403,
     title: 'Use disallowed by the site',

@@ -1,0 +1,159 @@
+import type { Settings } from '../../config/schema.js';
+import type { Outbound } from '../../outbound/outbound.js';
+import { Refusal } from '../../refusal/refusal.js';
+import { Budget } from '../../terms/path/budget.js';
+import { readingsOf } from '../../terms/path/readings.js';
+import { type Origin, type Target, targetAt } from '../../terms/path/target.js';
+import { matchAccess } from '../../terms/robots/match.js';
+import { isOffLimits } from '../admit/host-rules.js';
+import type { Locator } from '../locate/locator.js';
+import { gapMsOf, type Pace, type Pacer } from '../pacing/pacer.js';
+import type { DocumentCache, Lookup } from './cache.js';
+import { type Clearance, fetchDocument } from './fetch.js';
+import { type Document, type Kind, Unreadable } from './kind.js';
+import { type Robots, robotsKind } from './kinds.js';
+
+export interface DocumentParts {
+  readonly settings: Settings;
+  readonly cache: DocumentCache;
+  readonly locator: Locator;
+  readonly pacer: Pacer;
+  readonly outbound: Outbound;
+  readonly onLookup?: (kind: Kind<unknown>['name'], wasFresh: boolean) => void;
+}
+
+export interface ProbeOptions {
+  /** The origin whose own robots.txt named the document, and so cannot mean to refuse it. */
+  readonly namedBy?: Origin;
+  /** The URL is at a page's own origin, whose scheme has been settled. */
+  readonly isLocated?: boolean;
+  /** Plain HTTP will do only within the operator's own network. */
+  readonly needsTls?: boolean;
+  /** The answer is kept for this many of the page's turns, or a paced site would be refused for ever. */
+  readonly keep?: { readonly turns: number; readonly pace: Pace };
+  /** It lets every page go first. */
+  readonly yields?: boolean;
+}
+
+export const DISALLOWED = new Unreadable('robots.txt at its own origin disallows it');
+const OFF_LIMITS = new Unreadable("it is on a host that the operator's rules deny");
+
+export function paceOf({ value, source }: Document<Robots>): Pace {
+  return { crawlDelay: value?.txt.crawlDelay, source };
+}
+
+/**
+ * Gets a site's documents, under the rules that bind a page. robots.txt waits on no other document, and the
+ * others consult only robots.txt and turns, so no probe can wait on itself.
+ */
+export class Documents {
+  readonly #parts: DocumentParts;
+  readonly #robotsKind: Kind<Robots>;
+
+  constructor(parts: DocumentParts) {
+    this.#parts = parts;
+    this.#robotsKind = robotsKind(parts.settings.identity.productToken);
+  }
+
+  robots(origin: Origin): Lookup<Robots> | Promise<Lookup<Robots>> {
+    return this.#get(this.#robotsKind, targetAt(origin, '/robots.txt'), this.#clearForRobots, 0);
+  }
+
+  /** Any document but robots.txt. */
+  async probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions = {}): Promise<Lookup<Value>> {
+    const { namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keep } = options;
+    const target = isLocated ? named : await this.#locate(named, needsTls);
+    if (target instanceof Refusal || target instanceof Unreadable) return target;
+    // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
+    const robots = target.origin.href === namedBy?.href ? undefined : await this.#robotsAllowing(target);
+    if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
+    const keepMs = keep ? keep.turns * gapMsOf(keep.pace) : 0;
+    return this.#get(kind, target, (hop, isRedirected) => this.#clear(hop, isRedirected, options), keepMs);
+  }
+
+  /** The last that is known of a document, with no request to its site. */
+  recall<Value>(kind: Kind<Value>, target: Target): Promise<Document<Value> | Unreadable | undefined> {
+    return this.#parts.cache.recall(kind, target.href);
+  }
+
+  #get<Value>(
+    kind: Kind<Value>,
+    target: Target,
+    clear: Clearance,
+    keepMs: number,
+  ): Lookup<Value> | Promise<Lookup<Value>> {
+    const { settings, cache, outbound, onLookup } = this.#parts;
+    const fresh = cache.fresh(kind, target.href);
+    onLookup?.(kind.name, fresh !== undefined);
+    return (
+      fresh ??
+      cache.obtain(kind, target.href, {
+        fetch: (fieldsFor) =>
+          fetchDocument(outbound, target, fieldsFor, clear, settings.limits.probeSeconds * 1000),
+        keepMs: Math.max(keepMs, settings.cache.minSeconds * 1000),
+      })
+    );
+  }
+
+  // robots.txt takes no turn, and a redirect from it is followed as written, with no robots.txt consulted.
+  readonly #clearForRobots: Clearance = async (target, isRedirected) => {
+    const { settings, pacer } = this.#parts;
+    if (isRedirected && isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
+    const { secure, port } = target.origin;
+    const hop =
+      !secure && port === 80 && settings.network.tls === 'require' ? await this.#locate(target) : target;
+    if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
+    return (await pacer.refuseIfHeld(hop.origin)) ?? { target: hop };
+  };
+
+  async #clear(
+    hop: Target,
+    isRedirected: boolean,
+    { needsTls, yields }: ProbeOptions,
+  ): ReturnType<Clearance> {
+    const { settings, pacer, locator } = this.#parts;
+    // The first hop has been located and judged; only its need of TLS can be left to see to.
+    const target = isRedirected
+      ? await this.#locate(hop, needsTls)
+      : needsTls
+        ? await locator.secured(hop)
+        : hop;
+    if (target instanceof Refusal || target instanceof Unreadable) return target;
+    const robots = await (target === hop && !isRedirected
+      ? this.#robotsOf(target)
+      : this.#robotsAllowing(target));
+    if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
+    const turn = await pacer.turn(target.origin, {
+      pace: paceOf(robots),
+      maxWaitMs: settings.pacing.maxWaitSeconds * 1000,
+      mostWaiting: settings.limits.waitingPerHost,
+      yields,
+    });
+    return turn instanceof Refusal ? turn : { target, turn };
+  }
+
+  async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {
+    const { settings, locator } = this.#parts;
+    if (isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
+    const located = await locator.locate(target, false);
+    return needsTls && !(located instanceof Refusal) ? locator.secured(located) : located;
+  }
+
+  async #robotsOf({ origin }: Target): Promise<Lookup<Robots>> {
+    const robots = await this.robots(origin);
+    if (robots instanceof Refusal && robots.code === 'private-address')
+      return new Unreadable('it is at a private address');
+    return robots instanceof Unreadable
+      ? new Unreadable(`robots.txt at its own origin cannot be read (${robots.cause})`, robots.retryAfter)
+      : robots;
+  }
+
+  async #robotsAllowing(target: Target): Promise<Lookup<Robots>> {
+    const robots = await this.#robotsOf(target);
+    if (robots instanceof Refusal || robots instanceof Unreadable || !robots.value) return robots;
+    const readings = readingsOf(target.path);
+    const budget = new Budget(this.#parts.settings.limits.decisionWork);
+    const isAllowed = readings && matchAccess(robots.value.txt, readings, budget)?.rule.allow !== false;
+    return isAllowed && !budget.exhausted ? robots : DISALLOWED;
+  }
+}

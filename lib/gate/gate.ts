@@ -1,0 +1,91 @@
+import type { Settings } from '../config/schema.js';
+import type { Answer } from '../outbound/answer.js';
+import { freshnessSeconds } from '../outbound/freshness.js';
+import type { Presence } from '../outbound/presence.js';
+import type { Turn } from '../outbound/request.js';
+import type { Refusal } from '../refusal/refusal.js';
+import { mergePageTerms, type PageTerms } from '../terms/page/terms.js';
+import type { Origin, Target } from '../terms/path/target.js';
+import type { Use } from '../terms/uses.js';
+import { type Admission, admit, type Agent } from './admit/admit.js';
+import type { RateLimits } from './admit/rate-limits.js';
+import { DAY_SECONDS } from './documents/kind.js';
+import type { Locator } from './locate/locator.js';
+import { gapMsOf, type Pacer } from './pacing/pacer.js';
+import { PageMemory } from './page-memory.js';
+import { type Court, type Permit, rule } from './rule.js';
+
+export interface GateParts extends Court {
+  readonly locator: Locator;
+  readonly pacer: Pacer;
+  readonly rates: RateLimits;
+}
+
+/** What an answer was found to say about its own use. */
+export interface Arrival {
+  readonly terms: PageTerms | undefined;
+  /** All of the page's terms were in view, as they are not in an answer to HEAD or in a part of a page. */
+  readonly isWhole: boolean;
+  readonly readBytes: number;
+}
+
+const UNSTATED_PAGE_SECONDS = 3600;
+const PAGE_MEMORY_SHARE = 1 / 8;
+
+/** May this URL be fetched for this use, and when? */
+export class Gate {
+  readonly #parts: GateParts;
+  readonly #settings: Settings;
+  readonly #pages: PageMemory;
+
+  constructor(parts: GateParts) {
+    this.#parts = parts;
+    this.#settings = parts.settings;
+    this.#pages = new PageMemory(parts.settings.limits.cacheMemoryMegabytes * 2 ** 20 * PAGE_MEMORY_SHARE);
+  }
+
+  admit(agent: Agent, origin: Origin): Admission | Refusal {
+    return admit(this.#settings, agent, origin, this.#parts.rates);
+  }
+
+  locate(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
+    return this.#parts.locator.locate(target, isSensitive);
+  }
+
+  rule(target: Target, uses: readonly Use[]): Promise<Permit | Refusal> {
+    return rule(this.#parts, target, uses, this.#pages.recall(target));
+  }
+
+  awaitTurn({ target, pace, waitedMs }: Permit, presence: Presence): Promise<Turn | Refusal | undefined> {
+    const { pacing, limits } = this.#settings;
+    const maxWaitMs = Math.max(0, pacing.maxWaitSeconds * 1000 - waitedMs);
+    return this.#parts.pacer.turn(target.origin, {
+      pace,
+      maxWaitMs,
+      mostWaiting: limits.waitingPerHost,
+      presence,
+    });
+  }
+
+  /** Rules again on a page, now that its own terms are known, and remembers them. */
+  review(
+    permit: Permit,
+    uses: readonly Use[],
+    { fields }: Answer,
+    arrival: Arrival,
+  ): Permit | Promise<Permit | Refusal> {
+    const { target, pace } = permit;
+    const earlier = this.#pages.recall(target);
+    const { terms, isWhole, readBytes } = arrival;
+    if (!terms && !(earlier && isWhole)) return permit;
+    if (!terms) this.#pages.forget(target);
+    else if (isWhole || !earlier) {
+      const seconds = Math.min(freshnessSeconds(fields, Date.now()) ?? UNSTATED_PAGE_SECONDS, DAY_SECONDS);
+      // On a paced site they must outlast the turns that their licences take.
+      const turnsMs = (terms.licenceUrls.length + 3) * gapMsOf(pace);
+      const keepMs = Math.max(seconds * 1000, this.#settings.cache.minSeconds * 1000, turnsMs);
+      this.#pages.remember(target, terms, keepMs, readBytes);
+    }
+    return rule(this.#parts, target, uses, isWhole ? terms : mergePageTerms(terms, earlier));
+  }
+}

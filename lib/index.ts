@@ -1,0 +1,45 @@
+import { withChecker } from './check.js';
+import { parseSettings } from './config/load.js';
+import type { SettingsInput } from './config/schema.js';
+import type { Verdict } from './proxy/check.js';
+import { startServing } from './start.js';
+
+export type { SettingsInput as Settings } from './config/schema.js';
+export type { Verdict } from './proxy/check.js';
+export type { RefusalCode } from './refusal/catalogue.js';
+export type { Problem } from './refusal/problem.js';
+export type { ReceivedRequest, Trust, TrustOptions, Verification } from './verifier/verify-request.js';
+export { createTrust, verifyRequest } from './verifier/verify-request.js';
+
+export interface RunningProxy {
+  /** The value for `HTTP_PROXY`. */
+  readonly url: string;
+  readonly identityUrl: string;
+  readonly adminUrl: string;
+  /** Lets the requests under way finish, then stops. */
+  readonly close: () => Promise<void>;
+}
+
+/**
+ * Starts a proxy in this process. The settings are those of the file (docs/settings.md); no file or variable
+ * is read. The audit log is written only if `audit.file` is set.
+ *
+ * @example
+ * const proxy = await startProxy({ listen: '127.0.0.1:0', use: ['ai-input'] });
+ * spawn('curl', ['-x', proxy.url, 'http://example.com/']).on('exit', proxy.close);
+ */
+export async function startProxy(settings: SettingsInput = {}): Promise<RunningProxy> {
+  const { url, identityUrl, adminUrl, close } = await startServing(parseSettings(settings), { quiet: true });
+  return { url, identityUrl, adminUrl, close };
+}
+
+/**
+ * Decides a URL as a proxy with these settings would, without requesting the page.
+ *
+ * @example
+ * const { allowed, refusal } = await check('https://example.com/news', { use: ['ai-train'] });
+ * if (!allowed) console.log(refusal.detail);
+ */
+export async function check(url: string, settings: SettingsInput = {}): Promise<Verdict> {
+  return withChecker(parseSettings(settings), (decide) => decide(url));
+}
