@@ -6,20 +6,35 @@ import { HOSTILE, requests } from '../test/terms/hostile.js';
 const ROUNDS = 3;
 
 /** Linux's count of the time that this thread has run, which other work on the machine does not swell. */
-function millisecondsOf(work) {
-  const now = () => Number(readFileSync('/proc/thread-self/schedstat', 'ascii').split(' ')[0]) / 1e6;
-  const start = now();
-  work();
-  return now() - start;
+function now() {
+  return Number(readFileSync('/proc/thread-self/schedstat', 'ascii').split(' ')[0]) / 1e6;
 }
 
-function measure(kind, name) {
+/** The longest stretch, in milliseconds, for which `work` runs without calling `pause`. */
+async function longestHold(work) {
+  let [longest, start] = [0, now()];
+  const pause = () => {
+    longest = Math.max(longest, now() - start);
+    start = now();
+  };
+  await work(pause);
+  pause();
+  return longest;
+}
+
+async function measure(kind, name) {
   const { parse, decide, inputs } = HOSTILE[kind];
   const input = inputs[name]();
   let parsed;
-  const parsing = millisecondsOf(() => (parsed = parse(input)));
-  const deciding = decide ? requests().map((request) => millisecondsOf(() => decide(parsed, request))) : [0];
-  return [parsing, Math.max(...deciding)];
+  const parsing = await longestHold(async (pause) => (parsed = await parse(input, pause)));
+  const asked = decide ? requests() : [];
+  const deciding = await longestHold((pause) => {
+    for (const request of asked) {
+      decide(parsed, request);
+      pause();
+    }
+  });
+  return [parsing, deciding];
 }
 
 /** Each round is a new process, so nothing has been optimised yet: the worst case. */
@@ -32,7 +47,7 @@ function medianOfRounds(kind, name) {
 
 const [onlyKind, onlyName] = process.argv.slice(2);
 if (onlyName) {
-  console.log(JSON.stringify(measure(onlyKind, onlyName)));
+  console.log(JSON.stringify(await measure(onlyKind, onlyName)));
 } else {
   console.log('parse ms  decide ms  input');
   for (const kind of onlyKind ? [onlyKind] : Object.keys(HOSTILE)) {

@@ -5,7 +5,7 @@ import { readingsOf } from '#lib/terms/path/readings.js';
 import { targetAt } from '#lib/terms/path/target.js';
 import { matchAccess } from '#lib/terms/robots/match.js';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
-import { parseRsl } from '#lib/terms/rsl/parse.js';
+import { parseRslWithPauses } from '#lib/terms/rsl/parse.js';
 import { compileUsageRules, robotsStatements } from '#lib/terms/usage/robots.js';
 import { parseTdmRep, tdmRepStatements } from '#lib/terms/usage/tdmrep.js';
 import { USES } from '#lib/terms/uses.js';
@@ -50,7 +50,10 @@ function decideUnder(request, gather) {
   return ask('/', { ...question, ...gather(question.readings, question.budget) });
 }
 
-/** For each kind of input: how it is parsed, how a path is decided under it, and the inputs by name. */
+/**
+ * For each kind of input: how it is parsed (with a pause wherever the proxy makes one),
+ * how a path is decided under it, and the inputs by name.
+ */
 export const HOSTILE = {
   'robots.txt': {
     parse(text) {
@@ -97,7 +100,7 @@ export const HOSTILE = {
     },
   },
   licence: {
-    parse: parseRsl,
+    parse: parseRslWithPauses,
     decide: (document, request) =>
       decideUnder(request, () => ({ licences: document.unreadable ? [] : [{ document, source: ROBOTS }] })),
     inputs: {
@@ -144,10 +147,13 @@ export const HOSTILE = {
     },
   },
   'page head': {
-    // In pieces of 64 KiB, as a socket gives them, but with no pause between them.
-    parse(text) {
+    // In pieces of 64 KiB, as a socket gives them.
+    async parse(text, pause) {
       const [bytes, reader] = [Buffer.from(text), new HeadReader(PAGE, TOKEN, USES)];
-      for (let at = 0; at < bytes.length && !reader.write(bytes.subarray(at, at + 64 * KIB));) at += 64 * KIB;
+      for (let at = 0; at < bytes.length; at += 64 * KIB) {
+        await pause();
+        if (reader.write(bytes.subarray(at, at + 64 * KIB))) break;
+      }
       return reader.end();
     },
     inputs: {
@@ -164,7 +170,7 @@ export const HOSTILE = {
       'one long link': () =>
         `<head><link rel=license type=application/rsl+xml href="http://a/${mebibyte('aé')}">`,
       'inline licences': () =>
-        `<head>${mebibyte(`<script type=application/rsl+xml>${rsl(fill((id) => content(`/${id}`, ''), 64 * KIB))}</script>`)}`,
+        `<head>${mebibyte(`<script type=application/rsl+xml>${rsl(fill((id) => content(`http://é${id}`, ''), 127 * KIB))}</script>`)}`,
     },
   },
   'request path': {

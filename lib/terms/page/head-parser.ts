@@ -1,6 +1,6 @@
 import { Parser } from 'htmlparser2';
 import type { Target } from '../path/target.js';
-import { MOST_LICENCE_BYTES, parseRsl } from '../rsl/parse.js';
+import { parseRsl } from '../rsl/parse.js';
 import { isReserved, reserveMining, saysNoAi } from '../usage/mining.js';
 import {
   addLicenceLink,
@@ -22,6 +22,7 @@ const BODY_CONTENT = /^(body|frameset|main|article|section|header|nav|h[1-6]|p|p
 /** Nothing within these ends the head. */
 const ENCLOSURE = /^(title|script|style|noscript|noframes|template)$/;
 
+const LONGEST_INLINE = 128 * 1024;
 /** Tags and attributes. Past this many, what is being read is no head. */
 const MOST_PARTS = 20_000;
 // The HTML parser's work grows with the square of the depth, and of the number of pieces that it is given.
@@ -131,7 +132,8 @@ export class HeadParser {
 
   #readInline(text: string): void {
     this.#inlineLength += text.length;
-    if (this.#inlineLength > MOST_LICENCE_BYTES) this.#terms.unreadable ??= 'is larger than 512 KiB';
+    if (this.#inlineLength > LONGEST_INLINE)
+      this.#terms.unreadable ??= "takes more than 128 KiB of the page's head";
     if (!makeRoom(this.#terms)) return;
     const document = parseRsl(text);
     if ('unreadable' in document) this.#terms.unreadable = document.unreadable;

@@ -1,3 +1,4 @@
+import { USER_KINDS, USES } from '../uses.js';
 import type { Lists, ListType, Offer, Price } from './document.js';
 import { accessPrice, paymentPrice, urlIn } from './price.js';
 import { readDemand } from './reporting.js';
@@ -8,6 +9,13 @@ const SLIPS = new Map([
   ['train-ai', 'ai-train'],
   ['ai-use', 'ai-input'],
 ]);
+
+/** The tokens that can bear on a decision. RSL 0.9 separated them with commas. */
+const TOKENS = {
+  usage: anyOf(['all', 'ai-all', ...USES, ...SLIPS.keys()]),
+  user: anyOf(USER_KINDS),
+  geo: anyOf(['[a-z]{2}']),
+};
 
 const NO_LISTS = { usage: undefined, user: undefined, geo: undefined };
 const TERMS = ['permits', 'prohibits', 'payment', 'reporting'];
@@ -41,7 +49,11 @@ function readOffer(terms: readonly Element[], access: Price | undefined): Offer 
   };
 }
 
-/** Repeated lists of one type add up. RSL 0.9 separated tokens with commas. */
+function anyOf(tokens: readonly string[]): RegExp {
+  return new RegExp(`(?<![^\\s,;])(?:${tokens.join('|')})(?![^\\s,;])`, 'g');
+}
+
+/** Repeated lists of one type add up. */
 function readLists(elements: readonly Element[], respellings?: ReadonlyMap<string, string>): Lists {
   if (elements.length === 0) return NO_LISTS;
   const lists: Record<ListType, Set<string> | undefined> = { ...NO_LISTS };
@@ -49,10 +61,8 @@ function readLists(elements: readonly Element[], respellings?: ReadonlyMap<strin
     const type = element.attributes.get('type')?.toLowerCase() || 'usage';
     if (type !== 'usage' && type !== 'user' && type !== 'geo') continue;
     const list = (lists[type] ??= new Set());
-    for (const token of textOf(element)
-      .toLowerCase()
-      .split(/[\s,;]+/)) {
-      if (token) list.add(respellings?.get(token) ?? token);
+    for (const token of textOf(element).toLowerCase().match(TOKENS[type]) ?? []) {
+      list.add(respellings?.get(token) ?? token);
     }
   }
   return lists;

@@ -15,11 +15,28 @@ interface Pools {
 
 /** Reads leniently, since half the licences in use break the grammar; but doubt never widens a right. */
 export function parseRsl(text: string): RslDocument | Unreadable {
+  const steps = read(text);
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
+/** The same, with a `pause` after every 32 KiB: the largest licences would hold the event loop for 100 ms. */
+export async function parseRslWithPauses(
+  text: string,
+  pause: () => Promise<unknown>,
+): Promise<RslDocument | Unreadable> {
+  const steps = read(text);
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value;
+    await pause();
+  }
+}
+
+function* read(text: string): Generator<void, RslDocument | Unreadable> {
   if (Buffer.byteLength(text) > MOST_LICENCE_BYTES) return { unreadable: 'is larger than 512 KiB' };
   const licensed: Pools = { scoped: new Map(), unscoped: [] };
   // Terms that stand outside any <license> are no alternative to it: they are pooled apart, so both must be met.
   const stray: Pools = { scoped: new Map(), unscoped: [] };
-  const root = readXml(text, (content) => {
+  const root = yield* readXml(text, (content) => {
     const url = content.attributes.get('url');
     const scope = url ? parseScope(url) : undefined;
     addEntry(licensed, scope, readOffers(content));

@@ -2,6 +2,7 @@ import { type SaxesAttributeNS, SaxesParser } from 'saxes';
 import type { Unreadable } from './document.js';
 
 const NAMESPACE = 'https://rslstandard.org/rsl';
+const SLICE = 32 * 1024;
 const DEEPEST = 32;
 const MOST_PARTS = 32_000;
 const NO_ATTRIBUTES = new Map<string, string>();
@@ -18,9 +19,12 @@ class Rejection extends Error {}
 
 /**
  * Hands over each `<content>` element as it ends, so that no tree is kept, and gives the `<rsl>` element.
- * Elements of other namespaces are left out, with all that they hold.
+ * Elements of other namespaces are left out, with all that they hold. Yields after each slice of the text.
  */
-export function readXml(text: string, onContent: (content: Element) => void): Element | Unreadable {
+export function* readXml(
+  text: string,
+  onContent: (content: Element) => void,
+): Generator<void, Element | Unreadable> {
   const parser = new SaxesParser({ xmlns: true });
   const top: Element = { name: '', attributes: new Map(), children: [], text: '' };
   const open: (Element | undefined)[] = [top];
@@ -62,7 +66,11 @@ export function readXml(text: string, onContent: (content: Element) => void): El
   // Templates often leave a blank line before the XML declaration.
   const trimmed = text.trimStart();
   try {
-    parser.write(trimmed).close();
+    for (let at = 0; at < trimmed.length; at += SLICE) {
+      if (at > 0) yield;
+      parser.write(trimmed.slice(at, at + SLICE));
+    }
+    parser.close();
   } catch (error) {
     if (error instanceof Rejection) return { unreadable: error.message };
     const skipped = text.slice(0, text.length - trimmed.length).split('\n').length - 1;
