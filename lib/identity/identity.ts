@@ -5,6 +5,7 @@ import type { Signer } from '../outbound/signer.js';
 import { toSeconds } from '../signature/lifetimes.js';
 import { CredentialReader, type Credentials } from './credentials.js';
 import { StandingWatch } from './enrolment/watch.js';
+import { isReadableByAll } from './keys/key-file.js';
 import { ownDirectory } from './publish/directory.js';
 import { sendText, servePages } from './publish/pages.js';
 import { BOT_PAGE_PATH, profileOf } from './publish/profile.js';
@@ -77,10 +78,13 @@ class LiveIdentity implements Identity {
     );
     this.#credentials = this.#read(settings);
     this.signer = new RequestSigner(this.#stance(), settings.identity, this.#now);
-    if (this.hubUrl && (settings.identity.keyFile ?? settings.identity.url)) {
+    const { keyFile, url } = settings.identity;
+    if (this.hubUrl && (keyFile ?? url)) {
       options.warn(
         `This edge is enrolled at ${this.hubUrl}, so identity.keyFile and identity.url are not used.`,
       );
+    } else if (keyFile && isReadableByAll(keyFile)) {
+      options.warn(`Every user of this machine can read the key file ${keyFile}; run chmod 600 on it.`);
     }
     if (!options.watch) return;
     this.#timer = setInterval(() => this.#poll(), POLL_MILLISECONDS).unref();

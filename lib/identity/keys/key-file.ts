@@ -1,15 +1,14 @@
 import { createPrivateKey } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { readTextFile } from '../../config/text-file.js';
 import { UsageError } from '../../config/usage-error.js';
 import { type SigningKey, signingKeyOf } from '../../signature/signing-key.js';
+import { TEST_KEY } from '../../signature/verify/key-set.js';
 import { storedKey } from './jwk.js';
 import { MOST_KEYS } from './ring.js';
 
 /** RFC 9421 B.1.4 and RFC 8037 A.1 print the private halves of these. */
-const PUBLISHED_KEYS = [
-  'poqkLGiymh_W0uP6PZFw-dvez3QJT5SolqXBCW38r0U',
-  'kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k',
-];
+const PUBLISHED_KEYS = [TEST_KEY, 'kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k'];
 
 const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----([^]*?)(?:-----END \1-----|$)/g;
 const NOT_ED25519 = 'holds a key that is not Ed25519; make one with "openssl genpkey -algorithm ed25519"';
@@ -27,7 +26,7 @@ export function parseKeyFile(text: string, path: string): SigningKey[] {
   const refuse = (fault: string): never => {
     throw new UsageError(`The key file ${path} ${fault}.`);
   };
-  const found = text.trimStart().startsWith('{') ? fromJson(text) : fromPem(text);
+  const found = text.includes('{') && !text.includes('-----BEGIN ') ? fromJson(text) : fromPem(text);
   if (found.length === 0) refuse('holds no key; it takes an Ed25519 private key, as a JWK or in PEM');
   if (found.length > MOST_KEYS) refuse(`holds more than ${MOST_KEYS} keys`);
   const keys = found.map((key) => (typeof key === 'string' ? refuse(key) : key));
@@ -35,6 +34,11 @@ export function parseKeyFile(text: string, path: string): SigningKey[] {
     refuse("holds an RFC's test key, with which anyone can sign; use a key of your own");
   }
   return [...new Map(keys.map((key) => [key.id, key])).values()];
+}
+
+/** Windows has no such mode bits, and reports them all as set. */
+export function isReadableByAll(path: string): boolean {
+  return process.platform !== 'win32' && (statSync(path).mode & 0o004) !== 0;
 }
 
 function fromJson(text: string): Found[] {
@@ -50,7 +54,8 @@ function fromJson(text: string): Found[] {
 function fromJwk(jwk: unknown): Found {
   const { kty, crv, d } = (jwk ?? {}) as Record<string, unknown>;
   if (kty === undefined) return 'is JSON but not a JWK: it has no "kty"';
-  if (kty !== 'OKP' || crv !== 'Ed25519') return NOT_ED25519;
+  if (kty !== 'OKP' || crv !== 'Ed25519')
+    return 'holds a JWK that is not Ed25519: "kty" must be exactly "OKP", and "crv" "Ed25519"';
   if (d === undefined) return ONLY_PUBLIC;
   return (
     storedKey.safeParse(jwk).data ?? 'is damaged: "x" and "d" must be the halves of one key, in base64url'

@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { readKeyFile } from '#lib/identity/keys/key-file.js';
 import { generateKey, privateJwkOf } from '#lib/signature/signing-key.js';
@@ -36,6 +36,8 @@ t.test('a file that cannot be used is refused with its cause, and is not quoted'
     ['', /holds no key/],
     [{ keys: [] }, /holds no key/],
     [JSON.stringify(jwk).slice(0, -2), /not valid JSON/],
+    [`// mine\n${JSON.stringify(jwk)}`, /not valid JSON/],
+    [{ ...jwk, crv: 'ed25519' }, /must be exactly/],
     [{ name: 'x' }, /no "kty"/],
     [{ keys: [null] }, /no "kty"/],
     [key.jwk, /public key/],
@@ -68,4 +70,11 @@ t.test('replicas rotate by editing one file: all its keys are listed, and the fi
   writeFileSync(keyFile, pemOf(other.secret) + pem);
   await eventually(() => replicas.every(({ signer }) => signer.keyId === other.id));
   t.strictSame(readdirSync(replicas[0].settings.stateDir), [], 'no key is made or copied');
+});
+
+t.test('a key file that anyone can read draws a warning', async (t) => {
+  const identity = { keyFile: save('key.pem', pem) };
+  t.strictSame((await startIdentity(t, { identity })).warnings, []);
+  chmodSync(identity.keyFile, 0o644);
+  t.match((await startIdentity(t, { identity })).warnings, [/chmod 600/]);
 });
