@@ -9,7 +9,7 @@ type Load = () => Promise<{ command: Command }>;
 const COMMANDS = new Map<string, Load>([
   ['serve', () => import('./serve.js')],
   ['check', () => import('./check.js')],
-  // ['demo', () => import('./demo.js')],
+  ['demo', () => import('./demo.js')],
 
   ['run', () => import('./run.js')],
   ['shims', () => import('./shims.js')],

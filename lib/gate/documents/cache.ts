@@ -64,28 +64,28 @@ export class DocumentCache {
   async recall<Value>(kind: Kind<Value>, url: string): Promise<Document<Value> | Unreadable | undefined> {
     const known = this.#entry(kind, url);
     const copy = known ? undefined : await this.#store.load<Copy>(keyOf(kind, url));
-    return copy ? this.#keep(kind, url, entryOf(kind, url, copy, 0)) : known?.held;
+    return copy ? this.#keep(kind, url, await entryOf(kind, url, copy, 0)) : known?.held;
   }
 
   async #obtain<Value>(kind: Kind<Value>, url: string, errand: Errand): Promise<Lookup<Value>> {
     const { keepMs } = errand;
     const stored = await this.#store.load<Copy>(keyOf(kind, url));
     if (stored && freshUntil(stored, keepMs) > Date.now())
-      return this.#keep(kind, url, entryOf(kind, url, stored, keepMs));
+      return this.#keep(kind, url, await entryOf(kind, url, stored, keepMs));
 
     const fetched = await errand.fetch((hop) => fieldsToAsk(kind, hop, stored));
     const now = Date.now();
     if (fetched instanceof Unreadable) return this.#keep(kind, url, failedEntry(fetched.cause, now, keepMs));
     const copy = fetched instanceof Refusal ? undefined : copyOf(kind, fetched, stored, now);
     if (copy) {
-      const entry = entryOf(kind, url, copy, keepMs);
+      const entry = await entryOf(kind, url, copy, keepMs);
       if (!(entry.held instanceof Unreadable))
         await this.#store.save(keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
       return this.#keep(kind, url, entry);
     }
 
     // RFC 9309 §2.4: while the site fails, the last good copy governs.
-    const stale = this.#lastGood(kind, url, stored, now);
+    const stale = await this.#lastGood(kind, url, stored, now);
     if (fetched instanceof Refusal && !(fetched instanceof Failure))
       return stale ? this.#keep(kind, url, stale) : fetched;
     const cause = fetched instanceof Failure ? fetched.cause : `it answered with status ${fetched.status}`;
@@ -100,16 +100,16 @@ export class DocumentCache {
     );
   }
 
-  #lastGood<Value>(
+  async #lastGood<Value>(
     kind: Kind<Value>,
     url: string,
     stored: Copy | undefined,
     now: number,
-  ): Entry<Value> | undefined {
+  ): Promise<Entry<Value> | undefined> {
     const known = this.#entry(kind, url);
     const isKnownNewest =
       known && !(known.held instanceof Unreadable) && known.fetchedAt >= (stored?.fetchedAt ?? 0);
-    const last = isKnownNewest ? known : stored && entryOf(kind, url, stored, 0);
+    const last = isKnownNewest ? known : stored && (await entryOf(kind, url, stored, 0));
     if (!last || last.held instanceof Unreadable) return undefined;
     const { value, source } = last.held;
     if (now - last.fetchedAt > kind.usableDays(value) * DAY_MS) return undefined;
@@ -134,10 +134,15 @@ function freshUntil({ fetchedAt, freshSeconds }: Copy, keepMs: number): number {
   return fetchedAt + Math.max(freshSeconds * 1000, keepMs);
 }
 
-function entryOf<Value>(kind: Kind<Value>, url: string, copy: Copy, keepMs: number): Entry<Value> {
+async function entryOf<Value>(
+  kind: Kind<Value>,
+  url: string,
+  copy: Copy,
+  keepMs: number,
+): Promise<Entry<Value>> {
   const { text, truncated, fetchedAt } = copy;
   const found = parseTarget(copy.url);
-  const value = text === undefined || !found ? undefined : kind.parse({ text, truncated, url: found });
+  const value = text === undefined || !found ? undefined : await kind.parse({ text, truncated, url: found });
   if (value instanceof Unreadable) return failedEntry(value.cause, fetchedAt, keepMs);
   return {
     held: { value, source: { url, fetchedAt: new Date(fetchedAt).toISOString(), stale: false } },

@@ -31,7 +31,7 @@ export interface Kind<Value> {
   readonly weight: number;
   /** Whether a status says "there is none", which is an answer, not a failure. */
   isMissing(status: number): boolean;
-  parse(served: Served): Value | Unreadable;
+  parse(served: Served): Value | Unreadable | Promise<Value | Unreadable>;
   /** How old a copy may be and still govern while the site fails. */
   usableDays(value: Value | undefined): number;
 }

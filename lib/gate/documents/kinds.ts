@@ -1,6 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import { resolveUrl, type Target } from '../../terms/path/target.js';
 import { parseRobotsTxt, type RobotsTxt } from '../../terms/robots/parse.js';
-import { parseRsl, type RslDocument } from '../../terms/rsl/parse.js';
+import { parseRslWithPauses, type RslDocument } from '../../terms/rsl/parse.js';
 import { compileUsageRules, type UsageRules } from '../../terms/usage/robots.js';
 import { parseTdmRep, type TdmRepFile } from '../../terms/usage/tdmrep.js';
 import { DAY_SECONDS, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
@@ -64,9 +65,9 @@ export const LICENCE: Kind<RslDocument> = {
   isMissing: (status) => status === 404 || status === 410,
   // RSL 1.0 §3.2.1.
   usableDays: (licence) => licence?.maxAgeDays ?? 30,
-  parse({ text, truncated }) {
+  async parse({ text, truncated }) {
     if (truncated) return OVERSIZED;
-    const licence = parseRsl(text);
+    const licence = await parseRslWithPauses(text, setImmediate);
     return 'unreadable' in licence ? new Unreadable(`it ${licence.unreadable}`) : licence;
   },
 };
