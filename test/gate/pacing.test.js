@@ -1,0 +1,132 @@
+import t from 'tap';
+import { serve } from '../support/commands.js';
+import { startSite } from '../support/site.js';
+import { FORBIDDEN, FREE, gapsAt, licensedSite, linkTo } from '../support/terms.js';
+import { eventually, sleep } from '../support/wait.js';
+
+const proxy = await serve(t, { pacing: { maxWaitSeconds: 10 } });
+const pacedSite = (t, seconds, pages) =>
+  startSite(t, { '/robots.txt': `User-agent: *\nCrawl-delay: ${seconds}`, ...pages });
+const pause = (status, seconds) => ({
+  status,
+  headers: seconds === undefined ? {} : { 'retry-after': seconds },
+});
+
+t.test('requests go in order of arrival, a Crawl-delay apart', async (t) => {
+  const site = await pacedSite(t, 0.6);
+  const answers = [await proxy.get(`${site.url}/0`)];
+  for (const page of [1, 2, 3]) {
+    answers.push(proxy.get(`${site.url}/${page}`));
+    await sleep(150);
+  }
+  const last = (await Promise.all(answers)).at(-1);
+  t.same(site.targets(), ['/robots.txt', '/0', '/1', '/2', '/3']);
+  t.same(
+    gapsAt(site).filter((gap) => gap < 500),
+    [],
+  );
+  t.ok((await proxy.recordOf(last)).waitedMs > 500);
+});
+
+t.test('a turn too far off is refused with the line and the time, even after a restart', async (t) => {
+  const first = await serve(t);
+  const site = await pacedSite(t, 86_400);
+  await first.get(`${site.url}/a`);
+  await first.stop('SIGKILL');
+  const { status, headers, problem } = await (
+    await serve(t, { stateDir: first.settings.stateDir })
+  ).get(`${site.url}/b`);
+  t.same(
+    [status, problem.code, problem.rule],
+    [429, 'crawl-delay', { text: 'Crawl-delay: 86400', line: 2, group: '*' }],
+  );
+  t.ok(headers['retry-after'] > 86_300 && headers['retry-after'] < 86_410);
+});
+
+t.test('a Crawl-delay of any number of digits is honoured', async (t) => {
+  const site = await pacedSite(t, '9'.repeat(400));
+  t.equal((await proxy.get(`${site.url}/a`)).status, 200);
+  t.match((await proxy.get(`${site.url}/a`)).headers['retry-after'], /^\d{10}$/);
+});
+
+t.test('a client that leaves gives up its turn', async (t) => {
+  const site = await pacedSite(t, 8);
+  await proxy.get(`${site.url}/a`);
+  const leaving = new AbortController();
+  proxy.get(`${site.url}/left`, { signal: leaving.signal }).catch(() => {});
+  await sleep(300);
+  t.equal((await proxy.get(`${site.url}/b`)).code, 'crawl-delay', 'the next turn is taken');
+  leaving.abort();
+  t.has(await eventually(() => proxy.records().find(({ url }) => url.endsWith('/left'))), {
+    status: 499,
+    outcome: 'failed',
+  });
+  t.equal((await proxy.get(`${site.url}/b`)).status, 200);
+  t.same(site.targets(), ['/robots.txt', '/a', '/b']);
+});
+
+t.test('a refused page uses no turn', async (t) => {
+  const site = await pacedSite(t, '500\nDisallow: /private');
+  await proxy.get(`${site.url}/private`);
+  t.equal((await proxy.get(`${site.url}/a`)).status, 200);
+});
+
+t.test('what holds a host back, and for how long', async (t) => {
+  const impatient = await serve(t, { pacing: { maxWaitSeconds: 0 } });
+  for (const [answer, seconds] of [
+    [pause(429), 10],
+    [pause(429, '200'), 200],
+    [pause(503, '200'), 200],
+    [pause(429, '999999'), 3600],
+    [pause(429, new Date(Date.now() + 600_000).toUTCString()), 600],
+    [pause(429, 'later'), 10],
+    [pause(429, '0')],
+    [pause(503)],
+    [pause(500, '200')],
+  ]) {
+    const site = await startSite(t, { '/busy': answer });
+    t.has(await impatient.get(`${site.url}/busy`), { status: answer.status, code: undefined });
+    const { code, problem } = await impatient.get(`${site.url}/a`);
+    t.equal(code, seconds && 'back-off', JSON.stringify(answer));
+    if (seconds) t.ok(problem.retryAfter <= seconds && problem.retryAfter > seconds * 0.6);
+  }
+});
+
+t.test('a short pause is waited out', async (t) => {
+  const site = await startSite(t, { '/busy': pause(429, '1') });
+  await proxy.get(`${site.url}/busy`);
+  const answers = await Promise.all([1, 2, 3].map(() => proxy.get(`${site.url}/a`)));
+  t.same(
+    answers.map(({ status }) => status),
+    [200, 200, 200],
+  );
+  t.ok(gapsAt(site)[0] > 900);
+});
+
+t.test('a pause also holds back those already in line', async (t) => {
+  const site = await pacedSite(t, 1, { '/busy': pause(429, '300') });
+  await proxy.get(`${site.url}/a`);
+  const busy = proxy.get(`${site.url}/busy`);
+  await sleep(200);
+  t.equal((await proxy.get(`${site.url}/b`)).code, 'back-off');
+  t.equal((await busy).code, undefined);
+});
+
+t.test('a paced site with licences that may not be cached is not refused for ever', async (t) => {
+  const impatient = await serve(t, { pacing: { maxWaitSeconds: 0 }, cache: { minSeconds: 0 } });
+  const uncached = (body) => ({ body, headers: { 'cache-control': 'no-store' } });
+  const site = await licensedSite(t, uncached(FREE), 'Crawl-delay: 1');
+  site.pages['/a'] = {
+    body: 'text',
+    headers: { ...linkTo(`${site.url}/own.xml`), 'cache-control': 'no-store' },
+  };
+  site.pages['/own.xml'] = uncached(FORBIDDEN);
+  t.equal((await impatient.get(`${site.url}/b`)).code, 'crawl-delay');
+  await eventually(async () => (await impatient.get(`${site.url}/b`)).status === 200);
+  await eventually(async () => (await impatient.get(`${site.url}/a`)).code === 'licence-prohibits');
+  t.same(site.targets(), ['/robots.txt', '/rights.xml', '/b', '/a', '/own.xml']);
+  t.same(
+    gapsAt(site).filter((gap) => gap < 900),
+    [],
+  );
+});

@@ -1,0 +1,28 @@
+import { spawnSync } from 'node:child_process';
+import { launch } from './commands.js';
+import { folder } from './files.js';
+import { closedAddress } from './site.js';
+import { eventually } from './wait.js';
+
+/** The options for a test that needs Redis: it is skipped, with the reason, where there is none. */
+export const needsRedis = {
+  skip: spawnSync('redis-server', ['--version']).error && 'redis-server is not installed',
+};
+
+/** A Redis server of the test's own, which can be stopped and started again on the same port. */
+export async function startRedis(t) {
+  const address = await closedAddress();
+  const args = ['--bind', '127.0.0.1', '--port', address.split(':')[1], '--save', '', '--dir', folder()];
+  let server;
+  const start = async () => {
+    server = launch('redis-server', args);
+    await eventually(() => /Ready to accept/.test(server.output.stdout), 'redis-server');
+  };
+  const stop = () => {
+    server.child.kill('SIGKILL');
+    return server.ended;
+  };
+  t.teardown(stop);
+  await start();
+  return { url: `redis://${address}`, start, stop, signal: (name) => server.child.kill(name) };
+}
