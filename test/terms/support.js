@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { Refusal } from '#lib/refusal/refusal.js';
 import { decide } from '#lib/terms/decide.js';
 import { Budget } from '#lib/terms/path/budget.js';
@@ -58,3 +59,25 @@ export function statementsAt(path, robotsTxt) {
 /** The uses that any of these statements rules out, sorted and joined by spaces. */
 export const ruledOut = (statements = []) =>
   [...new Set(statements.flatMap(({ disallows }) => disallows))].sort().join(' ');
+
+/** Seeded, so that a failure can be run again. FUZZ_RUNS makes a search longer, and FUZZ_SEED another. */
+export const SEARCH = {
+  numRuns: Number(process.env.FUZZ_RUNS ?? 500),
+  seed: Number(process.env.FUZZ_SEED ?? 9309),
+};
+
+/** Text made of these fragments, which meets a parser's corners far more often than random characters do. */
+export const madeOf = (fragments, maxLength) =>
+  fc.array(fc.constantFrom(...fragments), { maxLength, size: 'max' }).map((parts) => parts.join(''));
+
+/** A test that fails with the smallest input for which `check` throws. */
+export function holds(t, name, arbitraries, check) {
+  t.test(name, async (t) => {
+    const property = fc.property(...arbitraries, (...input) => void check(...input));
+    const run = fc.check(property, SEARCH);
+    t.notOk(run.failed, `${run.numRuns} inputs`, {
+      report: fc.defaultReportMessage(run),
+      cause: run.errorInstance?.message,
+    });
+  });
+}
