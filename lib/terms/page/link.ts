@@ -15,7 +15,8 @@ export function readLinkField(value: string, page: Target, terms: PageTerms): vo
   for (const member of value.replace(/\s+/g, ' ').match(MEMBER) ?? []) {
     if (terms.unreadable || !MENTIONS_RSL.test(member) || !MENTIONS_RELATION.test(member)) continue;
     const link = linksIn(member).find(({ rel, type }) => isLicenceLink(rel, type));
-    if (link) addLicenceLink(terms, link.uri, page);
+    // An unclosed `<` in the member before would make both into one wrong URL.
+    if (link && !link.uri.includes('<')) addLicenceLink(terms, link.uri, page);
     else terms.unreadable = 'is named in a Link header that is malformed';
   }
 }

@@ -21,6 +21,7 @@ export interface Target {
 
 const ABSOLUTE_FORM = /^(https?):\/\/(?:[^/?#\\]*@)?([^/?#\\@]+)([/?][^#]*)?$/i;
 const URI_REFERENCE = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^#]*)/i;
+const LENIENT_AUTHORITY = /^(?:[a-z][a-z\d+.-]*:|[/\\]{2})[/\\]*([^/\\?#]*)/i;
 const LONGEST_HOSTNAME = 253;
 // Turning a name into punycode takes time that grows with the square of its length.
 const LONGEST_AUTHORITY = 300;
@@ -28,7 +29,7 @@ const LONGEST_AUTHORITY = 300;
 export function parseOrigin(secure: boolean, authority: string): Origin | undefined {
   if (authority.length > LONGEST_AUTHORITY) return undefined;
   const scheme = secure ? 'https' : 'http';
-  const url = /[\s/?#\\@]/.test(authority) ? null : URL.parse(`${scheme}://${authority}`);
+  const url = /[\s\p{Cc}/?#\\@]/u.test(authority) ? null : URL.parse(`${scheme}://${authority}`);
   if (!url || url.port === '0') return undefined;
   // A trailing dot names the same site, and must not slip past a rule about it.
   const name = url.hostname.endsWith('.') ? url.hostname.slice(0, -1) : url.hostname;
@@ -64,7 +65,9 @@ export function parseUrl(text: string): Target | undefined {
 export function resolveUrl(reference: string, base: Target): Target | undefined {
   const [, scheme, authority] = URI_REFERENCE.exec(reference.trim()) ?? [];
   if (scheme && authority) return parseUrl(reference);
-  const url = URL.parse(reference, base.href);
+  // `URL` finds a host after backslashes and tabs too.
+  const host = LENIENT_AUTHORITY.exec(reference.replace(/[\s\p{Cc}]+/gu, ''))?.[1] ?? '';
+  const url = host.length > LONGEST_AUTHORITY ? null : URL.parse(reference, base.href);
   return url ? parseUrl(url.href) : undefined;
 }
 

@@ -33,6 +33,8 @@ export async function parseRslWithPauses(
 
 function* read(text: string): Generator<void, RslDocument | Unreadable> {
   if (Buffer.byteLength(text) > MOST_LICENCE_BYTES) return { unreadable: 'is larger than 512 KiB' };
+  if (text.trim() === '') return { unreadable: 'is empty' };
+
   const licensed: Pools = { scoped: new Map(), unscoped: [] };
   // Terms that stand outside any <license> are no alternative to it: they are pooled apart, so both must be met.
   const stray: Pools = { scoped: new Map(), unscoped: [] };

@@ -63,6 +63,7 @@ t.test('a licence link that cannot be followed is unreadable, never ignored', as
     [`</a>; title="open, ${link('/l')}`, /malformed/],
     ["</l>; rel*=UTF-8''license; type=application/rsl+xml", /malformed/],
     ['/l; rel=license; type=application/rsl+xml', /malformed/],
+    [`<", ${link('/l')}`, /malformed/],
     [link('file:///l'), /not an http or https URL/],
     [link(''), /not an http or https URL/],
     [link('/l'.repeat(1100)), /2048 characters/],

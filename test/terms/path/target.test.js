@@ -15,6 +15,7 @@ t.test('a target keeps its path byte for byte, and its origin has one spelling',
     ['http:///a'],
     ['http://example.com/a#b'],
     ['http://example.com:0/'],
+    ['http://example.com\0/'],
     ['http://example.com:65536/'],
     ['http://example.com../'],
     ['http://example.com\\@example.org/'],
@@ -35,6 +36,7 @@ t.test('a reference is resolved against its base', async (t) => {
     ['//example.org/t', 'https://example.org/t'],
     ['http://example.org/a/../t', 'http://example.org/a/../t'],
     ['data:text/xml,<rsl/>'],
+    [`\\\t/${'\u00ad'.repeat(300)}example.org/`],
   ])
     t.equal(resolveUrl(reference, base)?.href, href, reference);
 });

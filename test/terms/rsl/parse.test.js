@@ -43,7 +43,7 @@ t.test('other namespaces are skipped with all that they hold', async (t) => {
 
 t.test('what cannot be read says why, in our own words', async (t) => {
   for (const [text, why] of [
-    ['', /^is not well-formed XML/],
+    ['\n', /^is empty$/],
     [`\n\n${rsl('\n<obey-me>')}`, /^is not well-formed XML \(line 4\)$/],
     [rsl(content('/', permits('&secret;'))), /^is not well-formed XML/],
     [`<!DOCTYPE rsl [<!ENTITY a "b">]>${rsl(NO)}`, /^has a DOCTYPE/],
