@@ -1,0 +1,47 @@
+import t from 'tap';
+import { goodguest, serve } from '../support/commands.js';
+import { startSite } from '../support/site.js';
+import { eventually } from '../support/wait.js';
+import { directoryAt, signerOf } from './support.js';
+
+t.test('a running proxy follows the key commands, and its requests verify throughout', async (t) => {
+  const [proxy, site] = [await serve(t), await startSite(t)];
+  const keys = async (...args) =>
+    JSON.parse((await goodguest(['keys', ...args, '--json', '--config', proxy.configFile])).stdout).keys;
+  const signer = async () => {
+    await proxy.get(`${site.url}/a`);
+    return signerOf(
+      site.last('/a').headers,
+      { '@authority': site.address },
+      (await directoryAt(proxy.identityUrl)).keys,
+    );
+  };
+  const [old, next] = await keys('rotate');
+  t.strictSame((await directoryAt(proxy.identityUrl)).ids, [old.keyId, next.keyId]);
+  t.equal(await signer(), old.keyId);
+  await keys('revoke', old.keyId);
+  await eventually(async () => (await signer()) === next.keyId, 'the next key to sign');
+  t.strictSame((await directoryAt(proxy.identityUrl)).ids, [next.keyId]);
+});
+
+t.test('what a site asks to have covered is what it receives', async (t) => {
+  const wanted = '("@method" "@target-uri" "accept-language" "user-agent" "host" "signature-agent";key="a"';
+  const site = await startSite(t, {
+    '/a?b': ({ headers }, response) => {
+      const isMet = headers['signature-input'].includes(wanted);
+      response.writeHead(isMet ? 200 : 403, { 'accept-signature': `bot=${wanted});nonce="n1"` }).end();
+    },
+  });
+  const [proxy, url] = [await serve(t), `${site.url}/a?b`];
+  t.equal(
+    (await proxy.get(url, { headers: { 'accept-language': 'de', 'user-agent': 'agent/1' } })).status,
+    200,
+  );
+  const { keys, ids } = await directoryAt(proxy.identityUrl);
+  const { headers } = site.last('/a?b');
+  t.equal(
+    signerOf(headers, { '@method': 'GET', '@target-uri': url, '@authority': site.address }, keys, 'bot'),
+    ids[0],
+  );
+  t.match(headers['signature-input'], ';nonce="n1"');
+});
