@@ -33,7 +33,8 @@ export const head = (url, { method = 'GET', version = '1.1', fields = '' } = {})
   `${method} ${url} HTTP/${version}\r\nHost: ${new URL(url).host}\r\n${fields}\r\n`;
 
 function connect(proxy, text) {
-  const socket = net.connect(new URL(proxy.url).port, '127.0.0.1').on('error', () => {});
+  const socket = net.connect({ host: '127.0.0.1', port: new URL(proxy.url).port, allowHalfOpen: true });
+  socket.on('error', () => {});
   socket.write(text);
   return socket;
 }
@@ -44,6 +45,8 @@ export const literal = (compose) => async (proxy, url) => {
   const chunks = [];
   let isHung = false;
   socket.on('data', (chunk) => chunks.push(chunk));
+  // Node takes a reset that comes with the last data for a clean end. A write tells the two apart.
+  socket.on('end', () => socket.end('\r\n'));
   socket.setTimeout(PATIENCE_MS, () => {
     isHung = true;
     socket.destroy();

@@ -6,7 +6,7 @@ import { drive, visit } from './load.js';
 import { startProxy } from './proxies.js';
 import { manySites, SCENARIOS } from './scenarios.js';
 
-const WARM_UP_SECONDS = 2;
+const WARM_UP_SECONDS = 3;
 
 /** One proxy in one scenario: a visit to each URL, a warm-up, then the timed load. */
 export async function measureLoad(name, scenario, { site, seconds, profile }) {

@@ -1,24 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Problem } from '../refusal/problem.js';
-import type { Rule, Source } from '../refusal/refusal.js';
 import { type Use, USES } from '../terms/uses.js';
 import { mayBeForged } from './callers.js';
 import { json, problem, type Reply } from './reply.js';
 
-/** Decides a URL without requesting it. */
-export type Check = (
-  url: string,
-  uses?: readonly Use[],
-) => Promise<{
-  readonly url: string;
-  readonly allowed: boolean;
-  readonly refusal?: Problem;
-  readonly rule?: Rule;
-  readonly source?: Source;
-  readonly crawlDelaySeconds?: number;
-  readonly licences?: readonly { readonly url: string; readonly attribution: boolean }[];
-  readonly reports?: readonly string[];
-}>;
+/** Decides a URL without requesting it. The verdict is passed on as JSON. */
+export type Check = (url: string, uses?: readonly Use[]) => Promise<{ readonly allowed: boolean }>;
 
 const USAGE =
   'Give one percent-encoded url, and optionally use: /check?url=https%3A%2F%2Fexample.com%2Fa&use=ai-train.';

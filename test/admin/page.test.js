@@ -72,7 +72,7 @@ t.test('the status page', { skip: withoutBrowser }, async (t) => {
     await check('http://site.test/private/');
     await shows('#verdict', /refused.*Line 2 says no.*Disallow: \/private\/.*Use another source/);
     t.strictSame(checks, [
-      { url: 'https://site.test/a?b&c', uses: undefined },
+      { url: 'site.test/a?b&c', uses: undefined },
       { url: 'http://site.test/private/', uses: ['ai-train'] },
     ]);
 

@@ -46,6 +46,6 @@ function inWords(counts) {
 
 /** A round number that is no less than `most`, and whose half is whole. */
 function roundedUp(most) {
-  const step = 2 * 10 ** Math.floor(Math.log10(Math.max(most / 2, 1)));
+  const step = Math.max(10 ** Math.floor(Math.log10(most)), 2);
   return Math.max(Math.ceil(most / step), 1) * step;
 }

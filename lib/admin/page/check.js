@@ -16,8 +16,7 @@ export function offerUses(uses) {
   if (form.use.length === 1) form.use.append(...uses.map((use) => new Option(`for ${use}`, use)));
 }
 
-async function ask(typed, use) {
-  const url = /^[a-z][a-z\d+.-]*:\/\//i.test(typed) ? typed : `https://${typed}`;
+async function ask(url, use) {
   const response = await fetch(`check?${new URLSearchParams({ url, use })}`, {
     headers: { 'goodguest-check': '1' },
   });
@@ -27,7 +26,10 @@ async function ask(typed, use) {
 }
 
 function verdict({ url, allowed, refusal, crawlDelaySeconds, licences = [], reports = [], ...grounds }) {
-  const { rule, source } = refusal ?? grounds;
+  const { rule, source, requestUrl, service } = refusal ?? grounds;
+  const reason = service
+    ? "It is one of the operator's services, so no site's terms apply."
+    : 'No rule stands against it.';
   const outcome = allowed ? 'allowed' : 'refused';
   const lines = (items) => items.length > 0 && items.map((item) => element('div', {}, item));
   return [
@@ -36,7 +38,8 @@ function verdict({ url, allowed, refusal, crawlDelaySeconds, licences = [], repo
       'dl',
       { className: 'facts' },
       facts({
-        Why: refusal?.detail ?? (!rule && 'No rule stands against it.'),
+        Why: refusal?.detail ?? (!rule && reason),
+        'Fetched as': requestUrl !== url && requestUrl,
         Rule: rule && ruleOf(rule),
         Source: source && [source.url, source.stale && quiet(' (an older copy: the site is unreachable)')],
         Code: code(refusal?.code),

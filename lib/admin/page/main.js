@@ -57,7 +57,7 @@ function showIdentity({ keyId, standing, reason, agentUrl, signsPublicSites, sum
   find('#key').replaceChildren(
     ...facts({
       Reason: reason,
-      Key: code(keyId),
+      Thumbprint: code(keyId),
       'Published at': agentUrl,
     }),
   );
