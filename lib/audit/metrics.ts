@@ -70,7 +70,8 @@ export class Metrics {
     this.#outcomes.allowed.byCode.add(NO_CODE, 0);
     this.#outcomes.failed.byCode.add(NO_CODE, 0);
     for (const [code, { status }] of Object.entries(CATALOGUE)) {
-      this.#outcomes[status === 502 || status === 504 ? 'failed' : 'refused'].byCode.add(code, 0);
+      // A 503 is the proxy failing closed, which is a refusal.
+      this.#outcomes[status >= 500 && status !== 503 ? 'failed' : 'refused'].byCode.add(code, 0);
     }
   }
 

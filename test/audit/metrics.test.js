@@ -20,7 +20,8 @@ t.test('requests are counted by outcome, code and agent, and never by site', asy
   const expected = {
     'requests_total{outcome="allowed",code=""}': 2,
     'requests_total{outcome="refused",code="robots-disallow"}': 1,
-    'requests_total{outcome="refused",code="crawl-delay"}': 0,
+    'requests_total{outcome="refused",code="overloaded"}': 0,
+    'requests_total{outcome="failed",code="internal-error"}': 0,
     'requests_total{outcome="failed",code="upstream-timeout"}': 1,
     'agent_requests_total{outcome="allowed",agent="reader"}': 1,
     'agent_requests_total{outcome="refused",agent="reader"}': 1,
