@@ -55,8 +55,9 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
 
     @wraps(put_header)
     def putheader(self, header, *values):
-        is_replaced = proxy.authorization and header.lower() == "proxy-authorization" and is_forwarded(self)
-        if not is_replaced:
+        # Ours is sent already, if it belongs. urllib would carry its copy along a redirect to a direct host.
+        is_credential = proxy.authorization and header.lower() == "proxy-authorization"
+        if not (is_credential and (is_forwarded(self) or values == (proxy.authorization,))):
             put_header(self, header, *values)
 
     def init_subclass(cls: type, **kwargs) -> None:

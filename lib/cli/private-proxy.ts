@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import type { Address } from '../config/hosts.js';
+import type { Settings } from '../config/schema.js';
+import { UsageError } from '../config/usage-error.js';
+import { warn } from '../config/warn.js';
+import { type Serving, startServing } from '../start.js';
+
+const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
+
+/** A proxy for one run, which any number of others may run beside. Its `url` has the agent's credentials. */
+export async function startPrivateProxy(
+  settings: Settings,
+  agentName?: string,
+): Promise<Pick<Serving, 'url' | 'close'>> {
+  const [name, agent] = chooseAgent(settings.agents, agentName) ?? [];
+  // The agent gets a password for this run alone, and never learns the one that other proxies take.
+  const password = randomUUID();
+  const agents = name && agent ? { [name]: { use: agent.use, rules: agent.rules, password } } : {};
+  const start = (listen: Address): Promise<Serving> =>
+    startServing(
+      {
+        ...settings,
+        agents,
+        listen: ANY_PORT,
+        admin: { ...settings.admin, listen: ANY_PORT },
+        identity: { ...settings.identity, listen },
+      },
+      { quiet: true },
+    );
+
+  // Sites look for the key where identity.url leads. If that port is taken, another run or `serve` answers there.
+  const serving = await (settings.identity.url
+    ? start(settings.identity.listen).catch(() => start(ANY_PORT))
+    : start(ANY_PORT));
+  const { signsPublicSites, summary } = serving.describe();
+  if (!signsPublicSites) warn(summary);
+  return {
+    url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,
+    close: serving.close,
+  };
+}
+
+function chooseAgent<T>(agents: Record<string, T>, asked: string | undefined): [string, T] | undefined {
+  const entries = Object.entries(agents);
+  if (asked === undefined && entries.length <= 1) return entries[0];
+  const chosen = entries.find(([name]) => name === asked);
+  if (chosen) return chosen;
+  if (entries.length === 0)
+    throw new UsageError('--agent needs an entry in the setting agents, and there is none.');
+  throw new UsageError(
+    `Say with --agent which of these agents to run as: ${Object.keys(agents).join(', ')}.`,
+  );
+}
