@@ -60,13 +60,9 @@ async function tryClient(t, program, file, client) {
   t.match(site.last(`/${client}?q=a%20b`).headers, { host: /^news\.site\.test$/, signature: /./ });
   t.match(plain.last(`/${client}`).headers, { signature: /./ });
   t.notOk(site.targets().some((target) => target.startsWith('/private/')));
-  // The redirect there may stay with the proxy, as it does in requests, but the last request may not.
-  const seen = bypassed.requests.splice(0).map(({ headers }) => headers);
-  t.equal(seen.at(-1).signature, undefined, 'NO_PROXY goes direct');
-  t.notOk(
-    seen.some((headers) => headers['proxy-authorization']),
-    "no site gets the proxy's password",
-  );
+  for (const { headers } of bypassed.requests.splice(0)) {
+    t.strictSame([headers.signature, headers['proxy-authorization']], [undefined, undefined], 'NO_PROXY');
+  }
 }
 
 for (const client of NODE_CLIENTS) {

@@ -52,7 +52,7 @@ for (const [module, script] of Object.entries(GETS)) {
       );
       t.equal((await python(script, behind(`http://${await closedAddress()}`, '', trust))).status, 1);
       t.strictSame(site.targets(), []);
-      await python(script, behind(proxyUrl, '127.0.0.1', trust));
+      await python(script, behind(proxyUrl, '127.0.0.0/8', trust));
       t.strictSame([standIn.targets(), site.targets()], [[page], ['/a']]);
     },
   );

@@ -4,7 +4,7 @@ import os
 import sys
 from functools import partial
 
-from . import patch_aiohttp, patch_http_client, patch_httpcore, patch_subprocess
+from . import patch_aiohttp, patch_http_client, patch_httpcore, patch_no_proxy, patch_subprocess
 from .imports import AfterImport
 from .proxy import Proxy
 
@@ -14,6 +14,8 @@ PATCHES = {
     "httpcore": patch_httpcore.apply,  # httpx
     "httpcore2": patch_httpcore.apply,  # httpx2
     "aiohttp.connector": patch_aiohttp.apply,
+    "urllib.request": patch_no_proxy.apply_to_urllib,
+    "requests.utils": patch_no_proxy.apply_to_requests,
     "subprocess": patch_subprocess.apply,
 }
 

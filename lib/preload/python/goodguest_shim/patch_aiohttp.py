@@ -27,8 +27,9 @@ def apply(proxy: Proxy, connector: ModuleType) -> None:
 
     @wraps(own_connect)
     async def connect(self, req, *args, **kwargs):
-        dialled = req.proxy or req.url
-        if not proxy.is_direct(dialled.raw_host, dialled.port):
+        if proxy.is_direct(req.url.raw_host, req.url.port):
+            req.proxy = None
+        else:
             forward(req)
         return await own_connect(self, req, *args, **kwargs)
 

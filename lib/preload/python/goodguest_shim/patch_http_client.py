@@ -55,9 +55,8 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
 
     @wraps(put_header)
     def putheader(self, header, *values):
-        # Ours is sent already, if it belongs. urllib would carry its copy along a redirect to a direct host.
-        is_credential = proxy.authorization and header.lower() == "proxy-authorization"
-        if not (is_credential and (is_forwarded(self) or values == (proxy.authorization,))):
+        # Ours is sent already where it belongs. A library's copy could follow a redirect to a direct host.
+        if not (proxy.authorization and header.lower() == "proxy-authorization"):
             put_header(self, header, *values)
 
     def init_subclass(cls: type, **kwargs) -> None:

@@ -9,16 +9,10 @@ from .proxy import Proxy, origin_of
 
 
 def apply(proxy: Proxy, httpcore: ModuleType) -> None:
-    proxy_origin = httpcore.Origin(b"http", proxy.host.encode(), proxy.port)
-
-    def is_direct(pool, origin) -> bool:
-        if getattr(pool, "_proxy_url", None) or getattr(pool, "_proxy", None):
-            return False
-        return bool(pool._uds) or proxy.is_direct(origin.host.decode(), origin.port)
-
     def forwarded(pool, request):
         url = request.url
-        if url.scheme not in (b"http", b"https", b"ws", b"wss") or is_direct(pool, url.origin):
+        is_on_the_web = url.scheme in (b"http", b"https", b"ws", b"wss") and not pool._uds
+        if not is_on_the_web or proxy.is_direct(url.host.decode(), url.origin.port):
             return request
         origin = origin_of(url.scheme in (b"https", b"wss"), url.host.decode(), url.origin.port)
         target = origin.encode() + url.target if url.target.startswith(b"/") else url.target
@@ -28,22 +22,23 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
             headers.append((b"Proxy-Authorization", proxy.authorization.encode()))
         return httpcore.Request(
             request.method,
-            httpcore.URL(scheme=b"http", host=proxy_origin.host, port=proxy.port, target=target),
+            httpcore.URL(scheme=b"http", host=proxy.host.encode(), port=proxy.port, target=target),
             headers=headers,
             content=request.stream,
             extensions={name: value for name, value in request.extensions.items() if name != "target"},
         )
 
     def connect_plainly(pool_class: type, connection_class: type) -> None:
-        """A pool with a proxy of its own would otherwise ask that one for ours."""
+        """Each request has its first hop by now, so a pool must not add a proxy of its own."""
         create = pool_class.create_connection
 
         @wraps(create)
         def create_connection(self, origin):
-            if origin != proxy_origin or getattr(self, "_uds", None):
+            if not (getattr(self, "_proxy_url", None) or getattr(self, "_proxy", None)):
                 return create(self, origin)
             return connection_class(
                 origin=origin,
+                ssl_context=self._ssl_context,
                 keepalive_expiry=self._keepalive_expiry,
                 retries=self._retries,
                 network_backend=self._network_backend,
