@@ -9,7 +9,7 @@ import { Gate } from './gate/gate.js';
 import { Locator } from './gate/locate/locator.js';
 import { TlsMarks } from './gate/locate/tls-marks.js';
 import { Pacer } from './gate/pacing/pacer.js';
-import { type Identity, openIdentity } from './identity/identity.js';
+import { type Identity, openIdentity, withHubName } from './identity/identity.js';
 import { Outbound } from './outbound/outbound.js';
 import { Agents } from './proxy/agents.js';
 import type { Visitor } from './proxy/visitor.js';
@@ -42,8 +42,9 @@ export interface Assembly {
 }
 
 /** Wires everything together. What is learnt about sites outlives a change of settings; the rest is made anew. */
-export async function assemble(initial: Settings, surroundings: Surroundings): Promise<Assembly> {
+export async function assemble(given: Settings, surroundings: Surroundings): Promise<Assembly> {
   const { listenerUrl, listeners, isLasting, warn, onLookup } = surroundings;
+  const initial = withHubName(given);
   const initialAgents = new Agents(isLasting ? initial : { ...initial, agents: {} });
   const identity = await openIdentity(initial, { listenerUrl, warn, watch: isLasting });
   const store = await openStore(initial, warn).catch(async (error: unknown) => {
@@ -86,7 +87,8 @@ export async function assemble(initial: Settings, surroundings: Surroundings): P
     outbox,
     courier,
     visitor: () => current,
-    reconfigure(settings) {
+    reconfigure(next) {
+      const settings = withHubName(next);
       const agents = new Agents(settings);
       identity.reconfigure(settings);
       current.outbound.retire();

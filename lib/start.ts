@@ -18,6 +18,8 @@ export interface Serving {
   readonly url: string;
   readonly identityUrl: string;
   readonly adminUrl: string;
+  /** Those in force, which for an enrolled edge have its hub's name. */
+  readonly settings: () => Settings;
   readonly describe: () => Description;
   /** Throws a UsageError, and keeps the settings in force, if the new ones cannot be used. */
   readonly reload: (settings: Settings) => void;
@@ -101,7 +103,7 @@ export async function startServing(settings: Settings, { quiet }: ServingOptions
       log?.reopen();
       assembly.reconfigure(keepFixed(settings, next, warn));
     };
-    return { url, identityUrl, adminUrl, describe, reload, close };
+    return { url, identityUrl, adminUrl, settings: () => visitor().settings, describe, reload, close };
   } catch (error) {
     await close();
     throw error;

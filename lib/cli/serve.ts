@@ -46,7 +46,7 @@ async function serve(options: Options): Promise<void> {
 
   const serving = await starting;
   warnIfOpen(settings);
-  console.error(greeting(settings, serving));
+  console.error(greeting(serving));
   await stopped;
   await serving.close();
   // A stdout that nobody reads, or a DNS lookup that hangs, would keep the process alive.
@@ -71,10 +71,8 @@ function warnIfOpen({ listen, agents }: Settings): void {
   );
 }
 
-function greeting(
-  { identity, use, agents }: Settings,
-  { url, identityUrl, adminUrl, describe }: Serving,
-): string {
+function greeting({ url, identityUrl, adminUrl, settings, describe }: Serving): string {
+  const { identity, use, agents } = settings();
   const { keyId, summary } = describe();
   const [agent] = Object.keys(agents);
   return `goodguest ${VERSION}, visiting as ${identity.productToken} for ${use.join(', ')}

@@ -58,7 +58,7 @@ function isTree(value: unknown): value is Tree {
 
 function put(tree: Tree, [name = '', ...rest]: string[], value: unknown): void {
   if (rest.length === 0) tree[name] = value;
-  else if (isTree((tree[name] ??= {}))) put(tree[name] as Tree, rest, value);
+  else if (isTree((tree[name] ??= {}))) put(tree[name], rest, value);
 }
 
 /**

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { hubFor } from '../hub/support.js';
 import { goodguest, serve } from '../support/commands.js';
 import { startSite } from '../support/site.js';
 import { eventually } from '../support/wait.js';
@@ -44,4 +45,18 @@ t.test('what a site asks to have covered is what it receives', async (t) => {
     ids[0],
   );
   t.match(headers['signature-input'], ';nonce="n1"');
+});
+
+t.test("an enrolled edge goes by its hub's name, in robots.txt too", async (t) => {
+  const hub = await hubFor(t, { productToken: 'FernBot' }, { now: Date.now });
+  hub.clock.now = Date.now;
+  const { stateDir } = await hub.enrol();
+  const site = await startSite(t, { '/robots.txt': 'User-agent: FernBot\nDisallow: /ferns' });
+  const proxy = await serve(t, { stateDir });
+  t.match(proxy.output.stderr, 'visiting as FernBot');
+  t.equal((await proxy.get(`${site.url}/ferns`)).code, 'robots-disallow');
+  proxy.child.kill('SIGHUP');
+  await eventually(() => /reloaded/.test(proxy.output.stderr));
+  t.equal((await proxy.get(`${site.url}/a`)).status, 200);
+  t.match(site.last('/a').headers['user-agent'], /FernBot/);
 });

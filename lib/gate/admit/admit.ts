@@ -1,5 +1,5 @@
 import type { Settings } from '../../config/schema.js';
-import { Refusal } from '../../refusal/refusal.js';
+import { type Refusal } from '../../refusal/refusal.js';
 import type { Origin } from '../../terms/path/target.js';
 import type { Use } from '../../terms/uses.js';
 import { refuseHost } from './host-rules.js';
