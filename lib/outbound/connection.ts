@@ -38,6 +38,7 @@ const KEEP_ALIVE_MS = 30_000;
 export class Connection {
   readonly isPrivate: boolean;
   #client: Client | undefined;
+  #awaitsHead = false;
 
   constructor(
     readonly origin: Origin,
@@ -64,10 +65,27 @@ export class Connection {
       bodyTimeout: idleMs,
     };
     this.#client ??= this.#attach();
+    this.#awaitsHead = true;
     this.#client.dispatch(options, new Receiver(this.socket, introduction, listener));
   }
 
+  /**
+   * RFC 9110 §15.2: some sites say 100 unasked. undici hangs up on that, but passes over any other 1xx,
+   * so it is shown a 102.
+   */
+  #disguiseContinue(): void {
+    const read = this.socket.read.bind(this.socket);
+    this.socket.read = (size) => {
+      const chunk = read(size) as Buffer | null;
+      if (!chunk || !this.#awaitsHead) return chunk;
+      this.#awaitsHead = false;
+      if (chunk.toString('latin1', 8, 12) === ' 100') chunk.write('2', 11);
+      return chunk;
+    };
+  }
+
   #attach(): Client {
+    this.#disguiseContinue();
     let unused: Socket | undefined = this.socket;
     return new Client(this.origin.href, {
       connect: (_options, callback) => {

@@ -11,7 +11,9 @@ export function open(url, target, { method = 'GET', headers = {}, signal } = {})
 
 /** One whole exchange. Rejects if the answer is cut short. A refusal's body is parsed as `problem`. */
 export async function ask(url, target, options = {}) {
-  const [response] = await once(open(url, target, options).end(options.body), 'response');
+  // Once the answer has begun, its body reports a reset too.
+  const request = open(url, target, options).on('error', () => {});
+  const [response] = await once(request.end(options.body), 'response');
   const body = Buffer.concat(await response.toArray());
   const { statusCode: status, statusMessage: reason, headers, rawHeaders } = response;
   const code = headers['goodguest-refusal'];

@@ -52,3 +52,17 @@ export async function closedAddress() {
   await once(server.close(), 'close');
   return `127.0.0.1:${port}`;
 }
+
+/**
+ * A host name with a plain site on port 80 and a TLS site on port 443; `false` closes a port.
+ * `connectTo` is the setting that leads both ports to loopback.
+ */
+export async function startHost(t, name, { plain = {}, secure = {} } = {}) {
+  const start = async (pages, tls) =>
+    pages ? startSite(t, pages, { tls }) : { address: await closedAddress() };
+  const host = { plain: await start(plain, false), secure: await start(secure, true) };
+  return { ...host, connectTo: { [`${name}:80`]: host.plain.address, [`${name}:443`]: host.secure.address } };
+}
+
+/** A page that is answered with these very bytes, after which the site closes the connection. */
+export const raw = (text) => (request) => request.socket.end(text, 'latin1');
