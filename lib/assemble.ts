@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import type { DocumentKind } from './audit/metrics.js';
 import type { Address } from './config/hosts.js';
 import type { Settings } from './config/schema.js';
@@ -9,10 +10,12 @@ import { Gate } from './gate/gate.js';
 import { Locator } from './gate/locate/locator.js';
 import { TlsMarks } from './gate/locate/tls-marks.js';
 import { Pacer } from './gate/pacing/pacer.js';
+import { PageMemory } from './gate/page-memory.js';
 import { type Identity, openIdentity, withHubName } from './identity/identity.js';
 import { Outbound } from './outbound/outbound.js';
 import { Agents } from './proxy/agents.js';
 import type { Visitor } from './proxy/visitor.js';
+import { Bookmarks } from './gate/pacing/bookmarks.js';
 import { openStore } from './store/open.js';
 import { Courier, type Post } from './telemetry/courier.js';
 import { Outbox } from './telemetry/outbox.js';
@@ -41,6 +44,8 @@ export interface Assembly {
   close(): Promise<void>;
 }
 
+const PAGE_MEMORY_SHARE = 1 / 8;
+
 /** Wires everything together. What is learnt about sites outlives a change of settings; the rest is made anew. */
 export async function assemble(given: Settings, surroundings: Surroundings): Promise<Assembly> {
   const { listenerUrl, listeners, isLasting, warn, onLookup } = surroundings;
@@ -60,6 +65,10 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
     current.outbound.download({ ...request, timeoutMs: current.settings.limits.probeSeconds * 1000 });
   const courier = new Courier(outbox, post, warn);
 
+  const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
+  let cache = new DocumentCache(store, cacheBytes);
+  let pages = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
+
   function visitorFor(settings: Settings, agents: Agents): Visitor {
     const outbound = new Outbound(settings, {
       signer,
@@ -67,7 +76,6 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
       onSecureAnswer: (origin, fields) => marks.worked(origin, fields),
     });
     const locator = new Locator(settings, marks, outbound);
-    const cache = new DocumentCache(store, settings.limits.cacheMemoryMegabytes * 2 ** 20);
     const documents = new Documents({ settings, cache, locator, pacer, outbound, onLookup });
     const reporter = new Reporter({ settings, documents, outbound, signer, outbox, courier });
     const gate = new Gate({
@@ -76,9 +84,10 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
       locator,
       pacer,
       rates,
+      pages,
       cannotReport: reporter.cannotReport,
     });
-    return { settings, agents, gate, marks, pacer, outbound, signer, reporter };
+    return { settings, agents, gate, marks, pacer, outbound, signer, reporter, detours: new Bookmarks() };
   }
   let current = visitorFor(initial, initialAgents);
 
@@ -92,6 +101,10 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
       const agents = new Agents(settings);
       identity.reconfigure(settings);
       current.outbound.retire();
+      if (!seesTheSame(current.settings, settings)) {
+        cache = new DocumentCache(store, cacheBytes);
+        pages = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
+      }
       current = visitorFor(settings, agents);
     },
     async close() {
@@ -102,4 +115,12 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
       await Promise.all([identity.close(), store.close()]);
     },
   };
+}
+
+/** Terms are read for one name, and what could not be reached may be reachable another way. */
+function seesTheSame(before: Settings, after: Settings): boolean {
+  return (
+    before.identity.productToken === after.identity.productToken &&
+    isDeepStrictEqual(before.network, after.network)
+  );
 }

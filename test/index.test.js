@@ -16,10 +16,13 @@ t.test('two proxies in one process each sign in a way that verifyRequest accepts
   for (const { url, identityUrl, close } of proxies) {
     t.equal((await ask(url, `${site.url}/a`)).status, 200);
     const request = { url: `${site.url}/a`, headers: site.last('/a').headers };
-    const { outcome, keyId } = await verifyRequest(request, createTrust({
-      trust: [identityUrl],
-      allowPrivate: ['127.0.0.1'],
-    }));
+    const { outcome, keyId } = await verifyRequest(
+      request,
+      createTrust({
+        agents: [identityUrl],
+        allowPrivate: ['127.0.0.1'],
+      }),
+    );
     t.equal(outcome, 'verified');
     keyIds.add(keyId);
     await close();

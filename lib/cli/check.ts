@@ -3,41 +3,26 @@ import { UsageError } from '../config/usage-error.js';
 import { parseTypedUrl, type Verdict } from '../proxy/check.js';
 import { forTerminal } from '../refusal/escape.js';
 import { problemLines, ruleLine } from '../refusal/terminal.js';
-import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
+import { defineCommand, settingsFor } from './command.js';
+import { type VisitOptions, visitSettings, withVisitFlags } from './visit-flags.js';
 
-interface Options extends CommonOptions {
+interface Options extends VisitOptions {
   readonly json?: boolean;
-  readonly use?: string[];
-  readonly productToken?: string;
-  readonly allowPrivate?: string[];
 }
 
-export const command = defineCommand(
-  'check',
-  'Decide URLs without requesting their pages.',
-  'goodguest check https://example.com/news --use ai-train',
+export const command = withVisitFlags(
+  defineCommand(
+    'check',
+    'Decide URLs without requesting their pages.',
+    'goodguest check https://example.com/news --use ai-train',
+  ),
 )
   .argument('<url...>', 'the pages to decide')
   .option('--json', 'print one JSON line for each URL')
-  .option(
-    '--use <use>',
-    'what the pages are for: ai-input, ai-train, ai-index or search; repeatable',
-    repeated,
-  )
-  .option('--product-token <name>', 'the name that robots.txt addresses')
-  .option(
-    '--allow-private <cidr>',
-    'a private range, address or host that may be reached; repeatable',
-    repeated,
-  )
   .action(check);
 
 async function check(urls: string[], options: Options): Promise<void> {
-  const settings = settingsFor(options, {
-    use: options.use,
-    'identity.productToken': options.productToken,
-    'network.allowPrivate': options.allowPrivate,
-  });
+  const settings = settingsFor(options, visitSettings(options));
   const unparsed = urls.findIndex((url) => !parseTypedUrl(url));
   if (unparsed >= 0)
     throw new UsageError(`URL ${unparsed + 1} is not an http or https URL with a valid host.`);

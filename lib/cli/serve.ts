@@ -5,38 +5,25 @@ import { messageOf } from '../config/usage-error.js';
 import { VERSION } from '../config/version.js';
 import { warn } from '../config/warn.js';
 import { type Serving, startServing } from '../start.js';
-import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
+import { defineCommand, settingsFor } from './command.js';
+import { type VisitOptions, visitSettings, withVisitFlags } from './visit-flags.js';
 
-interface Options extends CommonOptions {
+interface Options extends VisitOptions {
   readonly listen?: string;
-  readonly productToken?: string;
-  readonly allowPrivate?: string[];
-  readonly use?: string[];
 }
 
-export const command = defineCommand(
-  'serve',
-  'Run the proxy.',
-  'goodguest serve --listen 127.0.0.1:8080 --product-token ExampleBot',
+export const command = withVisitFlags(
+  defineCommand(
+    'serve',
+    'Run the proxy.',
+    'goodguest serve --listen 127.0.0.1:8080 --product-token ExampleBot',
+  ),
 )
   .option('--listen <host:port>', 'where the proxy listens')
-  .option('--product-token <name>', 'the name that robots.txt addresses')
-  .option(
-    '--allow-private <cidr>',
-    'a private range, address or host that may be reached; repeatable',
-    repeated,
-  )
-  .option('--use <use>', 'what pages are for: ai-input, ai-train, ai-index or search; repeatable', repeated)
   .action(serve);
 
 async function serve(options: Options): Promise<void> {
-  const read = (): Settings =>
-    settingsFor(options, {
-      listen: options.listen,
-      use: options.use,
-      'identity.productToken': options.productToken,
-      'network.allowPrivate': options.allowPrivate,
-    });
+  const read = (): Settings => settingsFor(options, { listen: options.listen, ...visitSettings(options) });
   const settings = read();
   // Both are listened for from the start, so that neither ends the process half started.
   const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);

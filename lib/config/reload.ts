@@ -11,6 +11,7 @@ const FIXED_AT_START = [
   'audit.file',
   'limits.headBytes',
   'limits.clientHeadSeconds',
+  'limits.cacheMemoryMegabytes',
   'limits.cacheDiskMegabytes',
   'limits.outboxReports',
 ];

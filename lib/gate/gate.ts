@@ -3,7 +3,7 @@ import type { Answer } from '../outbound/answer.js';
 import { freshnessSeconds } from '../outbound/freshness.js';
 import type { Presence } from '../outbound/presence.js';
 import type { Turn } from '../outbound/request.js';
-import type { Refusal } from '../refusal/refusal.js';
+import { Refusal } from '../refusal/refusal.js';
 import { mergePageTerms, type PageTerms } from '../terms/page/terms.js';
 import type { Origin, Target } from '../terms/path/target.js';
 import type { Use } from '../terms/uses.js';
@@ -11,14 +11,16 @@ import { type Admission, admit, type Agent } from './admit/admit.js';
 import type { RateLimits } from './admit/rate-limits.js';
 import { DAY_SECONDS } from './documents/kind.js';
 import type { Locator } from './locate/locator.js';
+import { Bookmarks } from './pacing/bookmarks.js';
 import { gapMsOf, type Pacer } from './pacing/pacer.js';
-import { PageMemory } from './page-memory.js';
+import type { PageMemory } from './page-memory.js';
 import { type Court, type Permit, rule } from './rule.js';
 
 export interface GateParts extends Court {
   readonly locator: Locator;
   readonly pacer: Pacer;
   readonly rates: RateLimits;
+  readonly pages: PageMemory;
 }
 
 /** What an answer was found to say about its own use. */
@@ -29,19 +31,22 @@ export interface Arrival {
   readonly readBytes: number;
 }
 
+type Ruling = () => Promise<Permit | Refusal>;
+
 const UNSTATED_PAGE_SECONDS = 3600;
-const PAGE_MEMORY_SHARE = 1 / 8;
 
 /** May this URL be fetched for this use, and when? */
 export class Gate {
   readonly #parts: GateParts;
   readonly #settings: Settings;
   readonly #pages: PageMemory;
+  /** By origin, the ruling on a page whose own licences found no turn. */
+  readonly #unfinished = new Bookmarks<Ruling>();
 
   constructor(parts: GateParts) {
     this.#parts = parts;
     this.#settings = parts.settings;
-    this.#pages = new PageMemory(parts.settings.limits.cacheMemoryMegabytes * 2 ** 20 * PAGE_MEMORY_SHARE);
+    this.#pages = parts.pages;
   }
 
   admit(agent: Agent, origin: Origin): Admission | Refusal {
@@ -53,7 +58,10 @@ export class Gate {
   }
 
   rule(target: Target, uses: readonly Use[]): Promise<Permit | Refusal> {
-    return rule(this.#parts, target, uses, this.#pages.recall(target));
+    // Other pages are likely to link the same licence, so it gets the turn before they do.
+    const unfinished = this.#unfinished.isEmpty ? undefined : this.#unfinished.take(target.origin.href);
+    const ruling: Ruling = () => rule(this.#parts, target, uses, this.#pages.recall(target));
+    return unfinished ? this.#pursue(target.origin, unfinished).then(ruling) : ruling();
   }
 
   awaitTurn({ target, pace, waitedMs }: Permit, presence: Presence): Promise<Turn | Refusal | undefined> {
@@ -86,6 +94,13 @@ export class Gate {
       const keepMs = Math.max(seconds * 1000, this.#settings.cache.minSeconds * 1000, turnsMs);
       this.#pages.remember(target, terms, keepMs, readBytes);
     }
-    return rule(this.#parts, target, uses, isWhole ? terms : mergePageTerms(terms, earlier));
+    const all = isWhole ? terms : mergePageTerms(terms, earlier);
+    return this.#pursue(target.origin, () => rule(this.#parts, target, uses, all));
+  }
+
+  async #pursue(origin: Origin, ruling: Ruling): Promise<Permit | Refusal> {
+    const verdict = await ruling();
+    if (verdict instanceof Refusal) this.#unfinished.leave(origin.href, ruling, verdict);
+    return verdict;
   }
 }

@@ -57,7 +57,7 @@ export async function rule(
   if (page) statements.push(...page.statements);
 
   const pace = paceOf(robots);
-  const startedAt = performance.now();
+  const since = performance.now();
   const named = value?.licences ?? [];
   const linked = page?.licenceUrls ?? [];
   const keep = { pace, turns: (named instanceof Unreadable ? 0 : named.length) + linked.length + 3 };
@@ -68,15 +68,15 @@ export async function rule(
 
   if (needsTdmRep(uses) && !isSettled()) {
     const url = targetAt(target.origin, TDMREP_PATH);
-    const file = await documents.probe(TDMREP, url, { keep, isLocated: true });
+    const file = await documents.probe(TDMREP, url, { keep, since, isLocated: true });
     if (file instanceof Refusal) return file;
     // A site that closes the file to us has not stated it to us.
-    if (file instanceof Unreadable && file !== DISALLOWED)
+    if (file instanceof Unreadable && file.cause !== DISALLOWED.cause)
       return refuseUnread('terms-unreadable', 'TDMRep file', url, file);
     if ('value' in file && file.value)
       statements.push(...tdmRepStatements(file.value, readings, file.source, budget));
   }
-  const licences = isSettled() ? [] : await gatherLicences(documents, target, named, page, keep);
+  const licences = isSettled() ? [] : await gatherLicences(documents, target, named, page, { keep, since });
   if (licences instanceof Refusal) return licences;
 
   const { operator } = settings;
@@ -91,7 +91,7 @@ export async function rule(
     budget,
   });
   if (grant instanceof Refusal) return grant;
-  const waitedMs = performance.now() - startedAt;
+  const waitedMs = performance.now() - since;
   return { licences: grant.licences, reports: grant.reports, target, pace, access, waitedMs };
 }
 
@@ -100,7 +100,7 @@ async function gatherLicences(
   target: Target,
   named: readonly Target[] | Unreadable,
   page: PageTerms | undefined,
-  keep: ProbeOptions['keep'],
+  { keep, since }: ProbeOptions,
 ): Promise<Licence[] | Refusal> {
   if (named instanceof Unreadable) {
     return refuseUnread('licence-unreadable', 'licence', targetAt(target.origin, '/robots.txt'), named);
@@ -117,6 +117,7 @@ async function gatherLicences(
       namedBy: isOwn ? target.origin : undefined,
       needsTls: true,
       keep,
+      since,
     });
     if (found instanceof Refusal) return found;
     if (found instanceof Unreadable) return refuseUnread('licence-unreadable', 'licence', url, found);

@@ -1,11 +1,8 @@
 import type { Socket } from 'node:net';
 import { Client, type Dispatcher } from 'undici';
-import type { Refusal } from '../refusal/refusal.js';
 import type { Origin } from '../terms/path/target.js';
 import { isPrivateAddress } from './address.js';
-import { type Answer, Body } from './answer.js';
-import { Failure, failureOf } from './failure.js';
-import { Fields } from './fields.js';
+import { type Listener, Receiver } from './receiver.js';
 import type { Introduction } from './signer.js';
 
 /** A request as it goes on the wire. */
@@ -20,15 +17,6 @@ export interface Message {
   readonly idleMs: number;
 }
 
-export interface Listener {
-  /** The head is being written. */
-  sent(): void;
-  /** Once, with the head of the answer or with why there is none. */
-  answered(answer: Answer | Refusal): void;
-  /** Once, when the connection has nothing more to do for this request. */
-  done(): void;
-}
-
 const KEEP_ALIVE_MS = 30_000;
 
 /**
@@ -38,6 +26,7 @@ const KEEP_ALIVE_MS = 30_000;
 export class Connection {
   readonly isPrivate: boolean;
   #client: Client | undefined;
+  #receiver: Receiver | undefined;
   #awaitsHead = false;
 
   constructor(
@@ -66,7 +55,8 @@ export class Connection {
     };
     this.#client ??= this.#attach();
     this.#awaitsHead = true;
-    this.#client.dispatch(options, new Receiver(this.socket, introduction, listener));
+    this.#receiver = new Receiver(this.socket, introduction, listener);
+    this.#client.dispatch(options, this.#receiver);
   }
 
   /**
@@ -86,6 +76,7 @@ export class Connection {
 
   #attach(): Client {
     this.#disguiseContinue();
+    this.socket.prependOnceListener('end', () => this.#receiver?.beforeEnd());
     let unused: Socket | undefined = this.socket;
     return new Client(this.origin.href, {
       connect: (_options, callback) => {
@@ -101,57 +92,5 @@ export class Connection {
       keepAliveTimeout: KEEP_ALIVE_MS,
       keepAliveMaxTimeout: KEEP_ALIVE_MS,
     });
-  }
-}
-
-/** Turns undici's callbacks for one request into an `Answer`. */
-class Receiver implements Dispatcher.DispatchHandler {
-  #body: Body | undefined;
-  #isDone = false;
-
-  constructor(
-    readonly socket: Socket,
-    readonly introduction: Introduction | undefined,
-    readonly listener: Listener,
-  ) {}
-
-  onConnect(): void {
-    this.listener.sent();
-  }
-
-  onHeaders(status: number, rawFields: Buffer[], resume: () => void, reason: string): boolean {
-    if (status >= 100 && status < 200) return true;
-    const fields = new Fields(rawFields.map((bytes) => bytes.toString('latin1')));
-    const framing = fields.get('transfer-encoding');
-    if (status < 100 || (framing !== undefined && framing.toLowerCase() !== 'chunked')) {
-      this.socket.destroy();
-      this.#end(new Failure('the answer is not valid HTTP'));
-      return true;
-    }
-    const body = (this.#body = new Body({ resume, abort: () => this.socket.destroy() }));
-    this.listener.answered({ status, reason, fields, body, introduction: this.introduction });
-    return true;
-  }
-
-  onData(chunk: Buffer): boolean {
-    return chunk.length === 0 || (this.#body?.push(chunk) ?? true);
-  }
-
-  onComplete(): void {
-    // undici takes a reset for the end of a body that has no stated length.
-    this.#end(this.socket.destroyed ? new Failure('the answer was cut short') : undefined);
-  }
-
-  onError(error: Error): void {
-    this.socket.destroy();
-    this.#end(failureOf(error));
-  }
-
-  #end(failure: Refusal | undefined): void {
-    if (this.#isDone) return;
-    this.#isDone = true;
-    this.listener.done();
-    if (this.#body) this.#body.finish(failure);
-    else if (failure) this.listener.answered(failure);
   }
 }

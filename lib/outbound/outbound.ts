@@ -1,10 +1,11 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Settings } from '../config/schema.js';
 import { VERSION } from '../config/version.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Origin } from '../terms/path/target.js';
 import { isPrivateAddress } from './address.js';
 import type { Answer } from './answer.js';
-import type { Connection, Listener, Message } from './connection.js';
+import type { Connection, Message } from './connection.js';
 import { ACCEPTED_CODINGS } from './decode.js';
 import { Dialler } from './dial.js';
 import { type Download, type DownloadRequest, readDownload } from './download.js';
@@ -13,7 +14,8 @@ import type { Fields } from './fields.js';
 import { Guard, type Home } from './guard.js';
 import { Pool } from './pool.js';
 import { Presence } from './presence.js';
-import { isRepeatable, type OutgoingRequest, type Turn } from './request.js';
+import type { Listener } from './receiver.js';
+import { isRepeatable, type OutgoingRequest, type Pacing, type Turn } from './request.js';
 import type { Introduction, Signer } from './signer.js';
 import { Slots } from './slots.js';
 
@@ -28,8 +30,7 @@ export interface OutboundParts {
 /** Speaks something other than undici's HTTP on a connection, which is then its own to close. */
 export type Speaker = (connection: Connection, message: Message, listener: Listener) => void;
 
-export interface Sending {
-  readonly turn?: Turn;
+export interface Sending extends Pacing {
   readonly speaker?: Speaker;
   readonly onSent?: (introduction: Introduction | undefined) => void;
 }
@@ -57,37 +58,32 @@ export class Outbound {
   }
 
   /** Sends a request, and returns when the head of the answer is in. */
-  async send(request: OutgoingRequest, { turn, speaker, onSent }: Sending = {}): Promise<Answer | Refusal> {
+  async send(request: OutgoingRequest, sending: Sending): Promise<Answer | Refusal> {
     const { kind, target, presence } = request;
-    const { authority } = target.origin;
+    let { turn } = sending;
     for (let isFirst = true; ; isFirst = false) {
-      let refusal = presence.ended ?? (kind === 'service' ? undefined : this.#parts.signer?.blocked());
-      if (!refusal && kind === 'page' && !this.#slots.take(authority)) {
-        refusal = await this.#slots.wait(authority, presence);
-      }
-      if (refusal) {
+      const refusal = presence.ended ?? (kind === 'service' ? undefined : this.#parts.signer?.blocked());
+      if (refusal || (kind === 'page' && !this.#slots.take(target.origin.authority))) {
         turn?.giveUp();
-        return refusal;
+        const next = refusal ?? (await this.#awaitSlot(request, sending));
+        if (next instanceof Refusal) return next;
+        turn = next;
       }
-      const idle = isFirst && !speaker ? this.#pool.takeIdle(target.origin) : undefined;
-      const answer = await this.#transmit(idle ?? (await this.#dial(request)), request, {
-        turn,
-        speaker,
-        onSent,
-      });
+      const idle = isFirst && !sending.speaker ? this.#pool.takeIdle(target.origin) : undefined;
+      const answer = await this.#transmit(idle ?? (await this.#dial(request)), request, turn, sending);
       turn?.giveUp();
 
       // RFC 9112 §9.3.1: a site may close an idle connection just as a request goes out on it.
       const wasStale = idle && answer instanceof Failure && !answer.isTimeout && !presence.ended;
       if (!wasStale || !isRepeatable(request)) return answer;
-      const next = await turn?.another();
+      const next = await sending.nextTurn?.();
       if (next instanceof Refusal) return answer;
       turn = next;
     }
   }
 
   /** Fetches a small document for the proxy's own use. It follows no redirect. */
-  async download(request: DownloadRequest, turn?: Turn): Promise<Download | Refusal> {
+  async download(request: DownloadRequest, pacing: Pacing = {}): Promise<Download | Refusal> {
     const { target, body, maxBytes, timeoutMs } = request;
     const presence = new Presence();
     const timer = setTimeout(
@@ -97,7 +93,7 @@ export class Outbound {
     const headers = ['Accept-Encoding', ACCEPTED_CODINGS, ...(request.headers ?? [])];
     const method = body ? 'POST' : 'GET';
     try {
-      const answer = await this.send({ kind: 'probe', method, target, headers, body, presence }, { turn });
+      const answer = await this.send({ kind: 'probe', method, target, headers, body, presence }, pacing);
       return answer instanceof Refusal ? answer : await readDownload(answer, maxBytes);
     } finally {
       clearTimeout(timer);
@@ -127,6 +123,19 @@ export class Outbound {
     this.#pool.close();
   }
 
+  async #awaitSlot(
+    { target, presence }: OutgoingRequest,
+    { nextTurn }: Pacing,
+  ): Promise<Turn | Refusal | undefined> {
+    const refusal = await this.#slots.wait(target.origin.authority, presence);
+    if (refusal) return refusal;
+    // The answer that freed the slot may ask for a pause, and has yet to be heard.
+    await setImmediate();
+    const turn = await nextTurn?.();
+    if (turn instanceof Refusal) this.#slots.release(target.origin.authority);
+    return turn;
+  }
+
   async #dial({ target, presence }: OutgoingRequest): Promise<Connection | Refusal> {
     const dialling = this.#pool.dial(target.origin, this.#limits.connectSeconds * 1000);
     const connection = await presence.race(dialling);
@@ -138,7 +147,8 @@ export class Outbound {
   #transmit(
     connection: Connection | Refusal,
     request: OutgoingRequest,
-    { turn, speaker, onSent }: Sending,
+    turn: Turn | undefined,
+    { speaker, onSent }: Sending,
   ): Promise<Answer | Refusal> | Refusal {
     const { kind, target, presence } = request;
     const freeSlot = (): void => (kind === 'page' ? this.#slots.release(target.origin.authority) : undefined);

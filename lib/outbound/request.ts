@@ -19,8 +19,13 @@ export interface Turn {
   use(): void;
   /** Nothing was sent. It has no effect after `use`. */
   giveUp(): void;
-  /** Queues for one more. */
-  another(): Promise<Turn | Refusal | undefined>;
+}
+
+export interface Pacing {
+  /** Absent where the host needs none. */
+  readonly turn?: Turn;
+  /** Queues afresh, for a repeat or after a wait in which the host may have asked for a pause. */
+  readonly nextTurn?: () => Promise<Turn | Refusal | undefined>;
 }
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);

@@ -2,10 +2,11 @@ import { Agent, type ClientRequest, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import httpProxy from 'http-proxy';
 import { Body } from './answer.js';
-import type { Connection, Listener, Message } from './connection.js';
+import type { Connection, Message } from './connection.js';
 import { Failure, failureOf } from './failure.js';
 import { Fields } from './fields.js';
 import type { Speaker } from './outbound.js';
+import type { Listener } from './receiver.js';
 
 type Splice = (answer: { headers: object }, site: Socket, head: Buffer) => void;
 

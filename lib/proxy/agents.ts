@@ -4,6 +4,7 @@ import { readTextFile } from '../config/text-file.js';
 import { UsageError } from '../config/usage-error.js';
 import type { Agent } from '../gate/admit/admit.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Use } from '../terms/uses.js';
 
 const MISSING = new Refusal(
   'proxy-auth-required',
@@ -16,6 +17,8 @@ const WRONG = new Refusal(
 
 /** Says which agent is asking (RFC 7617, as proxy authentication). */
 export class Agents {
+  /** Every use that any agent has declared. */
+  readonly uses: readonly Use[];
   readonly #anyone: Agent;
   readonly #known: { readonly agent: Agent; readonly digest: Buffer }[];
 
@@ -29,6 +32,7 @@ export class Agents {
         'buffer',
       ),
     }));
+    this.uses = this.#known.length === 0 ? use : this.#known.flatMap(({ agent }) => agent.uses);
   }
 
   identify(authorization: string | undefined): Agent | Refusal {

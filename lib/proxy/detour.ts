@@ -1,5 +1,6 @@
 import { isRedirect, redirectTarget, schemeChange } from '../gate/locate/redirect.js';
 import type { Answer } from '../outbound/answer.js';
+import type { Fields } from '../outbound/fields.js';
 import { isRepeatable, type OutgoingRequest } from '../outbound/request.js';
 import { Refusal } from '../refusal/refusal.js';
 import { overTls, type Target } from '../terms/path/target.js';
@@ -32,10 +33,7 @@ export function detour(
     return { ...attempt, isSignedAgain: true };
   }
   // A part of an HTML page may lack the head, and with it the terms. RFC 9110 §14.2 lets Range be ignored.
-  if (
-    status === 206 &&
-    (isHtml(fields) || /^multipart\/byteranges/i.test(fields.first('content-type') ?? ''))
-  ) {
+  if (status === 206 && mayBeHtml(fields)) {
     if (!attempt.isWhole && isRepeatable(request)) return { ...attempt, isWhole: true };
     return new Refusal(
       'terms-unreadable',
@@ -43,6 +41,11 @@ export function detour(
     );
   }
   return isRedirect(status) ? followScheme(visitor, errand, attempt, answer) : undefined;
+}
+
+/** RFC 9110 §15.3.7: an answer to If-Range may leave out the type. */
+function mayBeHtml(part: Fields): boolean {
+  return isHtml(part) || /^(?:multipart\/byteranges|$)/i.test(part.first('content-type') ?? '');
 }
 
 /** Of all redirects the proxy follows only those between http and https: the client's base URL stays right. */

@@ -41,6 +41,7 @@ export class Exchange {
   readonly #arrivedAt = Date.now();
   readonly #startedAt = performance.now();
   #refusal: Refusal | undefined;
+  #isCut = false;
 
   constructor(
     readonly request: IncomingMessage,
@@ -74,8 +75,12 @@ export class Exchange {
     if (code === 'proxy-auth-required')
       fields.push('Proxy-Authenticate', 'Basic realm="goodguest", charset="UTF-8"');
     response.writeHead(status, title, fields).end(body);
-    // What is left of an upload would stand in the way of the client's next request.
-    if (!this.request.complete) this.request.resume();
+    this.dropUpload();
+  }
+
+  /** What is left of an upload would keep the client from reading its answer, and from its next request. */
+  dropUpload(): void {
+    if (!this.request.complete) this.request.removeAllListeners('readable').resume();
   }
 
   /** Ends whatever is still under way for this request, and says what became of it. */
@@ -84,7 +89,7 @@ export class Exchange {
     const refusal = this.#refusal;
     const isWhole = response.writableFinished || handedOver !== undefined;
     if (!response.writableFinished) this.presence.end();
-    const isFault = refusal ? FAULTS.includes(refusal.code) : !isWhole;
+    const isFault = refusal ? this.#isCut || FAULTS.includes(refusal.code) : !isWhole;
     return {
       time: new Date(this.#arrivedAt).toISOString(),
       id: this.id,
@@ -110,6 +115,7 @@ export class Exchange {
 
   #cut(): void {
     const { socket } = this.response;
+    this.#isCut = true;
     // A plain close is how an HTTP/1.0 answer ends, so only a reset says "cut" to every client.
     if (socket && !socket.destroyed) socket.resetAndDestroy();
     else this.response.destroy();

@@ -21,7 +21,7 @@ const FAMILIES_KEPT_FROM_SITES = /^(?:proxy-|goodguest-|x-forwarded-|crawler-.*p
 const KEPT_FROM_CLIENTS = new Set([...HOP_BY_HOP, 'alt-svc']);
 const FAMILIES_KEPT_FROM_CLIENTS = /^(?:proxy-|goodguest-)/;
 
-export const VIA = '1.1 goodguest';
+const VIA = '1.1 goodguest';
 
 export interface Forwarding {
   readonly isService: boolean;
@@ -36,9 +36,8 @@ export function fieldsForSite(fields: Fields, { isService, isWhole, telemetryId 
   const sent: string[] = [];
   fields.forEach((name, value, written) => {
     if (KEPT_FROM_SITES.has(name) || FAMILIES_KEPT_FROM_SITES.test(name) || named.includes(name)) return;
-    if (name === 'user-agent' && !isService) return;
+    if ((name === 'user-agent' || name === 'content-telemetry-id') && !isService) return;
     if (isWhole && (name === 'range' || name === 'if-range')) return;
-    if (telemetryId && name === 'content-telemetry-id') return;
     sent.push(written, name === 'accept-encoding' && !isService ? decodable(value) : value);
   });
   if (telemetryId) sent.push('Content-Telemetry-ID', telemetryId);

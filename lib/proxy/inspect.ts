@@ -9,17 +9,18 @@ import type { Visitor } from './visitor.js';
 
 /** Judges an answer by the terms that came with it, and files its reports, before any of its body is released. */
 export async function inspect(
-  { settings, gate, reporter }: Visitor,
+  { settings, agents, gate, reporter }: Visitor,
   { exchange, agent, method }: Errand,
   before: Permit,
   planned: readonly Duty[],
   answer: Answer,
 ): Promise<Permit | Refusal> {
-  const { status, introduction } = answer;
+  const { status, fields, introduction } = answer;
   // These carry no content to have terms, and the client needs them as they are.
-  if (isRedirect(status) || status === 429 || status >= 500) return before;
+  if ((isRedirect(status) && fields.first('location')) || status === 429 || status >= 500) return before;
 
-  const arrival = await readPageTerms(answer, method, before.target, agent.uses, settings);
+  // What is remembered of a page serves every agent, so it is read for all their uses.
+  const arrival = await readPageTerms(answer, method, before.target, agents.uses, settings);
   if (arrival instanceof Refusal) return arrival;
   const permit = await gate.review(before, agent.uses, answer, arrival);
   if (permit instanceof Refusal) return permit;
@@ -27,7 +28,7 @@ export async function inspect(
   if (duties instanceof Refusal) return duties;
 
   // Content Telemetry §4.3: only an answer with content is a retrieval.
-  const isRetrieval = status >= 200 && status < 300 && method !== 'HEAD';
+  const isRetrieval = status < 300 && method !== 'HEAD';
   if (!isRetrieval || duties.length === 0) return permit;
   return reporter.file(duties, permit, introduction?.keyId, exchange.notes.telemetryId) ?? permit;
 }

@@ -30,5 +30,5 @@ export function relay(
     });
   }
   // A site may answer before it has read all of an upload.
-  if (!request.complete) response.once('finish', () => request.removeAllListeners('readable').resume());
+  if (!request.complete) response.once('finish', () => exchange.dropUpload());
 }

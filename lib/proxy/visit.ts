@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { upgraded } from '../gate/locate/locator.js';
 import type { Answer } from '../outbound/answer.js';
-import type { OutgoingRequest, Turn } from '../outbound/request.js';
+import type { OutgoingRequest, Pacing, Turn } from '../outbound/request.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Target } from '../terms/path/target.js';
 import { deliver } from './deliver.js';
@@ -18,51 +18,71 @@ export async function visit(
   exchange: Exchange,
   entrance: Entrance,
 ): Promise<Refusal | undefined> {
-  const { gate, reporter, pacer } = visitor;
-  const { notes, presence } = exchange;
+  const { gate, detours } = visitor;
 
   const errand = receive(visitor, exchange, entrance);
   if (errand instanceof Refusal) return errand;
 
   const admission = gate.admit(errand.agent, errand.asked.origin);
   if (admission instanceof Refusal) return admission;
-  notes.observed = admission.observed?.code;
+  exchange.notes.observed = admission.observed?.code;
   if (admission.isService) return callService(visitor, errand);
 
   const located = await gate.locate(errand.asked, errand.isSensitive);
   if (located instanceof Refusal) return located;
 
-  for (let attempt: Attempt = { target: located }; ;) {
-    const { target, isWhole } = attempt;
-    notes.url = target.href;
-    const permit = await gate.rule(target, errand.agent.uses);
-    if (permit instanceof Refusal) return explained(permit, errand, target);
-    const duties = await reporter.plan(permit);
-    if (duties instanceof Refusal) return duties;
-    if (duties.length > 0) notes.telemetryId ??= randomUUID();
-
-    const queuedAt = performance.now();
-    const turn = await gate.awaitTurn(permit, presence);
-    if (turn instanceof Refusal) return turn;
-    if (turn) notes.waitedMs = (notes.waitedMs ?? 0) + Math.round(performance.now() - queuedAt);
-
-    const request = requestFor(errand, target, { isService: false, isWhole, telemetryId: notes.telemetryId });
-    const answer = await send(visitor, errand, request, turn);
-    if (answer instanceof Refusal) return answer;
-    await pacer.hear(target.origin, answer);
-
-    const next = await detour(visitor, errand, attempt, request, answer);
-    if (next instanceof Refusal) return next;
-    if (next) {
-      answer.body.discard();
-      attempt = next;
-      continue;
-    }
-    const granted = await inspect(visitor, errand, permit, duties, answer);
-    if (granted instanceof Refusal) return granted;
-    reporter.discover(target.origin);
-    return deliver(visitor, errand, target, answer, granted.licences);
+  const first: Attempt = { target: located };
+  let attempt = (detours.isEmpty ? undefined : detours.take(likenessOf(errand))) ?? first;
+  for (;;) {
+    const outcome = await tryOnce(visitor, errand, attempt);
+    if (outcome instanceof Refusal && attempt !== first) detours.leave(likenessOf(errand), attempt, outcome);
+    if (outcome instanceof Refusal || !outcome) return outcome;
+    attempt = outcome;
   }
+}
+
+/** Steps 4 to 8. An answer may call for another attempt in place of itself. */
+async function tryOnce(
+  visitor: Visitor,
+  errand: Errand,
+  attempt: Attempt,
+): Promise<Attempt | Refusal | undefined> {
+  const { gate, reporter, pacer } = visitor;
+  const { notes, presence } = errand.exchange;
+  const { target, isWhole } = attempt;
+
+  notes.url = target.href;
+  const permit = await gate.rule(target, errand.agent.uses);
+  if (permit instanceof Refusal) return explained(permit, errand, target);
+  const duties = await reporter.plan(permit);
+  if (duties instanceof Refusal) return duties;
+  if (duties.length > 0) notes.telemetryId ??= randomUUID();
+
+  const queuedAt = performance.now();
+  const nextTurn = (): Promise<Turn | Refusal | undefined> => gate.awaitTurn(permit, presence);
+  const turn = await nextTurn();
+  if (turn instanceof Refusal) return turn;
+  if (turn) notes.waitedMs = (notes.waitedMs ?? 0) + Math.round(performance.now() - queuedAt);
+
+  const request = requestFor(errand, target, { isService: false, isWhole, telemetryId: notes.telemetryId });
+  const answer = await send(visitor, errand, request, { turn, nextTurn });
+  if (answer instanceof Refusal) return answer;
+  await pacer.hear(target.origin, answer);
+
+  const next = await detour(visitor, errand, attempt, request, answer);
+  if (next) {
+    answer.body.discard();
+    return next;
+  }
+  const granted = await inspect(visitor, errand, permit, duties, answer);
+  if (granted instanceof Refusal) return granted;
+  reporter.discover(target.origin);
+  return deliver(visitor, errand, target, answer, granted.licences);
+}
+
+/** All that decides which detours a request may take. */
+function likenessOf({ method, asked, isSensitive }: Errand): string {
+  return `${method} ${asked.href} ${isSensitive}`;
 }
 
 /** The operator has an account there, so no site's terms apply; and its keys go over TLS or not at all. */
@@ -94,10 +114,11 @@ function send(
   { outbound }: Visitor,
   { exchange, webSocket }: Errand,
   request: OutgoingRequest,
-  turn?: Turn,
+  { turn, nextTurn }: Pacing = {},
 ): Promise<Answer | Refusal> {
   return outbound.send(request, {
     turn,
+    nextTurn,
     speaker: webSocket?.speak,
     onSent(introduction) {
       exchange.notes.requested = true;

@@ -52,6 +52,9 @@ export class Courier {
         failures = 0;
         continue;
       }
+      // A receiver may object to this report alone, which must not keep the rest from it.
+      if (batch?.ids.length === 1 && !(answer instanceof Refusal))
+        batch.ids.forEach((id) => this.#outbox.postpone(id));
       if (failures === 0 && answer && !isTaken && !this.#isStopped) this.#complain(endpoint, answer);
       const statedMs = answer && !(answer instanceof Refusal) ? statedPauseMs(answer.fields, Date.now()) : 0;
       const backOffMs = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_PAUSE_MS);

@@ -100,6 +100,13 @@ export class Outbox {
     return isRemoved !== undefined;
   }
 
+  /** Moves a report behind all others. */
+  postpone(id: number): void {
+    this.#attempt((database) =>
+      database.prepare('UPDATE reports SET id = (SELECT max(id) + 1 FROM reports) WHERE id = ?').run([id]),
+    );
+  }
+
   close(): void {
     if (!this.#isClosed) this.#database?.close();
     this.#isClosed = true;

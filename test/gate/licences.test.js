@@ -3,6 +3,7 @@ import t from 'tap';
 import { serve } from '../support/commands.js';
 import { startSite } from '../support/site.js';
 import { FORBIDDEN, FREE, html, licence, licensedSite, linkTo, redirect } from '../support/terms.js';
+import { eventually } from '../support/wait.js';
 
 const proxy = await serve(t, { limits: { pageHeadSeconds: 2 } });
 const trainer = await serve(t, { use: ['ai-train'] });
@@ -183,4 +184,51 @@ t.test('the TDMRep file is asked for only when it matters, and only if robots.tx
   ]) {
     t.equal((await trainer.get(`${(await startSite(t, pages)).url}/essays/1`)).code, code);
   }
+});
+
+t.test('a licence that is denied to us, or was only ever missing, has no copy to fall back on', async (t) => {
+  const forgetful = await serve(t, { cache: { minSeconds: 0 } });
+  const headers = { 'cache-control': 'max-age=0' };
+  for (const [before, status] of [
+    [{ body: FREE, headers }, 403],
+    [{ status: 404, headers }, 503],
+  ]) {
+    const site = await licensedSite(t, before);
+    t.equal((await forgetful.get(`${site.url}/a`)).status, 200);
+    site.pages['/rights.xml'] = { status };
+    t.equal((await forgetful.get(`${site.url}/a`)).code, 'licence-unreadable');
+  }
+});
+
+t.test('a part with no stated type, or a redirect to nowhere, does not skip the terms', async (t) => {
+  const { headers, body } = html(`<script type="application/rsl+xml">${FORBIDDEN}</script>`);
+  const site = await startSite(t, {
+    '/part': (request, response) =>
+      response.writeHead(...(request.headers.range ? [206] : [200, headers])).end(body),
+    '/nowhere': { status: 302, headers, body },
+  });
+  const request = { headers: { range: 'bytes=0-', 'if-range': '"a"' } };
+  t.equal((await proxy.get(`${site.url}/part`, request)).code, 'licence-prohibits');
+  t.equal((await proxy.get(`${site.url}/nowhere`)).code, 'licence-prohibits');
+});
+
+t.test("a page's terms are remembered past another agent's visit, and past a reload", async (t) => {
+  const agents = { reader: { password: 'a' }, trainer: { password: 'a', use: ['ai-train'] } };
+  const shared = await serve(t, { agents });
+  const site = await startSite(t, { '/a': html('<meta name="robots" content="noai">') });
+  const as = (name) =>
+    shared.get(`${site.url}/a`, { headers: { 'proxy-authorization': `Basic ${btoa(`${name}:a`)}` } });
+  t.has((await as('trainer')).problem, { code: 'usage-disallowed', requested: true });
+  t.equal((await as('reader')).status, 200);
+  shared.child.kill('SIGHUP');
+  await eventually(() => /reloaded/.test(shared.output.stderr));
+  t.has((await as('trainer')).problem, { code: 'usage-disallowed', requested: false });
+});
+
+t.test('a TDMRep file that redirects to a disallowed page states nothing', async (t) => {
+  const site = await startSite(t, {
+    '/robots.txt': 'User-agent: *\nDisallow: /login',
+    '/.well-known/tdmrep.json': redirect('/login'),
+  });
+  t.equal((await (await serve(t, { use: ['ai-train'] })).get(`${site.url}/a`)).status, 200);
 });

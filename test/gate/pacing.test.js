@@ -1,7 +1,7 @@
 import t from 'tap';
 import { serve } from '../support/commands.js';
-import { startSite } from '../support/site.js';
-import { FORBIDDEN, FREE, gapsAt, licensedSite, linkTo } from '../support/terms.js';
+import { startHost, startSite } from '../support/site.js';
+import { FORBIDDEN, FREE, gapsAt, html, licensedSite, linkTo, redirect } from '../support/terms.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const proxy = await serve(t, { pacing: { maxWaitSeconds: 10 } });
@@ -129,4 +129,71 @@ t.test('a paced site with licences that may not be cached is not refused for eve
     gapsAt(site).filter((gap) => gap < 900),
     [],
   );
+});
+
+t.test('a pause also holds back those that wait for a connection', async (t) => {
+  const narrow = await serve(t, { limits: { connectionsPerHost: 2 } });
+  const site = await startSite(t, {
+    '/a': (_request, response) =>
+      setTimeout(() => response.writeHead(429, { 'retry-after': 600 }).end(), 500),
+  });
+  const answers = await Promise.all(Array.from({ length: 10 }, () => narrow.get(`${site.url}/a`)));
+  t.equal(answers.filter(({ code }) => code === 'back-off').length, 8);
+  t.same(site.targets(), ['/robots.txt', '/a', '/a']);
+});
+
+t.test('robots.txt that has expired during a pause is read again before the page', async (t) => {
+  const forgetful = await serve(t, { cache: { minSeconds: 0 } });
+  const site = await startSite(t, {
+    '/robots.txt': { headers: { 'cache-control': 'max-age=0' } },
+    '/a': pause(429, 1),
+  });
+  await forgetful.get(`${site.url}/a`);
+  site.pages['/robots.txt'] = 'User-agent: *\nDisallow: /';
+  t.equal((await forgetful.get(`${site.url}/b`)).code, 'robots-disallow');
+});
+
+t.test('with a Crawl-delay longer than the wait, each retry gets one step further', async (t) => {
+  const robots = { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.4' };
+  const host = await startHost(t, 'site.test', {
+    plain: robots,
+    secure: { ...robots, '/down': redirect('http://site.test/down') },
+  });
+  const hasty = await serve(t, { pacing: { maxWaitSeconds: 0 }, network: { connectTo: host.connectTo } });
+  const retry = (urlFor, request) => {
+    let tries = 0;
+    return eventually(async () => (await hasty.get(urlFor(tries++), request)).status === 200);
+  };
+
+  const moved = await licensedSite(t, redirect('/moved.xml'), 'Crawl-delay: 0.4');
+  moved.pages['/moved.xml'] = FREE;
+  await retry(() => `${moved.url}/a`);
+  t.same(moved.targets(), ['/robots.txt', '/rights.xml', '/moved.xml', '/a']);
+
+  const ranged = await pacedSite(t, 0.4, {
+    '/a': ({ headers }, response) => response.writeHead(headers.range ? 206 : 200, html('').headers).end(),
+  });
+  await retry(() => `${ranged.url}/a`, { headers: { range: 'bytes=9-' } });
+  t.same(ranged.targets(), ['/robots.txt', '/a', '/a']);
+
+  await retry(() => 'http://site.test/down');
+  for (const site of [host.secure, host.plain]) t.same(site.targets(), ['/robots.txt', '/down']);
+
+  const linked = await pacedSite(t, 0.4, { '/rights.xml': FREE });
+  await retry((tries) => {
+    linked.pages[`/${tries}`] = { headers: linkTo('/rights.xml') };
+    return `${linked.url}/${tries}`;
+  });
+  t.match(linked.targets().join(' '), /^\/robots.txt \/0 \/rights.xml \/\d+$/);
+});
+
+t.test("a request's licences share its one wait", async (t) => {
+  const hasty = await serve(t, { pacing: { maxWaitSeconds: 0.7 } });
+  const names = ['/1', '/2', '/3', '/4', '/5'];
+  const site = await startSite(t, {
+    '/robots.txt': `${names.map((name) => `License: ${name}\n`).join('')}User-agent: *\nCrawl-delay: 0.5`,
+    ...Object.fromEntries(names.map((name) => [name, FREE])),
+  });
+  t.equal((await hasty.get(`${site.url}/a`)).code, 'crawl-delay');
+  t.notOk(site.last('/3'));
 });

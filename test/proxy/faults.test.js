@@ -5,7 +5,7 @@ import t from 'tap';
 import { dial, open } from '../support/client.js';
 import { serve } from '../support/commands.js';
 import { raw, startSite } from '../support/site.js';
-import { FORBIDDEN, html, licensedSite } from '../support/terms.js';
+import { FORBIDDEN, FREE, html, licensedSite, linkTo } from '../support/terms.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const proxy = await serve(t, { limits: { probeSeconds: 1, connectionsPerHost: 1 } });
@@ -178,4 +178,36 @@ t.test('a compression bomb is read only as far as the limits', async (t) => {
   t.equal((await proxy.get(`${bombed.url}/private`)).code, 'robots-disallow');
   t.ok((await proxy.get(`${bombed.url}/a`)).body.equals(page.body), 'a page is relayed as it came');
   t.equal((await proxy.get(`${(await licensedSite(t, bomb(FORBIDDEN))).url}/a`)).code, 'licence-unreadable');
+});
+
+t.test('what a site does while its answer is held back is seen for what it is', async (t) => {
+  const licensor = await startSite(t);
+  const held = (name, fields, bytes, end) => {
+    licensor.pages[name] = (_request, response) => setTimeout(() => response.end(FREE), 400);
+    site.pages[name] = ({ socket }) => {
+      socket.write(`${OK}Link: ${linkTo(licensor.url + name).link}\r\n${fields}\r\n${'a'.repeat(bytes)}`);
+      setTimeout(() => socket[end](), 100);
+    };
+    return proxy.get(site.url + name);
+  };
+  t.equal((await held('/closed', 'Content-Length: 80000\r\n', 80_000, 'end')).body.length, 80_000);
+  t.equal((await held('/ended', '', 2_000_000, 'end')).body.length, 2_000_000);
+  await t.rejects(held('/reset', '', 2_000_000, 'resetAndDestroy'));
+});
+
+t.test('a 304 may state the length of the page', async (t) => {
+  site.pages['/same'] = raw('HTTP/1.1 304 Same\r\nContent-Type: text/html\r\nContent-Length: 50\r\n\r\n');
+  t.equal((await proxy.get(`${site.url}/same`)).status, 304);
+});
+
+t.test('when a site resets during an upload, the client can finish it and read why', async (t) => {
+  site.pages['/reset'] = ({ socket }) => setTimeout(() => socket.resetAndDestroy(), 100);
+  const { socket, say } = dial(t, proxy.url);
+  const rest = Buffer.alloc(30_000_000);
+  t.match(
+    await say(`PUT ${site.url}/reset HTTP/1.1\r\nContent-Length: ${rest.length + 1}\r\n\r\na`),
+    / 502 /,
+  );
+  socket.write(rest);
+  t.match(await say(`GET ${site.url}/a HTTP/1.1\r\n\r\n`, /hello/), / 200 /);
 });

@@ -153,3 +153,25 @@ t.test('always: a manifest is looked for behind the page, and later pages are re
   await eventually(async () => (await proxy.get(`${site.url}/later`)) && receiver.events().length > 0);
   t.equal(receiver.events()[0].content_url, `${site.url}/later`);
 });
+
+t.test('a report that the receiver rejects is kept, and holds up no other', async (t) => {
+  const [proxy, receiver] = [await serve(t), await startReceiver(t)];
+  receiver.pages['/events'] = async (request, response) =>
+    response.writeHead(Buffer.concat(await request.toArray()).includes('/rejected') ? 400 : 202).end();
+  const site = await licensedSite(t, demanding(receiver.endpoint));
+  for (const path of ['/rejected', '/a']) t.equal((await proxy.get(site.url + path)).status, 200);
+  await eventually(async () => (await depthOf(proxy)) === 1, 'the second report to be taken');
+});
+
+t.test("no manifest is asked for at a denied host, and a client's own id is not vouched for", async (t) => {
+  const [news, apex] = [await startHost(t, 'news.site.test'), await startHost(t, 'site.test')];
+  const licensed = await startHost(t, 'paper.site.test', {
+    secure: { '/robots.txt': 'License: /rights.xml', '/rights.xml': demanding() },
+  });
+  const connectTo = { ...news.connectTo, ...apex.connectTo, ...licensed.connectTo };
+  const proxy = await serve(t, { rules: { denyHosts: ['site.test'] }, network: { connectTo } });
+  t.equal((await proxy.get('https://paper.site.test/a')).code, 'licence-reporting');
+  t.same(apex.secure.targets(), []);
+  await proxy.get('https://news.site.test/a', { headers: { 'content-telemetry-id': 'mine' } });
+  t.notOk(news.secure.last('/a').headers['content-telemetry-id']);
+});

@@ -1,6 +1,6 @@
 import type { Settings } from '../../config/schema.js';
-import { type Refusal } from '../../refusal/refusal.js';
-import type { Origin } from '../../terms/path/target.js';
+import type { Refusal } from '../../refusal/refusal.js';
+import { type Origin, overTls } from '../../terms/path/target.js';
 import type { Use } from '../../terms/uses.js';
 import { refuseHost } from './host-rules.js';
 import type { RateLimit, RateLimits } from './rate-limits.js';
@@ -58,7 +58,7 @@ function rateLimitsOf(
     const setting = `${prefix}.requestsPerHostPerMinute`;
     limits.push({
       setting,
-      key: `${setting} ${origin.authority}`,
+      key: `${setting} ${overTls(origin).authority}`,
       perMinute: rules.requestsPerHostPerMinute,
     });
   }

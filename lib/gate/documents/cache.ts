@@ -6,7 +6,7 @@ import { parseTarget } from '../../terms/path/target.js';
 import { statedPauseMs } from '../pacing/back-off.js';
 import { type Copy, copyOf, fieldsToAsk } from './copy.js';
 import type { Fetched, FieldsFor } from './fetch.js';
-import { DAY_SECONDS, type Document, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
+import { DAY_SECONDS, type Document, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
 
 /** A refusal is for a reason of the proxy's own, such as a turn that is too far off. */
 export type Lookup<Value> = Document<Value> | Unreadable | Refusal;
@@ -84,8 +84,9 @@ export class DocumentCache {
       return this.#keep(kind, url, entry);
     }
 
-    // RFC 9309 §2.4: while the site fails, the last good copy governs.
-    const stale = await this.#lastGood(kind, url, stored, now);
+    // RFC 9309 §2.4: while the site fails, the last good copy governs. To deny it to us is not to fail.
+    const isDenied = !(fetched instanceof Refusal) && isUnavailable(fetched.status);
+    const stale = isDenied ? undefined : await this.#lastGood(kind, url, stored, now);
     if (fetched instanceof Refusal && !(fetched instanceof Failure))
       return stale ? this.#keep(kind, url, stale) : fetched;
     const cause = fetched instanceof Failure ? fetched.cause : `it answered with status ${fetched.status}`;
@@ -112,7 +113,7 @@ export class DocumentCache {
     const last = isKnownNewest ? known : stored && (await entryOf(kind, url, stored, 0));
     if (!last || last.held instanceof Unreadable) return undefined;
     const { value, source } = last.held;
-    if (now - last.fetchedAt > kind.usableDays(value) * DAY_MS) return undefined;
+    if (now - last.fetchedAt >= kind.usableDays(value) * DAY_MS) return undefined;
     return { ...last, held: { value, source: { ...source, stale: true } } };
   }
 

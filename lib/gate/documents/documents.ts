@@ -1,5 +1,6 @@
 import type { Settings } from '../../config/schema.js';
 import type { Outbound } from '../../outbound/outbound.js';
+import type { Turn } from '../../outbound/request.js';
 import { Refusal } from '../../refusal/refusal.js';
 import { Budget } from '../../terms/path/budget.js';
 import { readingsOf } from '../../terms/path/readings.js';
@@ -7,9 +8,10 @@ import { type Origin, type Target, targetAt } from '../../terms/path/target.js';
 import { matchAccess } from '../../terms/robots/match.js';
 import { isOffLimits } from '../admit/host-rules.js';
 import type { Locator } from '../locate/locator.js';
+import { Bookmarks } from '../pacing/bookmarks.js';
 import { gapMsOf, type Pace, type Pacer } from '../pacing/pacer.js';
 import type { DocumentCache, Lookup } from './cache.js';
-import { type Clearance, fetchDocument } from './fetch.js';
+import { type Clearance, fetchDocument, type Hop } from './fetch.js';
 import { type Document, type Kind, Unreadable } from './kind.js';
 import { type Robots, robotsKind } from './kinds.js';
 
@@ -31,6 +33,8 @@ export interface ProbeOptions {
   readonly needsTls?: boolean;
   /** The answer is kept for this many of the page's turns, or a paced site would be refused for ever. */
   readonly keep?: { readonly turns: number; readonly pace: Pace };
+  /** When its client began to wait, by `performance.now()`. All of one client's probes share one patience. */
+  readonly since?: number;
   /** It lets every page go first. */
   readonly yields?: boolean;
 }
@@ -49,6 +53,7 @@ export function paceOf({ value, source }: Document<Robots>): Pace {
 export class Documents {
   readonly #parts: DocumentParts;
   readonly #robotsKind: Kind<Robots>;
+  readonly #bookmarks = new Bookmarks<Hop>();
 
   constructor(parts: DocumentParts) {
     this.#parts = parts;
@@ -62,6 +67,7 @@ export class Documents {
   /** Any document but robots.txt. */
   async probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions = {}): Promise<Lookup<Value>> {
     const { namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keep } = options;
+    if (isOffLimits(this.#parts.settings.rules, named.origin)) return OFF_LIMITS;
     const target = isLocated ? named : await this.#locate(named, needsTls);
     if (target instanceof Refusal || target instanceof Unreadable) return target;
     // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
@@ -89,7 +95,12 @@ export class Documents {
       fresh ??
       cache.obtain(kind, target.href, {
         fetch: (fieldsFor) =>
-          fetchDocument(outbound, target, fieldsFor, clear, settings.limits.probeSeconds * 1000),
+          fetchDocument(target, fieldsFor, {
+            outbound,
+            clear,
+            bookmarks: this.#bookmarks,
+            timeoutMs: settings.limits.probeSeconds * 1000,
+          }),
         keepMs: Math.max(keepMs, settings.cache.minSeconds * 1000),
       })
     );
@@ -103,13 +114,13 @@ export class Documents {
     const hop =
       !secure && port === 80 && settings.network.tls === 'require' ? await this.#locate(target) : target;
     if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
-    return (await pacer.refuseIfHeld(hop.origin)) ?? { target: hop };
+    return (await pacer.outwait(hop.origin, settings.pacing.maxWaitSeconds * 1000)) ?? { target: hop };
   };
 
   async #clear(
     hop: Target,
     isRedirected: boolean,
-    { needsTls, yields }: ProbeOptions,
+    { needsTls, yields, since = performance.now() }: ProbeOptions,
   ): ReturnType<Clearance> {
     const { settings, pacer, locator } = this.#parts;
     // The first hop has been located and judged; only its need of TLS can be left to see to.
@@ -123,13 +134,15 @@ export class Documents {
       ? this.#robotsOf(target)
       : this.#robotsAllowing(target));
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    const turn = await pacer.turn(target.origin, {
-      pace: paceOf(robots),
-      maxWaitMs: settings.pacing.maxWaitSeconds * 1000,
-      mostWaiting: settings.limits.waitingPerHost,
-      yields,
-    });
-    return turn instanceof Refusal ? turn : { target, turn };
+    const nextTurn = (): Promise<Turn | Refusal | undefined> =>
+      pacer.turn(target.origin, {
+        pace: paceOf(robots),
+        maxWaitMs: Math.max(0, since + settings.pacing.maxWaitSeconds * 1000 - performance.now()),
+        mostWaiting: settings.limits.waitingPerHost,
+        yields,
+      });
+    const turn = await nextTurn();
+    return turn instanceof Refusal ? turn : { target, turn, nextTurn };
   }
 
   async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {

@@ -1,10 +1,11 @@
 import type { Download } from '../../outbound/download.js';
 import { Failure } from '../../outbound/failure.js';
 import type { Outbound } from '../../outbound/outbound.js';
-import type { Turn } from '../../outbound/request.js';
+import type { Pacing } from '../../outbound/request.js';
 import { Refusal } from '../../refusal/refusal.js';
 import type { Target } from '../../terms/path/target.js';
 import { redirectTarget } from '../locate/redirect.js';
+import type { Bookmarks } from '../pacing/bookmarks.js';
 import { MOST_DOCUMENT_BYTES, Unreadable } from './kind.js';
 
 /** The fields for a request to one URL, which depend on the copy that is held. */
@@ -17,28 +18,39 @@ export type Fetched = (Download & { readonly url: Target }) | Unreadable | Refus
 export type Clearance = (
   target: Target,
   isRedirected: boolean,
-) => Promise<{ readonly target: Target; readonly turn?: Turn } | Unreadable | Refusal>;
+) => Promise<(Pacing & { readonly target: Target }) | Unreadable | Refusal>;
+
+export interface Hop {
+  readonly url: Target;
+  readonly redirects: number;
+}
+
+export interface Fetching {
+  readonly outbound: Outbound;
+  readonly clear: Clearance;
+  readonly bookmarks: Bookmarks<Hop>;
+  /** It covers all hops, but not the waits for turns. */
+  readonly timeoutMs: number;
+}
 
 // RFC 9309 §2.3.1.2.
 const MOST_REDIRECTS = 5;
 
-/** Requests a document and follows its redirects. `timeoutMs` covers all hops, but not the waits for turns. */
+/** Requests a document and follows its redirects. */
 export async function fetchDocument(
-  outbound: Outbound,
   first: Target,
   fieldsFor: FieldsFor,
-  clear: Clearance,
-  timeoutMs: number,
+  { outbound, clear, bookmarks, timeoutMs }: Fetching,
 ): Promise<Fetched> {
-  let next = first;
-  let leftMs = timeoutMs;
-  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const hop = await clear(next, redirects > 0);
-    if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
-    const { target, turn } = hop;
+  let { url, redirects } = bookmarks.take(first.href) ?? { url: first, redirects: 0 };
+  for (let leftMs = timeoutMs; redirects <= MOST_REDIRECTS; redirects++) {
+    const cleared = await clear(url, redirects > 0);
+    if (cleared instanceof Refusal && redirects > 0) bookmarks.leave(first.href, { url, redirects }, cleared);
+    if (cleared instanceof Refusal || cleared instanceof Unreadable) return cleared;
+    const { target } = cleared;
     const startedAt = performance.now();
     const request = { target, headers: fieldsFor(target), maxBytes: MOST_DOCUMENT_BYTES, timeoutMs: leftMs };
-    const download = await outbound.download(request, turn);
+    const download = await outbound.download(request, cleared);
     leftMs = Math.max(1, leftMs - (performance.now() - startedAt));
     if (download instanceof Refusal) {
       const isLedAstray = redirects > 0 && download.code === 'private-address';
@@ -46,7 +58,7 @@ export async function fetchDocument(
     }
     const location = redirectTarget(download.status, download.fields, target);
     if (!location) return { ...download, url: target };
-    next = location;
+    url = location;
   }
   return new Failure(`it redirects more than ${MOST_REDIRECTS} times`);
 }

@@ -63,8 +63,8 @@ export const LICENCE: Kind<RslDocument> = {
   missingSeconds: 300,
   weight: 8,
   isMissing: (status) => status === 404 || status === 410,
-  // RSL 1.0 §3.2.1.
-  usableDays: (licence) => licence?.maxAgeDays ?? 30,
+  // RSL 1.0 §3.2.1. That it was once missing says nothing of a licence that now fails.
+  usableDays: (licence) => (licence ? (licence.maxAgeDays ?? 30) : 0),
   async parse({ text, truncated }) {
     if (truncated) return OVERSIZED;
     const licence = await parseRslWithPauses(text, setImmediate);

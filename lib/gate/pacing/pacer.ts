@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Answer } from '../../outbound/answer.js';
 import type { Presence } from '../../outbound/presence.js';
@@ -50,14 +51,16 @@ export class Pacer {
     const heldHereUntil = this.#struck.get(origin.authority);
     if (heldHereUntil === undefined && line?.strikes) this.#struck.set(origin.authority, 0);
     if (heldHereUntil && heldHereUntil > Date.now() && !line?.heldUntil)
-      return refuseHeld(heldHereUntil - Date.now());
+      return refuseHeld(origin, heldHereUntil - Date.now());
     return wish.pace.crawlDelay || line?.heldUntil ? this.#queueUp(origin, wish) : undefined;
   }
 
-  /** For a request that takes no turn but must not break into a pause. */
-  async refuseIfHeld(origin: Origin): Promise<Refusal | undefined> {
-    const heldMs = ((await this.#store.read<Line>(keyOf(origin)))?.heldUntil ?? 0) - Date.now();
-    return heldMs > 0 ? refuseHeld(heldMs) : undefined;
+  /** Waits out a pause, for a request that takes no turn. */
+  async outwait(origin: Origin, maxWaitMs: number): Promise<Refusal | undefined> {
+    const line = await this.#store.read<Line>(keyOf(origin));
+    const heldMs = (line?.heldUntil || (this.#struck.get(origin.authority) ?? 0)) - Date.now();
+    if (heldMs > maxWaitMs) return refuseHeld(origin, heldMs);
+    return heldMs > 0 ? sleep(heldMs, undefined) : undefined;
   }
 
   /** Learns from the answer to a page. Relay it only after the promise, if there is one, has settled. */
@@ -98,13 +101,15 @@ export class Pacer {
       const turn: Turn = {
         use: () => queue.withdraw(claim, true),
         giveUp: () => queue.withdraw(claim, false),
-        another: () => this.turn(origin, wish),
       };
       const tell = (outcome: Outcome): void => {
         if (presence) presence.onEnd = undefined;
         if (outcome === 'called') resolve(turn);
         else if (outcome instanceof Refusal) resolve(outcome);
-        else resolve(outcome.isHeld ? refuseHeld(outcome.waitMs) : refuseEarly(outcome.waitMs, pace));
+        else
+          resolve(
+            outcome.isHeld ? refuseHeld(origin, outcome.waitMs) : refuseEarly(origin, outcome.waitMs, pace),
+          );
       };
       const claim = queue.join({ gapMs: gapMsOf(pace), maxWaitMs, yields }, tell);
       if (presence) {
@@ -125,14 +130,14 @@ function keyOf({ authority }: Origin): string {
   return `turns:${authority}`;
 }
 
-function refuseHeld(waitMs: number): Refusal {
+function refuseHeld({ authority }: Origin, waitMs: number): Refusal {
   const retryAfter = Math.ceil(waitMs / 1000);
-  const detail = `The site answered an earlier request by asking for a pause. The next request can go in ${retryAfter} s.`;
+  const detail = `${authority} answered an earlier request by asking for a pause. The next request can go in ${retryAfter} s.`;
   return new Refusal('back-off', detail, { retryAfter });
 }
 
-function refuseEarly(waitMs: number, { crawlDelay, source }: Pace): Refusal {
-  if (!crawlDelay) return refuseHeld(waitMs);
+function refuseEarly(origin: Origin, waitMs: number, { crawlDelay, source }: Pace): Refusal {
+  if (!crawlDelay) return refuseHeld(origin, waitMs);
   const { seconds, line, group } = crawlDelay;
   const retryAfter = Math.ceil(waitMs / 1000);
   const detail = `${describePlace(crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
