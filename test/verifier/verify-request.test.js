@@ -258,3 +258,20 @@ t.test('no edit of the headers makes it throw, or verify another base', async (t
   });
   await t.resolves(fc.assert(property, { seed: 9421, numRuns: 1500 }));
 });
+
+t.test('a request that names one host in its URL and another in Host does not verify', async (t) => {
+  const judged = (url, headers) =>
+    verifyRequest({ url, headers: { ...signedHeaders(key), ...headers } }, byKey, {
+      at: new Date(CREATED * 1000),
+    });
+  const twoHosts = { outcome: 'invalid', step: 'components', detail: /two hosts/ };
+  t.match(await judged('https://site.test/a', { Host: 'mine.test' }), twoHosts);
+  t.match(await judged('/a', { ':authority': 'site.test', Host: 'mine.test' }), twoHosts);
+  t.match(await judged('https://site.test/a', { ':authority': 'mine.test' }), twoHosts);
+  for (const Host of ['SITE.test:443', undefined]) {
+    t.match(await judged('https://site.test/a', { Host }), { outcome: 'verified' });
+  }
+  t.match(await verifyRequest({ url: 'https://site.test/', headers: { host: 'mine.test' } }, byKey), {
+    outcome: 'unsigned',
+  });
+});

@@ -1,9 +1,10 @@
+import { clip } from '../../refusal/refusal.js';
 import type { Target } from '../../terms/path/target.js';
 import { type Component, signatureBase } from '../base.js';
 import { coveredAgent } from './agent.js';
 import { rebuild } from './components.js';
 import { Failure } from './failure.js';
-import type { RequestMessage } from './message.js';
+import { hostsNamed, type RequestMessage } from './message.js';
 import { checkTime, readParameters } from './parameters.js';
 import type { Signature } from './signatures.js';
 
@@ -42,6 +43,16 @@ export function readClaim(signature: Signature, request: RequestMessage, at: num
     const detail =
       'The signature covers neither "@authority" nor "@target-uri", so it would hold for any site.';
     return broken(new Failure('components', detail));
+  }
+  // A server may go by either name, and would then accept a signature that was made for the other.
+  const hosts = hostsNamed(request);
+  if (hosts.length > 1) {
+    return broken(
+      new Failure(
+        'components',
+        `The request names two hosts: ${hosts.map((host) => clip(host)).join(' and ')}.`,
+      ),
+    );
   }
   const untimely = checkTime(parameters, at);
   if (untimely) return broken(untimely);

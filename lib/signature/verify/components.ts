@@ -13,15 +13,11 @@ import {
 import { clip } from '../../refusal/refusal.js';
 import type { Component } from '../base.js';
 import { Failure } from './failure.js';
-import type { FieldLines, Message, RequestMessage } from './message.js';
+import { type FieldLines, type Message, normalAuthority, type RequestMessage } from './message.js';
 import { parseField } from './structured.js';
 
 const MOST_COMPONENTS = 32;
 const FIELD_PARAMETERS = ['req', 'key', 'sf', 'bs'];
-const DEFAULT_PORTS = new Map([
-  ['http', /:(80)?$/],
-  ['https', /:(443)?$/],
-]);
 
 /** The value of each covered component (RFC 9421 §2.5). */
 export function rebuild(covered: readonly Item[], message: Message): Component[] | Failure {
@@ -73,7 +69,7 @@ function valueOf([name, parameters]: Item, message: Message): string | Failure {
 /** RFC 9421 §2.2. */
 function derived(name: string, parameters: Parameters, request: RequestMessage): string | Failure {
   const { method, scheme, target } = request;
-  const authority = request.authority?.toLowerCase().replace(DEFAULT_PORTS.get(scheme) ?? '', '');
+  const authority = request.authority && normalAuthority(request.authority, scheme);
   const [path, query = ''] = target?.split(/\?(.*)/s) ?? [];
   const fromTarget = (value: string | Failure): string | Failure =>
     target === undefined ? fault("the request's URL was not given") : value;

@@ -28,11 +28,15 @@ export interface ReceivedRequest {
     | Iterable<readonly [name: string, value: string]>;
   /** Needed only where a signature covers it. */
   readonly method?: string | undefined;
-  /** A path with its query, or a whole URL, whose host then counts in place of `Host`. */
+  /** A path with its query, or a whole URL, whose host must then agree with any `Host`. */
   readonly url?: string | undefined;
 }
 
 const ABSOLUTE_FORM = /^(https?):\/\/([^/?#]*)([^#]*)/i;
+const DEFAULT_PORTS = new Map([
+  ['http', /:(80)?$/],
+  ['https', /:(443)?$/],
+]);
 
 export function fieldLines(headers: ReceivedRequest['headers']): FieldLines {
   const fields = new Map<string, string[]>();
@@ -63,6 +67,17 @@ export function requestMessage({ headers, method, url }: ReceivedRequest): Reque
     scheme: (scheme ?? fieldValue(fields, ':scheme'))?.toLowerCase() ?? likelyScheme(authority),
     target: path?.replace(/^(?!\/)/, '/') ?? url ?? fieldValue(fields, ':path'),
   };
+}
+
+/** RFC 9421 §2.2.3: in lower case, and without the scheme's default port. */
+export function normalAuthority(authority: string, scheme: string): string {
+  return authority.toLowerCase().replace(DEFAULT_PORTS.get(scheme) ?? '', '');
+}
+
+/** Each different host that a request names: in a whole URL, in `:authority` or in `Host`. */
+export function hostsNamed({ authority, fields, scheme }: RequestMessage): string[] {
+  const named = [authority, fieldValue(fields, ':authority'), fieldValue(fields, 'host')];
+  return [...new Set(named.flatMap((host) => (host ? normalAuthority(host, scheme) : [])))];
 }
 
 function likelyScheme(authority: string | undefined): string {
