@@ -3,7 +3,7 @@ import { UsageError } from '../config/usage-error.js';
 import { clip } from '../refusal/refusal.js';
 import { agentName } from '../signature/verify/agent.js';
 import { Failure } from '../signature/verify/failure.js';
-import { findKey, type KeySet, type ListedKey, readKeySet, TEST_KEY } from '../signature/verify/key-set.js';
+import { findKey, type KeySet, type ListedKey, readKeySet, TEST_KEYS } from '../signature/verify/key-set.js';
 import type { Target } from '../terms/path/target.js';
 import { Directories } from './directories.js';
 import { isObject } from './json.js';
@@ -47,7 +47,7 @@ export class Trust {
 
 /** Why anyone could sign with a key that a directory lists, if that is so. */
 export function exposure(key: ListedKey): string | undefined {
-  if (key.thumbprint === TEST_KEY) return "is RFC 9421's test key, so anyone can sign with it";
+  if (TEST_KEYS.includes(key.thumbprint)) return "is an RFC's test key, so anyone can sign with it";
   return key.hasSecret ? 'is listed with its private half (d), so anyone can sign with it' : undefined;
 }
 

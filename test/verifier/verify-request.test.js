@@ -201,8 +201,9 @@ t.test('a key whose private half is public proves nothing', async (t) => {
     kid: 'test',
     x: 'JrQLj5P_89iXES9-vFgrIy29clF9CC_oPPsw3c5D0bs',
   };
-  const { url } = await startDirectory(t, [{ ...key.jwk, d: key.secret }, testKey]);
-  for (const keyid of [key.id, 'test']) {
+  const rfc8037 = { ...testKey, kid: 'rfc8037', x: '11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo' };
+  const { url } = await startDirectory(t, [{ ...key.jwk, d: key.secret }, testKey, rfc8037]);
+  for (const keyid of [key.id, 'test', 'rfc8037']) {
     const result = await verify(signedHeaders(key, { agent: url, keyid }), trusting(url));
     t.match(result, { outcome: 'unknown_bot', detail: /anyone can sign/ });
   }

@@ -3,12 +3,9 @@ import { statSync } from 'node:fs';
 import { readTextFile } from '../../config/text-file.js';
 import { UsageError } from '../../config/usage-error.js';
 import { type SigningKey, signingKeyOf } from '../../signature/signing-key.js';
-import { TEST_KEY } from '../../signature/verify/key-set.js';
+import { TEST_KEYS } from '../../signature/verify/key-set.js';
 import { storedKey } from './jwk.js';
 import { MOST_KEYS } from './ring.js';
-
-/** RFC 9421 B.1.4 and RFC 8037 A.1 print the private halves of these. */
-const PUBLISHED_KEYS = [TEST_KEY, 'kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k'];
 
 const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----([^]*?)(?:-----END \1-----|$)/g;
 const NOT_ED25519 = 'holds a key that is not Ed25519; make one with "openssl genpkey -algorithm ed25519"';
@@ -30,7 +27,7 @@ export function parseKeyFile(text: string, path: string): SigningKey[] {
   if (found.length === 0) refuse('holds no key; it takes an Ed25519 private key, as a JWK or in PEM');
   if (found.length > MOST_KEYS) refuse(`holds more than ${MOST_KEYS} keys`);
   const keys = found.map((key) => (typeof key === 'string' ? refuse(key) : key));
-  if (keys.some(({ id }) => PUBLISHED_KEYS.includes(id))) {
+  if (keys.some(({ id }) => TEST_KEYS.includes(id))) {
     refuse("holds an RFC's test key, with which anyone can sign; use a key of your own");
   }
   return [...new Map(keys.map((key) => [key.id, key])).values()];

@@ -3,8 +3,11 @@ import { type Matcher, matcherFor } from './matcher.js';
 
 export const MOST_KEYS = 1000;
 
-/** RFC 9421 B.1.4. Its private half is published, so its signatures prove nothing. */
-export const TEST_KEY = 'poqkLGiymh_W0uP6PZFw-dvez3QJT5SolqXBCW38r0U';
+/** RFC 9421 B.1.4 and RFC 8037 A.1 print the private halves of these, so their signatures prove nothing. */
+export const TEST_KEYS: readonly string[] = [
+  'poqkLGiymh_W0uP6PZFw-dvez3QJT5SolqXBCW38r0U',
+  'kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k',
+];
 
 /** Seconds would put this in the year 5138; some directories and logs count in milliseconds. */
 const LEAST_MILLISECONDS = 1e11;
