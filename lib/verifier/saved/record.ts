@@ -17,6 +17,10 @@ const IP = ['ip', 'client_ip', 'remote_ip', 'remote_addr'];
 const METHOD = ['method', 'request_method'];
 const TARGET = ['url', 'request_uri', 'uri', 'path'];
 
+const SIGNATURE_INPUT = /^(http_)?signature[-_]input$/i;
+/** Enough for a HAR file, and no record can exhaust the stack. */
+const DEEPEST_HEADERS = 6;
+
 const RFC_3339 = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)$/i;
 export const TIME_FORMS = 'Unix time, or a date with its zone such as 2026-01-31T12:00:00Z';
 
@@ -44,12 +48,31 @@ export function readRecord(record: unknown): SavedRequest | Error {
   const nested = members.get('headers');
   if (nested !== undefined && !isObject(nested)) return new Error('has "headers" that are not a JSON object');
   const headers = nested ? nestedHeaders(nested) : flatHeaders(members);
+  const isSigned = headers.some(([name]) => name.toLowerCase() === 'signature-input');
+  const elsewhere = nested || isSigned ? undefined : memberWithSignature(members);
+  if (elsewhere !== undefined) {
+    return new Error(
+      `has its signature under ${JSON.stringify(clip(elsewhere))}; put the headers under "headers"`,
+    );
+  }
   const supply = (header: string, value: string | undefined): void => {
     if (value && !headers.some(([name]) => name.toLowerCase() === header)) headers.push([header, value]);
   };
   supply('host', first(['host']));
   supply(':scheme', first(['scheme']));
   return { request: requestMessage({ headers, method: first(METHOD), url: first(TARGET) }), at, ip };
+}
+
+/** A record of a shape that is not read would otherwise pass for an unsigned request. */
+function memberWithSignature(members: ReadonlyMap<string, unknown>): string | undefined {
+  const namesOne = (value: unknown, depth: number): boolean =>
+    typeof value === 'object' &&
+    value !== null &&
+    depth > 0 &&
+    Object.entries(value)
+      .flat()
+      .some((part) => (typeof part === 'string' ? SIGNATURE_INPUT.test(part) : namesOne(part, depth - 1)));
+  return [...members].find(([, value]) => namesOne(value, DEEPEST_HEADERS))?.[0];
 }
 
 function nestedHeaders(headers: JsonObject): [string, string][] {

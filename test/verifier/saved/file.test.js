@@ -102,6 +102,8 @@ t.test('a file that holds no request is refused with the cause', async (t) => {
   for (const [content, message] of [
     [' \n', /is empty/],
     ['{\n"Host": "site.test",\n}', /not valid JSON: .*position 23/],
+    [{ req: { headers: HEADERS } }, /signature under "req"; put the headers under "headers"/],
+    [{ request_headers: [{ name: 'Signature-Input', value: 'a=()' }] }, /under "request_headers"/],
     ['"text"', /not a JSON object/],
     [`${HEAD}no colon here`, /line 4 is not "Name: value"/],
     [HEAD.replaceAll('\n', '\n\n'), /headers after the blank line 2/],
@@ -109,4 +111,8 @@ t.test('a file that holds no request is refused with the cause', async (t) => {
     await t.rejects(read(content), { name: 'UsageError', message });
   }
   await t.rejects(readSavedFile(folder()), { name: 'UsageError', message: /Cannot read/ });
+});
+
+t.test('a deeply nested member does no harm', async (t) => {
+  t.ok((await read(`{"body":${'['.repeat(100_000)}${']'.repeat(100_000)}}`)).single);
 });
