@@ -1,7 +1,8 @@
 import type { Settings } from '../../config/schema.js';
 import { messageOf } from '../../config/usage-error.js';
-import { HubClient } from './client.js';
-import { applicationFile, enrolmentFile } from './record.js';
+import type { StateFile } from '../state-file.js';
+import { type CallContext, HubClient } from './client.js';
+import { type Applicant, applicationFile, type Enrolment, enrolmentFile } from './record.js';
 
 export interface Departure {
   /** Absent if the record could not be read. */
@@ -21,25 +22,32 @@ export async function disconnect(
   now = Date.now,
 ): Promise<Departure | undefined> {
   const context = { connectTo: settings.network.connectTo, now };
-  const enrolments = enrolmentFile(settings.stateDir);
+  const enrolled = await leave(enrolmentFile(settings.stateDir), force, context);
   // A `connect` that was cut short may have left a key at a hub as well.
-  const applications = applicationFile(settings.stateDir);
-  const leave = async (file: typeof enrolments | typeof applications): Promise<Departure | undefined> => {
-    let edge;
-    try {
-      edge = file.read();
-    } catch (error) {
-      if (!force) throw error;
-      file.remove();
-      return { failure: messageOf(error).split(';', 1)[0] };
-    }
-    if (!edge) return undefined;
-    const isGone = file === enrolments && enrolments.read()?.revoked?.isFinal;
-    const answer = isGone ? undefined : await new HubClient(edge, context).call('disconnect', {});
-    const failure = answer?.outcome === 'failed' ? answer.reason : undefined;
-    if (force || !failure) file.remove();
-    return { hubUrl: edge.hubUrl, keyId: edge.key.id, failure };
-  };
-  const [enrolled, applied] = [await leave(enrolments), await leave(applications)];
+  const applied = await leave(applicationFile(settings.stateDir), force, context);
   return enrolled ?? applied;
+}
+
+async function leave(
+  file: StateFile<Enrolment> | StateFile<Applicant>,
+  force: boolean,
+  context: CallContext,
+): Promise<Departure | undefined> {
+  let edge: (Applicant & Partial<Enrolment>) | undefined;
+  try {
+    edge = file.read();
+  } catch (error) {
+    if (!force) throw error;
+    file.remove();
+    // The message goes on to a remedy, which has just been applied.
+    return { failure: messageOf(error).split(';', 1)[0] };
+  }
+  if (!edge) return undefined;
+  const answer = edge.revoked?.isFinal
+    ? undefined
+    : await new HubClient(edge, context).call('disconnect', {});
+  const failure = answer?.outcome === 'failed' ? answer.reason : undefined;
+  if (force || !failure) file.remove();
+  const wasNeverEnrolled = !('invitation' in edge) && answer?.outcome === 'revoked' && !answer.isFinal;
+  return wasNeverEnrolled ? undefined : { hubUrl: edge.hubUrl, keyId: edge.key.id, failure };
 }

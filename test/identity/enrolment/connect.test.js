@@ -99,3 +99,10 @@ t.test('disconnect keeps the key until the hub has answered, unless it is forced
   await disconnect(damaged.settings, true);
   t.equal(enrolmentFile(damaged.stateDir).read(), undefined);
 });
+
+t.test('after a refused connect there is nothing to disconnect from', async (t) => {
+  const { hub, settings, run } = await hubBehindFront(t);
+  await run('mistyped');
+  t.equal(await disconnect(settings, false, hub.clock.now), undefined);
+  t.strictSame(readdirSync(settings.stateDir), ['identity.lock']);
+});
