@@ -11,8 +11,8 @@ const publicKey = z.object({ kty: z.literal('OKP'), crv: z.literal('Ed25519'), x
 /** Whether a site that gets a signature from the proxy can find its key. */
 export async function checkKey(proxy: Introduction | undefined, milliseconds: number): Promise<Finding> {
   if (!proxy) return finding('key', 'skip', 'There is no proxy to ask.');
-  const { keyId, standing, agentUrl, signsPublicSites, summary } = proxy;
-  if (standing === 'revoked') return finding('key', 'fail', summary);
+  const { keyId, standing, agentUrl, signsPublicSites, refusesPublicSites, summary } = proxy;
+  if (standing === 'revoked' || refusesPublicSites) return finding('key', 'fail', summary);
   if (!signsPublicSites) return finding('key', 'warn', summary);
 
   // On a closed network this is to be expected: the proxy never leads to itself or to its hub.

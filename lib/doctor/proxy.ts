@@ -13,6 +13,7 @@ const introduction = z.object({
   standing: z.string(),
   agentUrl: z.string(),
   signsPublicSites: z.boolean(),
+  refusesPublicSites: z.boolean().optional(),
   summary: z.string(),
 });
 

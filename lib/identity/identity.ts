@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Settings } from '../config/schema.js';
 import { messageOf } from '../config/usage-error.js';
 import type { Signer } from '../outbound/signer.js';
+import { Refusal } from '../refusal/refusal.js';
 import { toSeconds } from '../signature/lifetimes.js';
 import { CredentialReader, type Credentials } from './credentials.js';
 import { StandingWatch } from './enrolment/watch.js';
@@ -32,6 +33,8 @@ export interface Description {
   /** The origin at which sites find the key. */
   readonly agentUrl: string;
   readonly signsPublicSites: boolean;
+  /** They get neither a signed request nor an unsigned one. */
+  readonly refusesPublicSites: boolean;
   /** One sentence: whether public sites get signatures, and the step that changes it. */
   readonly summary: string;
 }
@@ -117,6 +120,7 @@ class LiveIdentity implements Identity {
       ...(enrolment?.revoked && { reason: enrolment.revoked.reason }),
       agentUrl,
       signsPublicSites: publicSites === 'signed',
+      refusesPublicSites: publicSites instanceof Refusal,
       summary,
     };
   }

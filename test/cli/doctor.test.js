@@ -120,3 +120,8 @@ t.test('bad flags', async (t) => {
   }
   t.match(await doctor({}, ['--timeout', 'soon']), { status: 2, stderr: /^--timeout takes/ });
 });
+
+t.test('a proxy that refuses public sites for want of a signature fails', async (t) => {
+  const proxy = await serve(t, { identity: { signing: 'required' } });
+  t.match(await findings(allFour(proxy.url)), { status: 1, key: /^fail Public sites are refused/ });
+});
