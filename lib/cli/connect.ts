@@ -1,6 +1,7 @@
 import { parsePublishedOrigin } from '../config/hosts.js';
 import { readTextFile } from '../config/text-file.js';
 import { UsageError } from '../config/usage-error.js';
+import { withHubName } from '../identity/credentials.js';
 import { connect } from '../identity/enrolment/connect.js';
 import { forTerminal } from '../refusal/escape.js';
 import { type CommonOptions, defineCommand, settingsFor } from './command.js';
@@ -27,7 +28,9 @@ export const command = defineCommand(
         "A hub's URL is an https origin with no path, such as https://hub.example.com (http only for loopback).",
       );
     }
-    const result = await connect(settingsFor(options), hubUrl, tokenIn(options));
+    const settings = settingsFor(options);
+    const formerName = withHubName(settings).identity.productToken;
+    const result = await connect(settings, hubUrl, tokenIn(options));
     if ('failure' in result) {
       console.error(`Not connected. ${result.failure}`);
       process.exitCode = 1;
@@ -36,6 +39,11 @@ export const command = defineCommand(
     const { member, organisation, key, productToken } = result;
     console.log(forTerminal(`Enrolled at ${hubUrl} for ${member} of ${organisation}.`));
     console.log(`Requests now go out as ${productToken}, signed with the key ${key.id}.`);
+    if (productToken !== formerName) {
+      console.log(
+        `A proxy that is running as ${formerName} refuses requests until it gets SIGHUP or is restarted.`,
+      );
+    }
   });
 
 function tokenIn({ token, tokenFile }: Options): string {

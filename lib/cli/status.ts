@@ -1,9 +1,10 @@
 import { localUrl } from '../config/listen.js';
 import type { Settings } from '../config/schema.js';
-import { enrolmentFile } from '../identity/enrolment/record.js';
+import { PROOF_MARGIN_SECONDS } from '../identity/enrolment/protocol.js';
+import { type Enrolment, enrolmentFile } from '../identity/enrolment/record.js';
 import { type Checked, checkStanding, recordStanding } from '../identity/enrolment/standing.js';
-import { openIdentity, withHubName } from '../identity/identity.js';
-import { formatSeconds } from '../signature/lifetimes.js';
+import { type Description, openIdentity, withHubName } from '../identity/identity.js';
+import { formatSeconds, toSeconds } from '../signature/lifetimes.js';
 import { type CommonOptions, defineCommand, settingsFor } from './command.js';
 import { table } from './table.js';
 
@@ -25,8 +26,10 @@ export const command = defineCommand(
     const settings = withHubName(given);
     const listenerUrl = localUrl(settings.identity.listen);
     const identity = await openIdentity(settings, { listenerUrl, warn: console.error, watch: false });
+    const description = identity.describe();
     const status = {
-      ...identity.describe(),
+      ...description,
+      summary: summaryOf(description, enrolment),
       productToken: settings.identity.productToken,
       hubUrl: enrolment?.hubUrl,
       organisation: enrolment?.organisation,
@@ -48,6 +51,24 @@ export const command = defineCommand(
     console.log(options.json ? JSON.stringify(status) : `${table(rows)}\n\n${status.summary}`);
     if (status.standing === 'revoked') process.exitCode = 1;
   });
+
+/** The description is that of a proxy started just now, which takes its key to be listed. */
+function summaryOf(
+  { summary, signsPublicSites, refusesPublicSites }: Description,
+  enrolment?: Enrolment,
+): string {
+  if (enrolment?.revoked && !refusesPublicSites) {
+    return `${summary} A proxy that was signing with the key refuses every request instead.`;
+  }
+  if (
+    enrolment &&
+    signsPublicSites &&
+    enrolment.proofExpires - toSeconds(Date.now()) < PROOF_MARGIN_SECONDS
+  ) {
+    return `The key's proof has lapsed, so sites cannot verify requests until it is renewed at ${enrolment.hubUrl}.`;
+  }
+  return summary;
+}
 
 async function currentEnrolment(settings: Settings, { offline }: Options): Promise<Checked | undefined> {
   const file = enrolmentFile(settings.stateDir);

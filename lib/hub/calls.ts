@@ -5,6 +5,7 @@ import {
   CALLS,
   hashToken,
   parseBody,
+  PROOF_MARGIN_SECONDS,
   PROOF_SECONDS,
 } from '../identity/enrolment/protocol.js';
 import { isProved, type Proof } from '../signature/directory.js';
@@ -13,7 +14,7 @@ import { type PublicJwk, thumbprint } from '../signature/key.js';
 import { formatSeconds, SIGNATURE_SECONDS, SKEW_SECONDS } from '../signature/lifetimes.js';
 import type { Invitee } from './owner.js';
 import { HubProblem } from './problem.js';
-import { type Edge, isListed, MOST_EDGES, PROOF_MARGIN_SECONDS, type Registry } from './registry.js';
+import { type Edge, isListed, MOST_EDGES, type Registry } from './registry.js';
 
 export interface IncomingCall {
   readonly name: CallName;

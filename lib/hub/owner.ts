@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { UsageError } from '../config/usage-error.js';
-import { hashToken } from '../identity/enrolment/protocol.js';
-import { type Edge, isListed, PROOF_MARGIN_SECONDS, type Registry } from './registry.js';
+import { hashToken, PROOF_MARGIN_SECONDS } from '../identity/enrolment/protocol.js';
+import { type Edge, isListed, type Registry } from './registry.js';
 
 // What a hub's owner can do. Whoever can write the state folder is an owner; there is no route for any of it.
 

@@ -1,14 +1,11 @@
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../config/usage-error.js';
-import { CACHE_SECONDS } from '../signature/lifetimes.js';
+import { PROOF_MARGIN_SECONDS } from '../identity/enrolment/protocol.js';
 import { type Database, inTransaction, openDatabase, type Statement } from '../store/database.js';
 import { HUB_FORMAT } from './format.js';
 
 /** Each key adds 262 bytes of proof to the directory's head, and verifiers commonly stop reading at 16 KiB. */
 export const MOST_EDGES = 50;
-
-/** A proof must outlast every cached copy of the directory that carries it. */
-export const PROOF_MARGIN_SECONDS = 2 * CACHE_SECONDS;
 
 export interface Edge {
   readonly keyId: string;

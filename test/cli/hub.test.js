@@ -1,4 +1,5 @@
 import t from 'tap';
+import { enrolmentFile } from '#lib/identity/enrolment/record.js';
 import { hubFor } from '../hub/support.js';
 import { directoryAt } from '../identity/support.js';
 import { ask } from '../support/client.js';
@@ -37,7 +38,7 @@ t.test('an edge is invited, connects, outlives a killed hub, is revoked and disc
   t.match(await edge('connect', url, '--token', 'mistyped'), { status: 1, stderr: /^Not connected.*\n$/ });
   t.match(await edge('connect', `${url}/`, '--token-file', save('token', `\ufeff${token}`)), {
     status: 0,
-    stdout: /FernBot/,
+    stdout: /FernBot.*\n.*running as GoodGuestBot refuses requests until/,
   });
   const { stdout: log } = await first.stop('SIGKILL');
   t.match(
@@ -66,7 +67,10 @@ t.test('an edge is invited, connects, outlives a killed hub, is revoked and disc
     status: 0,
     stdout: keyId,
   });
-  t.match(await edge('status'), { status: 1, stdout: /revoked\nReason .*laptop lost/ });
+  t.match(await edge('status'), {
+    status: 1,
+    stdout: /revoked\nReason .*laptop lost[^]*refuses every request/,
+  });
   t.match((await owner('hub', 'list')).stdout, /Acme Ltd +a@example\.com +\S+ +revoked/);
   t.equal((await ask(url, '/healthz')).status, 200);
   t.equal((await second.stop('SIGTERM')).status, 0);
@@ -100,6 +104,15 @@ t.test('an https hub is reached by its name, and its certificate is checked', as
   t.match(await connect('https://impostor.test'), { status: 1, stderr: /certificate/ });
   t.strictSame(front.requests, []);
   t.match(await connect(hub.url), { status: 0 });
+});
+
+t.test('status does not say that sites find a key whose proof has lapsed', async (t) => {
+  const { stateDir } = await (await hubFor(t)).enrol();
+  enrolmentFile(stateDir).update((enrolment) => ({
+    ...enrolment,
+    proofExpires: Math.floor(Date.now() / 1000) + 3600,
+  }));
+  t.match(await inFolder(stateDir)('status', '--offline'), { status: 0, stdout: /proof has lapsed/ });
 });
 
 t.test('a mistake exits 2 with one sentence', async (t) => {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import * as z from 'zod';
-import { DAY_SECONDS } from '../../signature/lifetimes.js';
+import { CACHE_SECONDS, DAY_SECONDS } from '../../signature/lifetimes.js';
 import { publicJwk } from '../keys/jwk.js';
 
 // What an edge and its hub say to each other. Every call is a signed POST of JSON: see docs/hub.md.
@@ -10,6 +10,8 @@ export const CALL_PREFIX = '/edge/v1/';
 export const PROBLEM_PREFIX = 'urn:goodguest:hub:';
 export const LARGEST_BODY = 8192;
 export const PROOF_SECONDS = 7 * DAY_SECONDS;
+/** A proof must outlast every cached copy of the directory that carries it. */
+export const PROOF_MARGIN_SECONDS = 2 * CACHE_SECONDS;
 
 const proof = z.object({ created: z.int(), expires: z.int(), signature: z.base64().length(88) });
 /** Any word will do, so that a hub can serve edges that are newer than itself. */
