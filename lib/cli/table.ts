@@ -1,12 +1,18 @@
 import { forTerminal } from '../refusal/escape.js';
 
+type Row = readonly (string | undefined)[];
+
 /** Rows in aligned columns. */
-export function table(rows: readonly (readonly string[])[]): string {
-  const cells = rows.map((row) => row.map(forTerminal));
+export function table(rows: readonly Row[]): string {
+  return tableLines(rows).join('\n');
+}
+
+export function tableLines(rows: readonly Row[]): string[] {
+  const cells = rows.map((row) => row.map((cell = '') => forTerminal(cell)));
   const widths = cells[0]?.map((_, column) =>
     cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );
   const line = (row: string[]): string =>
     row.map((cell, column) => cell.padEnd(widths?.[column] ?? 0)).join('  ');
-  return cells.map((row) => line(row).trimEnd()).join('\n');
+  return cells.map((row) => line(row).trimEnd());
 }

@@ -5,18 +5,19 @@ import type { Settings } from '../config/schema.js';
 import { readTextFile } from '../config/text-file.js';
 import { UsageError } from '../config/usage-error.js';
 import { forTerminal } from '../refusal/escape.js';
+import { toSeconds } from '../signature/lifetimes.js';
 import type { KeySet } from '../signature/verify/key-set.js';
 import { addressChecker, type CheckAddress } from '../verifier/addresses.js';
 import { type IpAddress, parseIp } from '../verifier/ip-list.js';
 import { parseOwnJson } from '../verifier/json.js';
 import { verifyLog } from '../verifier/log.js';
-import { describeFinding, describeSummary } from '../verifier/report.js';
 import { retriever } from '../verifier/retrieve.js';
 import { type LogEntry, readSavedFile } from '../verifier/saved/file.js';
 import { parseTime, type SavedRequest, TIME_FORMS } from '../verifier/saved/record.js';
 import { givenKeys, Trust } from '../verifier/trust.js';
 import { type Checks, verifySaved } from '../verifier/verify-saved.js';
 import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
+import { describeFinding, describeSummary } from './report/verification.js';
 
 interface Options extends CommonOptions {
   readonly trust?: string[];
@@ -68,7 +69,7 @@ export const command = defineCommand(
   });
 
 async function runOne(saved: SavedRequest, checks: Checks, options: Options): Promise<boolean> {
-  const { at = saved.at ?? now(), ip = saved.ip } = options;
+  const { at = saved.at ?? toSeconds(Date.now()), ip = saved.ip } = options;
   const finding = await verifySaved({ ...saved, at, ip }, { ...checks, diagnose: true });
   if (finding.outcome === 'unsigned' && checks.checkAddress && !ip) {
     throw new UsageError(
@@ -80,7 +81,7 @@ async function runOne(saved: SavedRequest, checks: Checks, options: Options): Pr
 }
 
 async function runLog(log: Iterable<LogEntry>, checks: Checks, options: Options): Promise<boolean> {
-  const { at = now(), ip, json } = options;
+  const { at = toSeconds(Date.now()), ip, json } = options;
   const summary = await verifyLog(log, checks, { at, ip }, (finding) => {
     if (json) console.log(JSON.stringify(finding));
     else if ('error' in finding) console.error(forTerminal(finding.error));
@@ -121,8 +122,4 @@ function taking<T>(flag: string, parse: (text: string) => T | undefined, takes: 
     if (value === undefined) throw new UsageError(`${flag} takes ${takes}, not ${JSON.stringify(text)}.`);
     return value;
   };
-}
-
-function now(): number {
-  return Math.floor(Date.now() / 1000);
 }

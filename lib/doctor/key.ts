@@ -1,12 +1,8 @@
-import * as z from 'zod';
 import { DIRECTORY_PATH } from '../signature/base.js';
-import { thumbprint } from '../signature/key.js';
+import { readKeySet } from '../signature/verify/key-set.js';
 import { type Finding, finding } from './finding.js';
 import type { Introduction } from './proxy.js';
 import { causeOf, readJson } from './reading.js';
-
-const directory = z.object({ keys: z.array(z.unknown()) });
-const publicKey = z.object({ kty: z.literal('OKP'), crv: z.literal('Ed25519'), x: z.string() });
 
 /** Whether a site that gets a signature from the proxy can find its key. */
 export async function checkKey(proxy: Introduction | undefined, milliseconds: number): Promise<Finding> {
@@ -28,12 +24,11 @@ export async function checkKey(proxy: Introduction | undefined, milliseconds: nu
     const body = response.body && (await readJson(response.body));
     const refusal = response.headers.get('goodguest-refusal');
     if (refusal) return unreadable(`the proxy says ${refusal}`);
-    const keys = response.status === 200 && directory.safeParse(body).data?.keys;
-    if (!keys) return finding('key', 'fail', `${url} answers with ${response.status} and no key directory.`);
-    const isListed = keys.some((key) => {
-      const { data } = publicKey.safeParse(key);
-      return data && thumbprint(data) === keyId;
-    });
+    const set = readKeySet(body);
+    if (response.status !== 200 || set instanceof Error) {
+      return finding('key', 'fail', `${url} answers with ${response.status} and no key directory.`);
+    }
+    const isListed = set.keys.some(({ thumbprint }) => thumbprint === keyId);
     const detail = `The key ${keyId} (${standing}) is ${isListed ? '' : 'not '}listed at ${agentUrl}.`;
     return finding('key', isListed ? 'ok' : 'fail', detail);
   } catch (error) {

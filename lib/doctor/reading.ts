@@ -1,5 +1,6 @@
 import { messageOf } from '../config/usage-error.js';
 import { decodeText } from '../terms/text.js';
+import { parseJson } from '../verifier/json.js';
 
 const LARGEST_BYTES = 1_048_576;
 
@@ -11,11 +12,7 @@ export async function readJson(body: AsyncIterable<Uint8Array>): Promise<unknown
     if ((size += chunk.length) > LARGEST_BYTES) return undefined;
     chunks.push(chunk);
   }
-  try {
-    return JSON.parse(decodeText(Buffer.concat(chunks)));
-  } catch {
-    return undefined;
-  }
+  return parseJson(decodeText(Buffer.concat(chunks)));
 }
 
 /** A network failure in a word or two, such as `ECONNREFUSED`. */

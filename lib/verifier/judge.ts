@@ -1,12 +1,13 @@
 import { clip } from '../refusal/refusal.js';
 import { REQUEST_TAG } from '../signature/base.js';
+import { SKEW_SECONDS } from '../signature/lifetimes.js';
 import { agentName } from '../signature/verify/agent.js';
 import { type Claim, readClaim } from '../signature/verify/claim.js';
 import { Failure, type Outcome, type Step, STEPS } from '../signature/verify/failure.js';
 import type { ListedKey } from '../signature/verify/key-set.js';
 import type { RequestMessage } from '../signature/verify/message.js';
 import { findMistake } from '../signature/verify/mistakes.js';
-import { formatTime, SKEW_SECONDS } from '../signature/verify/parameters.js';
+import { formatTime } from '../signature/verify/parameters.js';
 import { readSignatures, type Signature } from '../signature/verify/signatures.js';
 import type { Trust } from './trust.js';
 

@@ -39,7 +39,7 @@ export function rebuild(covered: readonly Item[], message: Message): Component[]
   return [...components];
 }
 
-export function serializeMember(member: Item | InnerList): string {
+function serializeMember(member: Item | InnerList): string {
   return isInnerList(member) ? serializeInnerList(member) : serializeItem(member);
 }
 

@@ -1,8 +1,6 @@
+import { SKEW_SECONDS } from '../lifetimes.js';
 import { Failure } from './failure.js';
 import type { Signature } from './signatures.js';
-
-/** How far a signer's clock may run ahead. */
-export const SKEW_SECONDS = 60;
 
 /** What Web Bot Auth requires of a signature's parameters. Times are Unix seconds. */
 export interface SignatureParameters {
