@@ -11,6 +11,7 @@ export interface IdentityStatus {
   readonly reason?: string;
   readonly agentUrl: string | undefined;
   readonly signsPublicSites: boolean;
+  readonly refusesPublicSites: boolean;
   /** One sentence on what is signed. */
   readonly summary: string;
 }
@@ -30,14 +31,15 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
     return problem(400, `The parameter minutes takes a whole number from 1 to ${MOST_MINUTES}.`);
   }
   const { identity, use, rules } = sources.settings();
-  const { keyId, standing, reason, agentUrl, signsPublicSites, summary } = sources.identity();
+  const { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary } =
+    sources.identity();
   return json({
     version: VERSION,
     productToken: identity.productToken,
     use,
     knownUses: USES,
     rulesMode: rules.mode,
-    identity: { keyId, standing, reason, agentUrl, signsPublicSites, summary },
+    identity: { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary },
     ...sources.activity.snapshot(minutes),
   });
 }

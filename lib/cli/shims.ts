@@ -12,6 +12,8 @@ export const command = defineCommand(
   .action((dir: string) => {
     const folder = resolve(dir);
     writeShims(folder);
-    console.error(`Wrote the shims to ${folder}. Give the agent these, beside the proxy variables:`);
+    console.error(
+      `Wrote the shims to ${folder}. Give the agent these, beside the proxy variables (as an env file, or quoted in a shell):`,
+    );
     for (const [name, value] of Object.entries(shimVariables({}, folder))) console.log(`${name}=${value}`);
   });

@@ -15,7 +15,8 @@ export function toSeconds(milliseconds: number): number {
   return Math.floor(milliseconds / 1000);
 }
 
-/** RFC 3339, to the second. */
+/** RFC 3339, to the second; or the bare number, if no date can hold it. */
 export function formatSeconds(seconds: number): string {
-  return new Date(seconds * 1000).toISOString().replace('.000', '');
+  const date = new Date(Math.floor(seconds) * 1000);
+  return Number.isNaN(date.getTime()) ? String(seconds) : date.toISOString().replace('.000', '');
 }

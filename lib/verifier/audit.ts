@@ -3,7 +3,7 @@ import { DIRECTORY_PATH, DIRECTORY_TAG, DIRECTORY_TYPE } from '../signature/base
 import { Failure } from '../signature/verify/failure.js';
 import { findKey, type KeySet, type ListedKey } from '../signature/verify/key-set.js';
 import { fieldValue, requestMessage } from '../signature/verify/message.js';
-import { formatTime } from '../signature/verify/parameters.js';
+import { formatSeconds } from '../signature/lifetimes.js';
 import { checkProof, digestMatches, type Proof } from '../signature/verify/proof.js';
 import { readSignatures, type Signature } from '../signature/verify/signatures.js';
 import type { Target } from '../terms/path/target.js';
@@ -121,7 +121,7 @@ function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, fi
   if (exposed) problems.push(`${name} ${exposed}.`);
   if (findKey(set, key.thumbprint) !== key) warnings.push(`${name} is listed more than once.`);
   if (key.expires !== undefined && key.expires < at)
-    warnings.push(`${name} expired at ${formatTime(key.expires)}.`);
+    warnings.push(`${name} expired at ${formatSeconds(key.expires)}.`);
 
   if (key.kid === undefined) warnings.push(`${name} has no kid, by which some verifiers look keys up.`);
   else if (key.kid !== key.thumbprint) {

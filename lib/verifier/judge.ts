@@ -1,13 +1,12 @@
 import { clip } from '../refusal/refusal.js';
 import { REQUEST_TAG } from '../signature/base.js';
-import { SKEW_SECONDS } from '../signature/lifetimes.js';
+import { formatSeconds, SKEW_SECONDS } from '../signature/lifetimes.js';
 import { agentName } from '../signature/verify/agent.js';
 import { type Claim, readClaim } from '../signature/verify/claim.js';
 import { Failure, type Outcome, type Step, STEPS } from '../signature/verify/failure.js';
 import type { ListedKey } from '../signature/verify/key-set.js';
 import type { RequestMessage } from '../signature/verify/message.js';
 import { findMistake } from '../signature/verify/mistakes.js';
-import { formatTime } from '../signature/verify/parameters.js';
 import { readSignatures, type Signature } from '../signature/verify/signatures.js';
 import type { Trust } from './trust.js';
 
@@ -89,10 +88,10 @@ async function judgeOne(
 
 function checkKeyTime({ notBefore, expires }: ListedKey, at: number): Failure | undefined {
   if (notBefore !== undefined && notBefore > at + SKEW_SECONDS) {
-    return new Failure('key', `The key may not be used before ${formatTime(notBefore)}.`);
+    return new Failure('key', `The key may not be used before ${formatSeconds(notBefore)}.`);
   }
   if (expires !== undefined && Math.floor(at) > expires) {
-    return new Failure('key', `The key expired at ${formatTime(expires)}.`, 'expired');
+    return new Failure('key', `The key expired at ${formatSeconds(expires)}.`, 'expired');
   }
   return undefined;
 }

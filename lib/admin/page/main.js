@@ -50,8 +50,9 @@ function show(status) {
   showDecisions(status[chosen('list')]);
 }
 
-function showIdentity({ keyId, standing, reason, agentUrl, signsPublicSites, summary }) {
-  const tone = standing === 'revoked' ? 'failed' : signsPublicSites ? 'allowed' : 'refused';
+function showIdentity({ keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary }) {
+  const tone =
+    standing === 'revoked' || refusesPublicSites ? 'failed' : signsPublicSites ? 'allowed' : 'refused';
   find('#standing').replaceChildren(badge(tone, standing));
   find('#summary').textContent = summary;
   find('#key').replaceChildren(

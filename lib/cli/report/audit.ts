@@ -1,5 +1,5 @@
 import { clip } from '../../refusal/refusal.js';
-import { formatTime } from '../../signature/verify/parameters.js';
+import { formatSeconds } from '../../signature/lifetimes.js';
 import type { Audit } from '../../verifier/audit.js';
 import { tableLines } from '../table.js';
 import { asText, baseLines, counted, indented } from './lines.js';
@@ -21,7 +21,7 @@ export function describeAudit(audit: Audit): string {
   const rows = keys.map(({ thumbprint, kid, kidIsThumbprint, proof }) => [
     thumbprint,
     kidIsThumbprint ? 'the same' : kid === undefined ? 'none' : JSON.stringify(clip(kid)),
-    proof.status === 'valid' ? `valid until ${formatTime(proof.expires ?? 0)}` : proof.status,
+    proof.status === 'valid' ? `valid until ${formatSeconds(proof.expires ?? 0)}` : proof.status,
   ]);
   return asText([
     url,

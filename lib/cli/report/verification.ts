@@ -1,5 +1,5 @@
 import { clip } from '../../refusal/refusal.js';
-import { formatTime } from '../../signature/verify/parameters.js';
+import { formatSeconds } from '../../signature/lifetimes.js';
 import type { Verification } from '../../verifier/judge.js';
 import type { Summary } from '../../verifier/log.js';
 import type { Finding } from '../../verifier/verify-saved.js';
@@ -29,7 +29,7 @@ function section(
     ['Failed step', step],
     ['Agent', agent && clip(agent)],
     ['Key id', keyId && clip(keyId)],
-    ['Judged at', keyId && formatTime(at)],
+    ['Judged at', keyId && formatSeconds(at)],
     ['To trust it', step === 'trust' ? 'name that agent in --trust, or give its keys in --keys' : undefined],
   ];
   return [
@@ -55,7 +55,7 @@ export function describeSummary(
     `${counted(requests, 'request')}${totals.length > 0 ? `: ${totals.join(', ')}` : ''}.`,
     ...(unreadable ? [`${counted(unreadable, 'line')} could not be read.`] : []),
     ...(untimed
-      ? [`${counted(untimed, 'signed request')} had no recorded time; ${formatTime(at)} was used.`]
+      ? [`${counted(untimed, 'signed request')} had no recorded time; ${formatSeconds(at)} was used.`]
       : []),
   ]);
 }

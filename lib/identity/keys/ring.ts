@@ -48,7 +48,9 @@ export function withKey(ring: Ring, key: SigningKey, now: number, wait: number):
       `${MOST_KEYS} keys are listed, which is the limit; revoke one, or wait for one to retire.`,
     );
   }
-  return [...listed, { key, addedAt: now, signsFrom: now + wait }].sort((a, b) => a.signsFrom - b.signsFrom);
+  // A key that would take over after this one has never signed, and must not undo the newer choice.
+  const earlier = listed.filter(({ signsFrom }, index) => index === 0 || signsFrom <= now + wait);
+  return [...earlier, { key, addedAt: now, signsFrom: now + wait }];
 }
 
 /** If it is the signing key that goes, the next in line signs at once, or else a new one. */

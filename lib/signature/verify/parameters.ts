@@ -1,4 +1,4 @@
-import { SKEW_SECONDS } from '../lifetimes.js';
+import { formatSeconds, SKEW_SECONDS } from '../lifetimes.js';
 import { Failure } from './failure.js';
 import type { Signature } from './signatures.js';
 
@@ -28,20 +28,14 @@ export function readParameters({ parameters }: Signature): SignatureParameters |
 }
 
 export function checkTime({ created, expires }: SignatureParameters, at: number): Failure | undefined {
-  const judged = `and is judged at ${formatTime(at)}`;
+  const judged = `and is judged at ${formatSeconds(at)}`;
   if (created > at + SKEW_SECONDS) {
-    return new Failure('time', `The signature is dated in the future, ${formatTime(created)}, ${judged}.`);
+    return new Failure('time', `The signature is dated in the future, ${formatSeconds(created)}, ${judged}.`);
   }
   if (Math.floor(at) > expires) {
-    return new Failure('time', `The signature expired at ${formatTime(expires)}, ${judged}.`, 'expired');
+    return new Failure('time', `The signature expired at ${formatSeconds(expires)}, ${judged}.`, 'expired');
   }
   return undefined;
-}
-
-/** RFC 3339, for Unix seconds. */
-export function formatTime(seconds: number): string {
-  const date = new Date(Math.floor(seconds) * 1000);
-  return Number.isNaN(date.getTime()) ? String(seconds) : date.toISOString().replace('.000', '');
 }
 
 function isTime(value: unknown): value is number {

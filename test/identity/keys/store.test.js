@@ -148,3 +148,11 @@ t.test('a key is listed once, and ten keys at most', async (t) => {
   t.throws(() => store.add(generateKey(), 1000, 0), /10 keys are listed/);
   t.equal(store.add(generateKey(), 1000 + 2 * HOUR, 0).length, 2, 'retired keys are dropped');
 });
+
+t.test('a key that signs at once is not displaced by one that was waiting', async (t) => {
+  const { store, clock } = await standalone(t);
+  const urgent = generateKey();
+  store.add(generateKey(), clock.seconds, ROTATION_SECONDS);
+  const ring = store.add(urgent, clock.seconds + 1, 0);
+  t.equal(signingAt(ring, clock.seconds + 2 * HOUR).key.id, urgent.id);
+});
