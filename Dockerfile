@@ -14,8 +14,8 @@ WORKDIR /opt/goodguest
 COPY --from=build /src/node_modules node_modules
 COPY --from=build /src/package .
 # A new volume takes the owner of the folder that it is mounted on.
-RUN chmod +x dist/cli/main.js \
-    && ln -s /opt/goodguest/dist/cli/main.js /usr/local/bin/goodguest \
+RUN chmod +x dist/bin/goodguest.js \
+    && ln -s /opt/goodguest/dist/bin/goodguest.js /usr/local/bin/goodguest \
     && install -d -o 1000 -g 1000 -m 700 /var/lib/goodguest \
     && install -d -o 1000 -g 1000 -m 755 /shims
 ENV GOODGUEST_STATE_DIR=/var/lib/goodguest \

@@ -14,6 +14,7 @@ import { PageMemory } from './gate/page-memory.js';
 import { type Identity, openIdentity, withHubName } from './identity/identity.js';
 import { Outbound } from './outbound/outbound.js';
 import { Agents } from './proxy/agents.js';
+import { Convoy } from './proxy/convoy.js';
 import type { Visitor } from './proxy/visitor.js';
 import { Bookmarks } from './gate/pacing/bookmarks.js';
 import { openStore } from './store/open.js';
@@ -87,7 +88,18 @@ export async function assemble(given: Settings, surroundings: Surroundings): Pro
       pages,
       cannotReport: reporter.cannotReport,
     });
-    return { settings, agents, gate, marks, pacer, outbound, signer, reporter, detours: new Bookmarks() };
+    return {
+      settings,
+      agents,
+      gate,
+      marks,
+      pacer,
+      outbound,
+      signer,
+      reporter,
+      convoy: new Convoy(),
+      detours: new Bookmarks(),
+    };
   }
   let current = visitorFor(initial, initialAgents);
 

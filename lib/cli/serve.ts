@@ -6,6 +6,7 @@ import { VERSION } from '../config/version.js';
 import { warn } from '../config/warn.js';
 import { type Serving, startServing } from '../start.js';
 import { defineCommand, settingsFor } from './command.js';
+import { tuneHeap } from './heap.js';
 import { type VisitOptions, visitSettings, withVisitFlags } from './visit-flags.js';
 
 interface Options extends VisitOptions {
@@ -32,6 +33,7 @@ async function serve(options: Options): Promise<void> {
   process.stderr.on('error', () => {});
 
   const serving = await starting;
+  tuneHeap();
   warnIfOpen(settings);
   console.error(greeting(serving));
   await stopped;

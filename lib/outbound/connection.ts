@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
-import { Client, type Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
+import Client from 'undici/lib/dispatcher/client.js';
 import type { Origin } from '../terms/path/target.js';
 import { isPrivateAddress } from './address.js';
 import { type Listener, Receiver } from './receiver.js';

@@ -7,6 +7,7 @@ import { Exchange } from './exchange.js';
 import { refuseMalformed } from './malformed.js';
 import type { Passage } from './receive.js';
 import { passageFor } from './connect.js';
+import { UnderWay } from './under-way.js';
 import { visit } from './visit.js';
 import type { Visitor } from './visitor.js';
 
@@ -28,7 +29,7 @@ const LINGER_MS = 2000;
 export class ProxyListener {
   readonly server: Server;
   readonly #parts: ListenerParts;
-  readonly #underWay = new Set<Exchange>();
+  readonly #underWay = new UnderWay();
   readonly #passages = new WeakMap<Socket, Passage>();
   #onQuiet: (() => void) | undefined;
 
@@ -61,14 +62,14 @@ export class ProxyListener {
   /** Takes no more requests, and gives those under way `patienceMs` to finish. */
   async drain(patienceMs: number): Promise<void> {
     this.server.close();
-    for (const { response } of this.#underWay) response.shouldKeepAlive = false;
+    for (const { response } of this.#underWay.all) response.shouldKeepAlive = false;
     const timer = setTimeout(() => {
       const refusal = new Refusal(
         'overloaded',
         'The proxy is stopping, and this request did not finish in time.',
       );
-      for (const exchange of this.#underWay) exchange.refuse(refusal);
-      setImmediate(() => this.#underWay.forEach(({ request }) => request.socket.destroy()));
+      for (const exchange of this.#underWay.all) exchange.refuse(refusal);
+      setImmediate(() => this.#underWay.all.forEach(({ request }) => request.socket.destroy()));
     }, patienceMs);
     if (this.#underWay.size > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
     clearTimeout(timer);
@@ -123,7 +124,7 @@ export class ProxyListener {
   #adopt(request: IncomingMessage): Exchange | undefined {
     const { socket } = request;
     socket.on('error', () => {}).once('end', () => socket.end());
-    if (this.#exchangeOn(socket) || socket.destroyed) return void socket.destroy();
+    if (this.#underWay.newestOn(socket) || socket.destroyed) return void socket.destroy();
     const response = new ServerResponse(request);
     response.shouldKeepAlive = false;
     response.assignSocket(socket);
@@ -135,10 +136,6 @@ export class ProxyListener {
       setTimeout(() => socket.destroy(), LINGER_MS).unref();
     });
     return exchange;
-  }
-
-  #exchangeOn(socket: Socket): Exchange | undefined {
-    return [...this.#underWay].findLast(({ request }) => request.socket === socket);
   }
 
   /** Has the server read `bytes`, and all that follows them, as HTTP. */
@@ -164,7 +161,7 @@ export class ProxyListener {
   #onUpgrade(request: IncomingMessage, head: Buffer): void {
     const { socket, method, headers } = request;
     if (method !== 'GET' || headers.upgrade?.toLowerCase() !== 'websocket') {
-      if (this.#exchangeOn(socket)) return void socket.destroy();
+      if (this.#underWay.newestOn(socket)) return void socket.destroy();
       // RFC 9110 §7.8 lets any other upgrade be ignored, and some clients offer h2c with every request.
       return this.#readAgain(socket, Buffer.concat([headWithoutUpgrade(request), head]));
     }
@@ -181,7 +178,7 @@ export class ProxyListener {
   #onMalformed(error: NodeJS.ErrnoException, socket: Socket): void {
     if (socket.writableEnded) return;
     const refusal = refuseMalformed(error, socket, this.#parts.visitor().settings.limits);
-    const begun = this.#exchangeOn(socket);
+    const begun = this.#underWay.newestOn(socket);
     if (!refusal) socket.destroy();
     else if (!begun)
       this.#adopt(Object.assign(new IncomingMessage(socket), { method: '', httpVersionMinor: 1 }))?.refuse(

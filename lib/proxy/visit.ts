@@ -18,10 +18,11 @@ export async function visit(
   exchange: Exchange,
   entrance: Entrance,
 ): Promise<Refusal | undefined> {
-  const { gate, detours } = visitor;
+  const { gate, convoy, detours } = visitor;
 
   const errand = receive(visitor, exchange, entrance);
   if (errand instanceof Refusal) return errand;
+  await convoy.join();
 
   const admission = gate.admit(errand.agent, errand.asked.origin);
   if (admission instanceof Refusal) return admission;
@@ -47,7 +48,7 @@ async function tryOnce(
   errand: Errand,
   attempt: Attempt,
 ): Promise<Attempt | Refusal | undefined> {
-  const { gate, reporter, pacer } = visitor;
+  const { gate, reporter, pacer, convoy } = visitor;
   const { notes, presence } = errand.exchange;
   const { target, isWhole } = attempt;
 
@@ -67,7 +68,7 @@ async function tryOnce(
   const request = requestFor(errand, target, { isService: false, isWhole, telemetryId: notes.telemetryId });
   const answer = await send(visitor, errand, request, { turn, nextTurn });
   if (answer instanceof Refusal) return answer;
-  await pacer.hear(target.origin, answer);
+  await (pacer.hear(target.origin, answer) ?? convoy.join());
 
   const next = await detour(visitor, errand, attempt, request, answer);
   if (next) {

@@ -7,6 +7,7 @@ import type { Outbound } from '../outbound/outbound.js';
 import type { Signer } from '../outbound/signer.js';
 import type { Reporter } from '../telemetry/reporter.js';
 import type { Agents } from './agents.js';
+import type { Convoy } from './convoy.js';
 import type { Attempt } from './detour.js';
 
 /** All that a request needs, under one reading of the settings. A request keeps the one that it began with. */
@@ -19,5 +20,6 @@ export interface Visitor {
   readonly outbound: Outbound;
   readonly signer: Signer;
   readonly reporter: Reporter;
+  readonly convoy: Convoy;
   readonly detours: Bookmarks<Attempt>;
 }

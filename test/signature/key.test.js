@@ -6,7 +6,7 @@ import { jwkToKeyID, helpers } from 'web-bot-auth';
 import { thumbprint, verifyBytes } from '#lib/signature/key.js';
 import { generateKey, keyFromSeed, privateJwkOf, signBase } from '#lib/signature/signing-key.js';
 
-t.test('node:crypto and @noble/ed25519 agree on keys and signatures', async (t) => {
+t.test('node:crypto, libsodium and @noble/ed25519 agree on keys and signatures', async (t) => {
   const cases = fc.sample(fc.tuple(fc.uint8Array({ minLength: 32, maxLength: 32 }), fc.string()), {
     seed: 1,
     numRuns: 25,

@@ -6,7 +6,7 @@ import { ask } from './client.js';
 import { folder, save } from './files.js';
 import { eventually } from './wait.js';
 
-export const bin = fileURLToPath(import.meta.resolve('#lib/cli/main.js'));
+export const bin = fileURLToPath(import.meta.resolve('#lib/bin/goodguest.js'));
 
 const environment = {
   ...Object.fromEntries(

@@ -1,0 +1,30 @@
+// The second half of `npm run build`. Node takes longer to find and link 350 modules than to run them,
+// so the command is a bundle. The library is what tsc made.
+import { cpSync, rmSync } from 'node:fs';
+import { buildSync } from 'esbuild';
+
+cpSync('lib/preload/python', 'dist/preload/python', { recursive: true });
+
+rmSync('dist/bin', { recursive: true, force: true });
+buildSync({
+  entryPoints: { goodguest: 'dist/cli/main.js' },
+  // As deep as the modules that it holds, so that their paths to other files stay right.
+  outdir: 'dist/bin',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  // Native modules; the shims, which look for their own files; and what is loaded on first use.
+  external: [
+    'libsql',
+    'sodium-native',
+    './dist/preload/node/*',
+    'http-proxy',
+    'iovalkey',
+    'prom-client',
+    'tldts',
+  ],
+  banner: {
+    js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);",
+  },
+});
