@@ -4,6 +4,7 @@ import { freshnessSeconds } from '../outbound/freshness.js';
 import type { Presence } from '../outbound/presence.js';
 import type { Turn } from '../outbound/request.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import { mergePageTerms, type PageTerms } from '../terms/page/terms.js';
 import type { Origin, Target } from '../terms/path/target.js';
 import type { Use } from '../terms/uses.js';
@@ -31,7 +32,7 @@ export interface Arrival {
   readonly readBytes: number;
 }
 
-type Ruling = () => Promise<Permit | Refusal>;
+type Ruling = () => Soon<Permit | Refusal>;
 
 const UNSTATED_PAGE_SECONDS = 3600;
 
@@ -53,18 +54,18 @@ export class Gate {
     return admit(this.#settings, agent, origin, this.#parts.rates);
   }
 
-  locate(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
+  locate(target: Target, isSensitive: boolean): Soon<Target | Refusal> {
     return this.#parts.locator.locate(target, isSensitive);
   }
 
-  rule(target: Target, uses: readonly Use[]): Promise<Permit | Refusal> {
+  rule(target: Target, uses: readonly Use[]): Soon<Permit | Refusal> {
     // Other pages are likely to link the same licence, so it gets the turn before they do.
     const unfinished = this.#unfinished.isEmpty ? undefined : this.#unfinished.take(target.origin.href);
     const ruling: Ruling = () => rule(this.#parts, target, uses, this.#pages.recall(target));
     return unfinished ? this.#pursue(target.origin, unfinished).then(ruling) : ruling();
   }
 
-  awaitTurn({ target, pace, waitedMs }: Permit, presence: Presence): Promise<Turn | Refusal | undefined> {
+  awaitTurn({ target, pace, waitedMs }: Permit, presence: Presence): Soon<Turn | Refusal | undefined> {
     const { pacing, limits } = this.#settings;
     const maxWaitMs = Math.max(0, pacing.maxWaitSeconds * 1000 - waitedMs);
     return this.#parts.pacer.turn(target.origin, {
@@ -76,12 +77,7 @@ export class Gate {
   }
 
   /** Rules again on a page, now that its own terms are known, and remembers them. */
-  review(
-    permit: Permit,
-    uses: readonly Use[],
-    { fields }: Answer,
-    arrival: Arrival,
-  ): Permit | Promise<Permit | Refusal> {
+  review(permit: Permit, uses: readonly Use[], { fields }: Answer, arrival: Arrival): Soon<Permit | Refusal> {
     const { target, pace } = permit;
     const earlier = this.#pages.recall(target);
     const { terms, isWhole, readBytes } = arrival;

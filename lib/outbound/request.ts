@@ -1,4 +1,5 @@
 import type { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import type { Presence } from './presence.js';
 import type { Signable } from './signer.js';
 
@@ -25,7 +26,7 @@ export interface Pacing {
   /** Absent where the host needs none. */
   readonly turn?: Turn;
   /** Queues afresh, for a repeat or after a wait in which the host may have asked for a pause. */
-  readonly nextTurn?: () => Promise<Turn | Refusal | undefined>;
+  readonly nextTurn?: () => Soon<Turn | Refusal | undefined>;
 }
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);

@@ -3,6 +3,7 @@ import type { Answer } from '../outbound/answer.js';
 import type { Fields } from '../outbound/fields.js';
 import { isRepeatable, type OutgoingRequest } from '../outbound/request.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import { overTls, type Target } from '../terms/path/target.js';
 import type { Errand } from './errand.js';
 import { isHtml } from './page-terms.js';
@@ -25,7 +26,7 @@ export function detour(
   attempt: Attempt,
   request: OutgoingRequest,
   answer: Answer,
-): Attempt | Refusal | undefined | Promise<Attempt | Refusal | undefined> {
+): Soon<Attempt | Refusal | undefined> {
   const { status, fields, introduction } = answer;
   const wanted = fields.get('accept-signature');
   const willSignAsWanted = wanted && introduction && visitor.signer.adapt(request, introduction, wanted);

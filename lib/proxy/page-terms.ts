@@ -5,6 +5,7 @@ import { peekDecoded } from '../outbound/decode.js';
 import { Failure, failureOf } from '../outbound/failure.js';
 import type { Fields } from '../outbound/fields.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import { HeadReader } from '../terms/page/head.js';
 import { readHeaderTerms } from '../terms/page/headers.js';
 import { mergePageTerms } from '../terms/page/terms.js';
@@ -20,17 +21,17 @@ export function isHtml(fields: Fields): boolean {
 }
 
 /** The terms that arrive with a page: in its fields and, for HTML, in its head. None of the body is used up. */
-export async function readPageTerms(
+export function readPageTerms(
   answer: Answer,
   method: string,
   page: Target,
   uses: readonly Use[],
   { identity, limits }: Settings,
-): Promise<Arrival | Refusal> {
+): Soon<Arrival | Refusal> {
   const { status, fields, body } = answer;
   const fromFields = readHeaderTerms(fields.flat, page, identity.productToken);
   const isWhole = status === 200 && method === 'GET';
-  let readBytes = fromFields ? fields.flat.reduce((sum, text) => sum + text.length, 0) : 0;
+  const readBytes = fromFields ? fields.flat.reduce((sum, text) => sum + text.length, 0) : 0;
   if (method === 'HEAD' || status === 101 || !isHtml(fields))
     return { terms: fromFields, isWhole, readBytes };
 
@@ -42,22 +43,26 @@ export async function readPageTerms(
     );
   }
   const reader = new HeadReader(page, identity.productToken, uses);
-  const timer =
-    body.state === 'open'
-      ? setTimeout(() => body.discard(SLOW_HEAD), limits.pageHeadSeconds * 1000)
-      : undefined;
   let headBytes = 0;
-  const isEnough = (chunk: Buffer): boolean =>
-    (headBytes += chunk.length) > 0 && (reader.write(chunk) || headBytes >= limits.pageHeadBytes);
-  try {
-    if (Symbol.iterator in chunks) chunks.some(isEnough);
-    else for await (const chunk of chunks) if (isEnough(chunk)) break;
-  } catch (error) {
-    return failureOf(error);
-  } finally {
-    clearTimeout(timer);
+  const isEnough = (chunk: Buffer): boolean => {
+    headBytes += chunk.length;
+    return reader.write(chunk) || headBytes >= limits.pageHeadBytes;
+  };
+  const arrival = (): Arrival => {
+    const fromHead = reader.end();
+    const keptBytes = fromHead?.inlineLicences.length ? headBytes : 0;
+    return { terms: mergePageTerms(fromFields, fromHead), isWhole, readBytes: readBytes + keptBytes };
+  };
+  if (Symbol.iterator in chunks) {
+    chunks.some(isEnough);
+    return arrival();
   }
-  const fromHead = reader.end();
-  if (fromHead?.inlineLicences.length) readBytes += headBytes;
-  return { terms: mergePageTerms(fromFields, fromHead), isWhole, readBytes };
+  const timer = setTimeout(() => body.discard(SLOW_HEAD), limits.pageHeadSeconds * 1000);
+  return readUntil(chunks, isEnough)
+    .then(arrival, failureOf)
+    .finally(() => clearTimeout(timer));
+}
+
+async function readUntil(chunks: AsyncIterable<Buffer>, isEnough: (chunk: Buffer) => boolean): Promise<void> {
+  for await (const chunk of chunks) if (isEnough(chunk)) return;
 }

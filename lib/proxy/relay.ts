@@ -14,9 +14,9 @@ export function relay(
   const { response, request } = exchange;
   response.writeHead(status, REASON_PHRASE.test(reason) ? reason : (STATUS_CODES[status] ?? ''), fields);
   if (body.state === 'complete' && body.held.length <= 1) {
-    // Head and body leave in one write.
+    // Head and body leave in one write, once the rest of the convoy is composed too.
     exchange.bytes = body.held[0]?.length ?? 0;
-    response.end(body.held[0]);
+    process.nextTick(() => response.end(body.held[0]));
   } else {
     // An empty write sends the head, byte for byte, to a client that waits for it before any body.
     if (body.held.length === 0) response.write(Buffer.alloc(0));

@@ -3,6 +3,7 @@ import { upgraded } from '../gate/locate/locator.js';
 import type { Answer } from '../outbound/answer.js';
 import type { OutgoingRequest, Pacing, Turn } from '../outbound/request.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import type { Target } from '../terms/path/target.js';
 import { deliver } from './deliver.js';
 import { type Attempt, detour } from './detour.js';
@@ -60,7 +61,7 @@ async function tryOnce(
   if (duties.length > 0) notes.telemetryId ??= randomUUID();
 
   const queuedAt = performance.now();
-  const nextTurn = (): Promise<Turn | Refusal | undefined> => gate.awaitTurn(permit, presence);
+  const nextTurn = (): Soon<Turn | Refusal | undefined> => gate.awaitTurn(permit, presence);
   const turn = await nextTurn();
   if (turn instanceof Refusal) return turn;
   if (turn) notes.waitedMs = (notes.waitedMs ?? 0) + Math.round(performance.now() - queuedAt);

@@ -50,12 +50,12 @@ export class SqliteStore implements Store {
     return Promise.resolve();
   }
 
-  read<Value>(key: string): Promise<Value | undefined> {
+  read<Value>(key: string): Value | undefined {
     const now = Date.now();
     if (Math.abs(now - this.#checkedAt) > FOREIGN_WRITE_MS) this.#noticeForeignWrites(now);
     let record = this.#records.get(key);
     if (!record) this.#records.set(key, (record = this.#attempt(() => this.#fetch(key, now)) ?? ABSENT));
-    return Promise.resolve(record.expiresAt > now ? (record.value as Value) : undefined);
+    return record.expiresAt > now ? (record.value as Value) : undefined;
   }
 
   update<Value, Result>(key: string, change: Changer<Value, Result>): Promise<Result | Refusal> {

@@ -1,4 +1,5 @@
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from './soon.js';
 
 /** What an update makes of a record. */
 export interface Change<Value, Result> {
@@ -21,7 +22,7 @@ export interface Store {
   save(key: string, value: unknown, keepMs: number): Promise<void>;
 
   /** Records are small, and read for every request. */
-  read<Value>(key: string): Promise<Value | undefined>;
+  read<Value>(key: string): Soon<Value | undefined>;
   /** No other change to the record comes between the reading and the writing. */
   update<Value, Result>(key: string, change: Changer<Value, Result>): Promise<Result | Refusal>;
 

@@ -1,4 +1,5 @@
 import type { Lookup } from '../gate/documents/cache.js';
+import type { Soon } from '../store/soon.js';
 import { parseOrigin, type Origin, type Target, targetAt } from '../terms/path/target.js';
 import { type Manifest, speaksFor } from './manifest.js';
 
@@ -10,7 +11,7 @@ const MANIFEST_PATH = '/.well-known/content-telemetry.json';
  */
 export async function findEndpoint(
   origin: Origin,
-  look: (url: Target) => Promise<Lookup<Manifest> | undefined>,
+  look: (url: Target) => Soon<Lookup<Manifest> | undefined>,
 ): Promise<string | undefined> {
   const own = await look(targetAt(origin, MANIFEST_PATH));
   if (!own || !('value' in own)) return undefined;

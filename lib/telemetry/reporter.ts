@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import type { Settings } from '../config/schema.js';
 import { isOffLimits } from '../gate/admit/host-rules.js';
 import type { Documents } from '../gate/documents/documents.js';
+import { gapMsOf, type Pace } from '../gate/pacing/pacer.js';
 import type { Permit } from '../gate/rule.js';
 import type { Outbound } from '../outbound/outbound.js';
 import type { Signer } from '../outbound/signer.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Soon } from '../store/soon.js';
 import { type Origin, parseUrl } from '../terms/path/target.js';
 import type { Courier } from './courier.js';
 import { findEndpoint } from './discovery.js';
@@ -28,6 +30,8 @@ export interface Duty {
   readonly demandedBy: string | undefined;
 }
 
+/** On a paced site, a manifest is kept for this many turns, so that its page gets one. */
+const MANIFEST_TURNS = 4;
 const UNSIGNED = 'this request would not be signed, so no report of it could be tied to a key';
 
 /** Works out which usage reports a page needs, and hands them to the outbox. */
@@ -52,7 +56,7 @@ export class Reporter {
   };
 
   /** The reports that fetching a page brings, or the refusal if a demanded one cannot honestly be made. */
-  plan(permit: Permit): Duty[] | Promise<Duty[] | Refusal> {
+  plan(permit: Permit): Soon<Duty[] | Refusal> {
     return permit.reports.length > 0 || this.#parts.settings.telemetry.report === 'always'
       ? this.#plan(permit)
       : [];
@@ -101,16 +105,10 @@ export class Reporter {
     const { origin } = target;
     const duties = new Map<string, Duty>();
     for (const { endpoint: named, licenceUrl } of reports) {
-      const options = { isLocated: true, needsTls: true, keep: { pace, turns: 4 } };
-      let tooSoon: Refusal | undefined;
-      const look = async (url: typeof target): ReturnType<Parameters<typeof findEndpoint>[1]> => {
-        const found = await documents.probe(MANIFEST, url, options);
-        if (found instanceof Refusal) tooSoon = found;
-        return found;
-      };
-      const endpoint = named ? parseUrl(named)?.href : await findEndpoint(origin, look);
+      const endpoint = named ? parseUrl(named)?.href : await this.#demandedEndpoint(origin, pace);
+      if (endpoint instanceof Refusal) return endpoint;
       if (!endpoint)
-        return tooSoon ?? refuseDemand(licenceUrl, 'neither it nor a manifest of the site names an endpoint');
+        return refuseDemand(licenceUrl, 'neither it nor a manifest of the site names an endpoint');
       const obstacle = await this.#obstacle(origin, endpoint);
       if (obstacle) return refuseDemand(licenceUrl, obstacle);
       duties.set(endpoint, { endpoint, demandedBy: licenceUrl });
@@ -123,6 +121,18 @@ export class Reporter {
       duties.set(endpoint, { endpoint, demandedBy: undefined });
     }
     return [...duties.values()];
+  }
+
+  /** A refusal is of the proxy's own making, such as a turn that is too far off. */
+  async #demandedEndpoint(origin: Origin, pace: Pace): Promise<string | Refusal | undefined> {
+    const options = { isLocated: true, needsTls: true, keepMs: MANIFEST_TURNS * gapMsOf(pace) };
+    let refusal: Refusal | undefined;
+    const endpoint = await findEndpoint(origin, async (url) => {
+      const found = await this.#parts.documents.probe(MANIFEST, url, options);
+      if (found instanceof Refusal) refusal = found;
+      return found;
+    });
+    return endpoint ?? refusal;
   }
 
   async #obstacle(site: Origin, endpoint: string): Promise<string | undefined> {

@@ -2,6 +2,7 @@ import type { Settings } from '../../config/schema.js';
 import type { Outbound } from '../../outbound/outbound.js';
 import type { Turn } from '../../outbound/request.js';
 import { Refusal } from '../../refusal/refusal.js';
+import { andThen, type Soon } from '../../store/soon.js';
 import { Budget } from '../../terms/path/budget.js';
 import { readingsOf } from '../../terms/path/readings.js';
 import { type Origin, type Target, targetAt } from '../../terms/path/target.js';
@@ -9,7 +10,7 @@ import { matchAccess } from '../../terms/robots/match.js';
 import { isOffLimits } from '../admit/host-rules.js';
 import type { Locator } from '../locate/locator.js';
 import { Bookmarks } from '../pacing/bookmarks.js';
-import { gapMsOf, type Pace, type Pacer } from '../pacing/pacer.js';
+import type { Pace, Pacer } from '../pacing/pacer.js';
 import type { DocumentCache, Lookup } from './cache.js';
 import { type Clearance, fetchDocument, type Hop } from './fetch.js';
 import { type Document, type Kind, Unreadable } from './kind.js';
@@ -31,8 +32,8 @@ export interface ProbeOptions {
   readonly isLocated?: boolean;
   /** Plain HTTP will do only within the operator's own network. */
   readonly needsTls?: boolean;
-  /** The answer is kept for this many of the page's turns, or a paced site would be refused for ever. */
-  readonly keep?: { readonly turns: number; readonly pace: Pace };
+  /** The answer is kept at least this long, whatever the site says. */
+  readonly keepMs?: number;
   /** When its client began to wait, by `performance.now()`. All of one client's probes share one patience. */
   readonly since?: number;
   /** It lets every page go first. */
@@ -60,21 +61,24 @@ export class Documents {
     this.#robotsKind = robotsKind(parts.settings.identity.productToken);
   }
 
-  robots(origin: Origin): Lookup<Robots> | Promise<Lookup<Robots>> {
+  robots(origin: Origin): Soon<Lookup<Robots>> {
     return this.#get(this.#robotsKind, targetAt(origin, '/robots.txt'), this.#clearForRobots, 0);
   }
 
   /** Any document but robots.txt. */
-  async probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions = {}): Promise<Lookup<Value>> {
-    const { namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keep } = options;
+  probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions = {}): Soon<Lookup<Value>> {
+    const { namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keepMs = 0 } = options;
     if (isOffLimits(this.#parts.settings.rules, named.origin)) return OFF_LIMITS;
-    const target = isLocated ? named : await this.#locate(named, needsTls);
-    if (target instanceof Refusal || target instanceof Unreadable) return target;
-    // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
-    const robots = target.origin.href === namedBy?.href ? undefined : await this.#robotsAllowing(target);
-    if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    const keepMs = keep ? keep.turns * gapMsOf(keep.pace) : 0;
-    return this.#get(kind, target, (hop, isRedirected) => this.#clear(hop, isRedirected, options), keepMs);
+    return andThen(isLocated ? named : this.#locate(named, needsTls), (target) => {
+      if (target instanceof Refusal || target instanceof Unreadable) return target;
+      // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
+      const allowing = target.origin.href === namedBy?.href ? undefined : this.#robotsAllowing(target);
+      return andThen(allowing, (robots) =>
+        robots instanceof Refusal || robots instanceof Unreadable
+          ? robots
+          : this.#get(kind, target, (hop, isRedirected) => this.#clear(hop, isRedirected, options), keepMs),
+      );
+    });
   }
 
   /** The last that is known of a document, with no request to its site. */
@@ -82,12 +86,7 @@ export class Documents {
     return this.#parts.cache.recall(kind, target.href);
   }
 
-  #get<Value>(
-    kind: Kind<Value>,
-    target: Target,
-    clear: Clearance,
-    keepMs: number,
-  ): Lookup<Value> | Promise<Lookup<Value>> {
+  #get<Value>(kind: Kind<Value>, target: Target, clear: Clearance, keepMs: number): Soon<Lookup<Value>> {
     const { settings, cache, outbound, onLookup } = this.#parts;
     const fresh = cache.fresh(kind, target.href);
     onLookup?.(kind.name, fresh !== undefined);
@@ -134,7 +133,7 @@ export class Documents {
       ? this.#robotsOf(target)
       : this.#robotsAllowing(target));
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    const nextTurn = (): Promise<Turn | Refusal | undefined> =>
+    const nextTurn = (): Soon<Turn | Refusal | undefined> =>
       pacer.turn(target.origin, {
         pace: paceOf(robots),
         maxWaitMs: Math.max(0, since + settings.pacing.maxWaitSeconds * 1000 - performance.now()),

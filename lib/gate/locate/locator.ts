@@ -3,6 +3,7 @@ import type { Settings } from '../../config/schema.js';
 import { Failure } from '../../outbound/failure.js';
 import type { Outbound } from '../../outbound/outbound.js';
 import { Refusal } from '../../refusal/refusal.js';
+import { andThen, type Soon } from '../../store/soon.js';
 import { type Origin, overTls, type Target, targetAt } from '../../terms/path/target.js';
 import type { TlsMarks } from './tls-marks.js';
 
@@ -29,18 +30,17 @@ export class Locator {
   }
 
   /** `isSensitive`: the request has credentials or a body, which a failure of TLS must not expose. */
-  async locate(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
+  locate(target: Target, isSensitive: boolean): Soon<Target | Refusal> {
     const { origin } = target;
     if (origin.secure) return target;
     const secure = overTls(origin);
     const policy = origin.port === 80 ? this.#settings.network.tls : 'as-asked';
     const mustUseTls = origin.port === 443 || policy === 'require' || (policy === 'prefer' && isSensitive);
-    const usesTls =
-      mustUseTls ||
-      (await this.#marks.isTlsOnly(secure)) ||
-      (policy === 'prefer' && (await this.#hasTls(secure)));
-    if (usesTls instanceof Refusal) return usesTls;
-    return usesTls ? targetAt(secure, target.path) : target;
+    const isTlsOnly = mustUseTls || this.#marks.isTlsOnly(secure);
+    const usesTls = andThen(isTlsOnly, (isSo) => isSo || (policy === 'prefer' && this.#hasTls(secure)));
+    return andThen(usesTls, (isSo) =>
+      isSo instanceof Refusal ? isSo : isSo ? targetAt(secure, target.path) : target,
+    );
   }
 
   /** For a document that others will rely on: plain HTTP only within the operator's own network. */
@@ -49,7 +49,7 @@ export class Locator {
     return !vetted || vetted instanceof Refusal || vetted.isPrivate ? located : upgraded(located);
   }
 
-  #hasTls(secure: Origin): Promise<boolean | Refusal> | false {
+  #hasTls(secure: Origin): Soon<boolean | Refusal> {
     if ((this.#plainUntil.get(secure.hostname) ?? 0) > Date.now()) return false;
     const trial =
       this.#trials.get(secure.hostname) ??

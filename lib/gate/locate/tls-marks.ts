@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { Fields } from '../../outbound/fields.js';
+import { andThen, type Soon } from '../../store/soon.js';
 import type { Store } from '../../store/store.js';
 import type { Origin } from '../../terms/path/target.js';
 
@@ -29,20 +30,23 @@ export class TlsMarks {
     this.#store = store;
   }
 
-  async isTlsOnly(origin: Origin): Promise<boolean> {
+  isTlsOnly(origin: Origin): Soon<boolean> {
     const { hostname, port } = origin;
     if ((this.#learnt.get(hostname)?.ports[port] ?? 0) > Date.now()) return true;
-    return ((await this.#read(hostname)).ports[port] ?? 0) > Date.now() || this.isStrict(origin);
+    return andThen(
+      this.#read(hostname),
+      ({ ports }) => (ports[port] ?? 0) > Date.now() || this.isStrict(origin),
+    );
   }
 
   /** RFC 6797 §8.2: the host itself, or a name above it that includes its subdomains. */
-  async isStrict({ hostname }: Origin): Promise<boolean> {
-    if (isIP(hostname)) return false;
-    for (let name = hostname; ; name = name.slice(name.indexOf('.') + 1)) {
-      const { strictUntil, strictBelow } = await this.#read(name);
-      if (strictUntil > Date.now() && (strictBelow || name === hostname)) return true;
-      if (name.indexOf('.') === name.lastIndexOf('.')) return false;
-    }
+  isStrict({ hostname }: Origin): Soon<boolean> {
+    const from = (name: string): Soon<boolean> =>
+      andThen(this.#read(name), ({ strictUntil, strictBelow }) => {
+        if (strictUntil > Date.now() && (strictBelow || name === hostname)) return true;
+        return name.indexOf('.') !== name.lastIndexOf('.') && from(name.slice(name.indexOf('.') + 1));
+      });
+    return !isIP(hostname) && from(hostname);
   }
 
   /** TLS has worked there; `fields` are those of an answer, if one came. */
@@ -66,8 +70,11 @@ export class TlsMarks {
       await this.#mark(hostname, port, until);
   }
 
-  async #read(hostname: string): Promise<Marks> {
-    return (await this.#store.read<Marks>(`tls:${hostname}`)) ?? this.#learnt.get(hostname) ?? NO_MARKS;
+  #read(hostname: string): Soon<Marks> {
+    return andThen(
+      this.#store.read<Marks>(`tls:${hostname}`),
+      (stored) => stored ?? this.#learnt.get(hostname) ?? NO_MARKS,
+    );
   }
 
   #mark(hostname: string, port: number, until: number, strict?: Omit<Marks, 'ports'>): Promise<unknown> {

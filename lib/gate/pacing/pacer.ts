@@ -4,6 +4,7 @@ import type { Answer } from '../../outbound/answer.js';
 import type { Presence } from '../../outbound/presence.js';
 import type { Turn } from '../../outbound/request.js';
 import { Refusal, type Source } from '../../refusal/refusal.js';
+import { andThen, type Soon } from '../../store/soon.js';
 import type { Store } from '../../store/store.js';
 import type { Origin } from '../../terms/path/target.js';
 import { describePlace } from '../../terms/robots/match.js';
@@ -46,13 +47,14 @@ export class Pacer {
   }
 
   /** Waits for the host's next turn. A host that needs no turns gives `undefined` at once. */
-  async turn(origin: Origin, wish: Wish): Promise<Turn | Refusal | undefined> {
-    const line = await this.#store.read<Line>(keyOf(origin));
-    const heldHereUntil = this.#struck.get(origin.authority);
-    if (heldHereUntil === undefined && line?.strikes) this.#struck.set(origin.authority, 0);
-    if (heldHereUntil && heldHereUntil > Date.now() && !line?.heldUntil)
-      return refuseHeld(origin, heldHereUntil - Date.now());
-    return wish.pace.crawlDelay || line?.heldUntil ? this.#queueUp(origin, wish) : undefined;
+  turn(origin: Origin, wish: Wish): Soon<Turn | Refusal | undefined> {
+    return andThen(this.#store.read<Line>(keyOf(origin)), (line) => {
+      const heldHereUntil = this.#struck.get(origin.authority);
+      if (heldHereUntil === undefined && line?.strikes) this.#struck.set(origin.authority, 0);
+      if (heldHereUntil && heldHereUntil > Date.now() && !line?.heldUntil)
+        return refuseHeld(origin, heldHereUntil - Date.now());
+      return wish.pace.crawlDelay || line?.heldUntil ? this.#queueUp(origin, wish) : undefined;
+    });
   }
 
   /** Waits out a pause, for a request that takes no turn. */
@@ -88,7 +90,7 @@ export class Pacer {
     );
   }
 
-  #queueUp(origin: Origin, wish: Wish): Promise<Turn | Refusal> | Refusal {
+  #queueUp(origin: Origin, wish: Wish): Soon<Turn | Refusal> {
     const { pace, maxWaitMs, mostWaiting, yields = false, presence } = wish;
     if (presence?.ended) return presence.ended;
     const running = this.#queues.get(origin.authority);

@@ -23,7 +23,8 @@ const ABSOLUTE_FORM = /^(https?):\/\/(?:[^/?#\\]*@)?([^/?#\\@]+)([/?][^#]*)?$/i;
 const URI_REFERENCE = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^#]*)/i;
 const LENIENT_AUTHORITY = /^(?:[a-z][a-z\d+.-]*:|[/\\]{2})[/\\]*([^/\\?#]*)/i;
 // A lower-case name that ends in letters, or four decimal bytes; and a port with no leading zero.
-const PLAIN_AUTHORITY = /^((?:[a-z\d-]+\.)+[a-z]+|(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?=\d)|(?=:|$))){4})(?::([1-9]\d*))?$/;
+const PLAIN_AUTHORITY =
+  /^((?:[a-z\d-]+\.)+[a-z]+|(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?=\d)|(?=:|$))){4})(?::([1-9]\d*))?$/;
 const LONGEST_HOSTNAME = 253;
 // Turning a name into punycode takes time that grows with the square of its length.
 const LONGEST_AUTHORITY = 300;
@@ -31,7 +32,9 @@ const LONGEST_AUTHORITY = 300;
 export function parseOrigin(secure: boolean, authority: string): Origin | undefined {
   if (authority.length > LONGEST_AUTHORITY) return undefined;
   const scheme = secure ? 'https' : 'http';
-  const url = plainHost(authority) ?? (/[\s\p{Cc}/?#\\@]/u.test(authority) ? null : URL.parse(`${scheme}://${authority}`));
+  const url =
+    plainHost(authority) ??
+    (/[\s\p{Cc}/?#\\@]/u.test(authority) ? null : URL.parse(`${scheme}://${authority}`));
   if (!url || url.port === '0') return undefined;
   // A trailing dot names the same site, and must not slip past a rule about it.
   const name = url.hostname.endsWith('.') ? url.hostname.slice(0, -1) : url.hostname;
@@ -49,7 +52,8 @@ export function parseOrigin(secure: boolean, authority: string): Origin | undefi
 /** Most authorities are already in their one spelling, and need no `URL`. */
 function plainHost(authority: string): Pick<URL, 'hostname' | 'port'> | undefined {
   const [, hostname, port = ''] = PLAIN_AUTHORITY.exec(authority) ?? [];
-  const isPlain = hostname && !hostname.includes('xn--') && port !== '80' && port !== '443' && Number(port) < 65_536;
+  const isPlain =
+    hostname && !hostname.includes('xn--') && port !== '80' && port !== '443' && Number(port) < 65_536;
   return isPlain ? { hostname, port } : undefined;
 }
 
