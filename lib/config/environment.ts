@@ -7,7 +7,7 @@ import { UsageError } from './usage-error.js';
 const SERVICE_LINK = /_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)$/;
 
 /** `identity.productToken` is `GOODGUEST_IDENTITY_PRODUCT_TOKEN`. */
-export function variableFor({ path }: Key): string {
+function variableFor({ path }: Key): string {
   return ['goodguest', ...path].join('_').replace(/[A-Z]/g, '_$&').toUpperCase();
 }
 

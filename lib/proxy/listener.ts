@@ -2,11 +2,11 @@ import { createServer, IncomingMessage, type Server, ServerResponse } from 'node
 import type { Socket } from 'node:net';
 import type { AuditRecord } from '../audit/record.js';
 import { Refusal } from '../refusal/refusal.js';
+import { passageFor } from './connect.js';
 import { type Entrance, identify } from './errand.js';
-import { Exchange } from './exchange.js';
+import type { Exchange } from './exchange.js';
 import { refuseMalformed } from './malformed.js';
 import type { Passage } from './receive.js';
-import { passageFor } from './connect.js';
 import { UnderWay } from './under-way.js';
 import { visit } from './visit.js';
 import type { Visitor } from './visitor.js';
@@ -29,12 +29,12 @@ const LINGER_MS = 2000;
 export class ProxyListener {
   readonly server: Server;
   readonly #parts: ListenerParts;
-  readonly #underWay = new UnderWay();
+  readonly #underWay: UnderWay;
   readonly #passages = new WeakMap<Socket, Passage>();
-  #onQuiet: (() => void) | undefined;
 
   constructor(parts: ListenerParts) {
     this.#parts = parts;
+    this.#underWay = new UnderWay(parts.record);
     const { headBytes, clientHeadSeconds } = parts.visitor().settings.limits;
     this.server = createServer({
       maxHeaderSize: headBytes,
@@ -48,7 +48,7 @@ export class ProxyListener {
     // Past its default count, Node would drop fields in silence.
     this.server.maxHeadersCount = 0;
     const onRequest = (request: IncomingMessage, response: ServerResponse): void =>
-      this.#serve(this.#begin(request, response), { passage: this.#passages.get(request.socket) });
+      this.#serve(this.#underWay.begin(request, response), { passage: this.#passages.get(request.socket) });
     for (const event of ['request', 'checkContinue', 'checkExpectation']) this.server.on(event, onRequest);
     this.server.on('connect', (request: IncomingMessage, _socket, head: Buffer) =>
       this.#onConnect(request, head),
@@ -62,38 +62,8 @@ export class ProxyListener {
   /** Takes no more requests, and gives those under way `patienceMs` to finish. */
   async drain(patienceMs: number): Promise<void> {
     this.server.close();
-    for (const { response } of this.#underWay.all) response.shouldKeepAlive = false;
-    const timer = setTimeout(() => {
-      const refusal = new Refusal(
-        'overloaded',
-        'The proxy is stopping, and this request did not finish in time.',
-      );
-      for (const exchange of this.#underWay.all) exchange.refuse(refusal);
-      setImmediate(() => this.#underWay.all.forEach(({ request }) => request.socket.destroy()));
-    }, patienceMs);
-    if (this.#underWay.size > 0) await new Promise<void>((resolve) => (this.#onQuiet = resolve));
-    clearTimeout(timer);
+    await this.#underWay.drain(patienceMs);
     this.server.closeAllConnections();
-  }
-
-  #begin(request: IncomingMessage, response: ServerResponse): Exchange {
-    const exchange = new Exchange(request, response);
-    const finish = (): void => this.#finish(exchange);
-    this.#underWay.add(exchange);
-    if (this.#onQuiet) response.shouldKeepAlive = false;
-    response.on('close', finish);
-    // A pipelined answer that is still queued hears nothing when its connection closes.
-    if (!response.socket) {
-      request.socket.setMaxListeners(0).once('close', finish);
-      response.once('socket', () => request.socket.off('close', finish));
-    }
-    return exchange;
-  }
-
-  #finish(exchange: Exchange): void {
-    if (!this.#underWay.delete(exchange)) return;
-    this.#parts.record(exchange.close());
-    if (this.#underWay.size === 0) this.#onQuiet?.();
   }
 
   #serve(exchange: Exchange, entrance: Entrance): void {
@@ -128,10 +98,10 @@ export class ProxyListener {
     const response = new ServerResponse(request);
     response.shouldKeepAlive = false;
     response.assignSocket(socket);
-    const exchange = this.#begin(request, response);
+    const exchange = this.#underWay.begin(request, response);
     socket.on('drain', () => response.emit('drain')).on('timeout', () => socket.destroy());
     response.once('finish', () => {
-      this.#finish(exchange);
+      this.#underWay.finish(exchange);
       socket.end().resume();
       setTimeout(() => socket.destroy(), LINGER_MS).unref();
     });
@@ -152,7 +122,7 @@ export class ProxyListener {
     if (passage instanceof Refusal) return exchange.refuse(passage);
     exchange.handedOver = 200;
     exchange.response.detachSocket(socket);
-    this.#finish(exchange);
+    this.#underWay.finish(exchange);
     this.#passages.set(socket, passage);
     socket.write(`HTTP/1.1 200 Send plain HTTP\r\nGoodguest-Id: ${exchange.id}\r\n\r\n`);
     this.#readAgain(socket, head);
@@ -179,16 +149,15 @@ export class ProxyListener {
     if (socket.writableEnded) return;
     const refusal = refuseMalformed(error, socket, this.#parts.visitor().settings.limits);
     const begun = this.#underWay.newestOn(socket);
-    if (!refusal) socket.destroy();
-    else if (!begun)
-      this.#adopt(Object.assign(new IncomingMessage(socket), { method: '', httpVersionMinor: 1 }))?.refuse(
-        refusal,
-      );
-    else {
-      begun.response.shouldKeepAlive = false;
-      if (!begun.request.complete) begun.refuse(refusal);
-      begun.response.once('close', () => socket.destroySoon());
+    if (!refusal) return void socket.destroy();
+    if (!begun) {
+      const unread = Object.assign(new IncomingMessage(socket), { method: '', httpVersionMinor: 1 });
+      return this.#adopt(unread)?.refuse(refusal);
     }
+    // The request before it, if that came whole, still gets its answer.
+    begun.response.shouldKeepAlive = false;
+    if (!begun.request.complete) begun.refuse(refusal);
+    begun.response.once('close', () => socket.destroySoon());
   }
 }
 

@@ -77,3 +77,7 @@ t.test('a fault names the key and what it takes', async (t) => {
   }
   t.throws(() => loadSettings('/no/such/file', {}, {}), /Cannot read the settings file \/no\/such\/file/);
 });
+
+t.test('any line end will do', async (t) => {
+  for (const end of ['\r', '\r\n']) t.same(load(['# Mine', 'use:', '  - search'].join(end)).use, ['search']);
+});

@@ -37,7 +37,7 @@ t.test('an answer that is not HTTP is a 502 with none of its text', async (t) =>
     t.match(
       response,
       { status: 502, code: 'upstream-failed', problem: { requested: true } },
-      answer.slice(0, 60),
+      JSON.stringify(answer.slice(0, 60)),
     );
     t.notMatch(response.text, /SECRET/);
     t.equal((await proxy.recordOf(response)).outcome, 'failed');
@@ -54,7 +54,11 @@ t.test('odd but valid answers are relayed', async (t) => {
     `${OK}Transfer-Encoding: chunked\r\nTrailer: A\r\nConnection: close\r\n\r\n5;x=y\r\nwhole\r\n0\r\nA: b\r\n\r\n`,
   ]) {
     site.pages['/odd'] = raw(answer);
-    t.match(await proxy.get(`${site.url}/odd`), { status: 200, text: /^whole$/ }, answer.slice(0, 60));
+    t.match(
+      await proxy.get(`${site.url}/odd`),
+      { status: 200, text: /^whole$/ },
+      JSON.stringify(answer.slice(0, 60)),
+    );
   }
 });
 

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { Failure } from '../../outbound/failure.js';
 import { Refusal } from '../../refusal/refusal.js';
@@ -6,7 +7,15 @@ import { parseTarget } from '../../terms/path/target.js';
 import { statedPauseMs } from '../pacing/back-off.js';
 import { type Copy, copyOf, fieldsToAsk } from './copy.js';
 import type { Fetched, FieldsFor } from './fetch.js';
-import { DAY_SECONDS, type Document, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
+import {
+  DAY_SECONDS,
+  type Document,
+  isUnavailable,
+  KEPT_DAYS,
+  type Kind,
+  type Served,
+  Unreadable,
+} from './kind.js';
 
 /** A refusal is for a reason of the proxy's own, such as a turn that is too far off. */
 export type Lookup<Value> = Document<Value> | Unreadable | Refusal;
@@ -26,6 +35,7 @@ interface Entry<Value> {
 
 const DAY_MS = DAY_SECONDS * 1000;
 const ENTRY_BYTES = 1200;
+const LARGE_CHARACTERS = 65_536;
 
 /** The one routine for a site's documents: one fetch however many wait, a lifetime, and the last good copy. */
 export class DocumentCache {
@@ -143,7 +153,7 @@ async function entryOf<Value>(
 ): Promise<Entry<Value>> {
   const { text, truncated, fetchedAt } = copy;
   const found = parseTarget(copy.url);
-  const value = text === undefined || !found ? undefined : await kind.parse({ text, truncated, url: found });
+  const value = text === undefined || !found ? undefined : await parse(kind, { text, truncated, url: found });
   if (value instanceof Unreadable) return failedEntry(value.cause, fetchedAt, keepMs);
   return {
     held: { value, source: { url, fetchedAt: new Date(fetchedAt).toISOString(), stale: false } },
@@ -151,6 +161,13 @@ async function entryOf<Value>(
     freshUntil: freshUntil(copy, keepMs),
     bytes: ENTRY_BYTES + 2 * url.length + (text?.length ?? 0) * kind.weight,
   };
+}
+
+/** A large file gets a turn of the event loop to itself, apart from its storing and its first decision. */
+async function parse<Value>(kind: Kind<Value>, served: Served): Promise<Value | Unreadable> {
+  if (served.text.length < LARGE_CHARACTERS) return kind.parse(served);
+  await setImmediate();
+  return setImmediate(await kind.parse(served));
 }
 
 function failedEntry(cause: string, now: number, keepMs: number): Entry<never> {
