@@ -57,10 +57,7 @@ export class Connection {
     this.#client ??= this.#attach();
     this.#awaitsHead = true;
     this.#receiver = new Receiver(this.socket, introduction, listener);
-    // The write waits until the other requests that are ready are composed too: a system call empties the caches.
-    this.socket.cork();
     this.#client.dispatch(options, this.#receiver);
-    process.nextTick(() => this.socket.uncork());
   }
 
   /**
