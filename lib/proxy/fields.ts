@@ -36,7 +36,8 @@ export function fieldsForSite(fields: Fields, { isService, isWhole, telemetryId 
   const sent: string[] = [];
   fields.forEach((name, value, written) => {
     if (KEPT_FROM_SITES.has(name) || FAMILIES_KEPT_FROM_SITES.test(name) || named.includes(name)) return;
-    if ((name === 'user-agent' || name === 'content-telemetry-id') && !isService) return;
+    if (name === 'user-agent' && !isService) return;
+    if (name === 'content-telemetry-id' && telemetryId) return;
     if (isWhole && (name === 'range' || name === 'if-range')) return;
     sent.push(written, name === 'accept-encoding' && !isService ? decodable(value) : value);
   });

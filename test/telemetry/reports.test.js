@@ -163,15 +163,25 @@ t.test('a report that the receiver rejects is kept, and holds up no other', asyn
   await eventually(async () => (await depthOf(proxy)) === 1, 'the second report to be taken');
 });
 
-t.test("no manifest is asked for at a denied host, and a client's own id is not vouched for", async (t) => {
-  const [news, apex] = [await startHost(t, 'news.site.test'), await startHost(t, 'site.test')];
+t.test('no manifest is asked for at a denied host', async (t) => {
+  const apex = await startHost(t, 'site.test');
   const licensed = await startHost(t, 'paper.site.test', {
     secure: { '/robots.txt': 'License: /rights.xml', '/rights.xml': demanding() },
   });
-  const connectTo = { ...news.connectTo, ...apex.connectTo, ...licensed.connectTo };
+  const connectTo = { ...apex.connectTo, ...licensed.connectTo };
   const proxy = await serve(t, { rules: { denyHosts: ['site.test'] }, network: { connectTo } });
   t.equal((await proxy.get('https://paper.site.test/a')).code, 'licence-reporting');
   t.same(apex.secure.targets(), []);
+});
+
+t.test("where the proxy makes no report, an agent's own id is sent and signed", async (t) => {
+  const news = await startHost(t, 'news.site.test');
+  const proxy = await serve(t, {
+    identity: { url: 'https://bot.test' },
+    network: { connectTo: news.connectTo },
+  });
   await proxy.get('https://news.site.test/a', { headers: { 'content-telemetry-id': 'mine' } });
-  t.notOk(news.secure.last('/a').headers['content-telemetry-id']);
+  const { headers } = news.secure.last('/a');
+  t.equal(headers['content-telemetry-id'], 'mine');
+  t.match(headers['signature-input'], '"content-telemetry-id"');
 });
