@@ -32,6 +32,12 @@ const program = new Command('goodguest')
   .enablePositionalOptions()
   .exitOverride();
 
+// A reader that has had enough, such as `head`, is no failure. The audit log hears its own errors.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE' && process.stdout.listenerCount('error') === 1) throw error;
+});
+process.stderr.on('error', () => {});
+
 const asked = COMMANDS.get(process.argv[2] ?? '');
 for (const load of asked ? [asked] : COMMANDS.values()) program.addCommand((await load()).command);
 

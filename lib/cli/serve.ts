@@ -30,7 +30,6 @@ async function serve(options: Options): Promise<void> {
   const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const starting = startServing(settings);
   process.on('SIGHUP', () => void starting.then((serving) => reload(serving, read)));
-  process.stderr.on('error', () => {});
 
   const serving = await starting;
   tuneHeap();

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { goodguest } from '../support/commands.js';
+import { bin, goodguest, launch } from '../support/commands.js';
 
 t.test('the demo ends by itself, with a verified fetch and each main refusal', async (t) => {
   const { status, stdout } = await goodguest(['demo']);
@@ -23,4 +23,13 @@ t.test('every command has help with an example, and the common flags', async (t)
   for (const name of names)
     t.match((await goodguest([name, '--help'])).stdout, /--config[^]*--state-dir[^]*Example/, name);
   t.equal((await goodguest(['frobnicate'])).status, 2);
+});
+
+t.test('a reader that leaves early is no failure', async (t) => {
+  for (const args of [['demo'], ['--help']]) {
+    const { child, ended } = launch(process.execPath, [bin, ...args]);
+    child.stdout.destroy();
+    const { status, stderr } = await ended;
+    t.same({ status, stderr }, { status: 0, stderr: '' }, args[0]);
+  }
 });
