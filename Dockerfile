@@ -26,7 +26,10 @@ ENV GOODGUEST_STATE_DIR=/var/lib/goodguest \
 USER 1000:1000
 VOLUME /var/lib/goodguest
 EXPOSE 8080 8081 8082
+# A proxy answers on its admin listener. A hub has none, and answers on the identity port.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=15s CMD ["node", "-e", \
-    "http.get('http://' + process.env.GOODGUEST_ADMIN_LISTEN + '/healthz', (r) => process.exit(r.statusCode === 200 ? 0 : 1))"]
+    "const ask = (address, path) => http.get('http://' + address + path, (r) => process.exit(r.statusCode === 200 ? 0 : 1)); \
+    const { GOODGUEST_ADMIN_LISTEN: admin, GOODGUEST_IDENTITY_LISTEN: identity } = process.env; \
+    ask(admin || '127.0.0.1:8082', '/readyz').on('error', () => ask(identity || '127.0.0.1:8081', '/healthz'))"]
 ENTRYPOINT ["goodguest"]
 CMD ["serve"]

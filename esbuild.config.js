@@ -3,7 +3,7 @@
 import { cpSync, rmSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 
-cpSync('lib/preload/python', 'dist/preload/python', { recursive: true });
+cpSync('lib/shims', 'dist/shims', { recursive: true, filter: (path) => !/\.c?ts$/.test(path) });
 
 rmSync('dist/bin', { recursive: true, force: true });
 buildSync({
@@ -18,11 +18,12 @@ buildSync({
   external: [
     'libsql',
     'sodium-native',
-    './dist/preload/node/*',
+    './dist/shims/*',
     'http-proxy',
     'iovalkey',
     'prom-client',
     'tldts',
+    '@modelcontextprotocol/server',
   ],
   banner: {
     js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);",

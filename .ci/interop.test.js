@@ -2,12 +2,12 @@
 // Run from the built project's root: node .ci/interop.test.js. It needs python3-cryptography.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { readKeyFile } from '#lib/identity/keys/key-file.js';
+import { readKeyFile } from '#lib/identity/keys/formats.js';
 import { directoryBody, proofFields, prove } from '#lib/signature/directory.js';
 import { identifierOf } from '#lib/signature/request.js';
-import { contentDigest, signComponents } from '#lib/signature/sign.js';
-import { keyFromSeed, privateJwkOf } from '#lib/signature/signing-key.js';
-import { hubFor } from '../test/hub/support.js';
+import { contentDigest, signComponents } from '#lib/signature/base.js';
+import { keyFromSeed, privateJwkOf } from '#lib/signature/key.js';
+import { hubFor } from '../test/identity/hub/support.js';
 import { startIdentity } from '../test/identity/support.js';
 import { run } from '../test/support/commands.js';
 import { save } from '../test/support/files.js';

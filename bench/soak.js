@@ -1,16 +1,20 @@
 // `npm run soak`. Exits 1 if the proxy broke a promise.
 import { Findings, PROMISES } from './soak/findings.js';
 import { soakWithMishaps } from './soak/mishaps.js';
+import { soakReplicas } from './soak/replicas.js';
 import { startSites } from './soak/sites.js';
 import { LEAST_SECONDS_FOR_TRENDS, soakSteadily } from './soak/steady.js';
 import { figure, printTable } from './support/figures.js';
 import { script, wholeNumber } from './support/options.js';
+import { withOwner } from './support/owner.js';
 import { requirePrograms } from './support/processes.js';
 import { seeded } from './support/random.js';
 
+const LEAST_SECONDS_FOR_EVERY_ENDING = 30;
+
 const { seconds, seed } = script(
   'npm run soak --',
-  'Mixes faults of sites, clients and the machine, on loopback.',
+  'Mixes faults of sites, clients, Redis and the machine, on loopback.',
 )
   .option(
     '--seconds <count>',
@@ -21,14 +25,26 @@ const { seconds, seed } = script(
   .option('--seed <number>', 'picks the mix', wholeNumber, 1)
   .parse()
   .opts();
-requirePrograms({ prlimit: 'util-linux', setpriv: 'util-linux' });
+requirePrograms({ prlimit: 'util-linux', setpriv: 'util-linux', 'redis-server': 'redis-server' });
 
-const [findings, random, teardowns] = [new Findings(), seeded(seed), []];
-const sites = await startSites({ teardown: (stop) => teardowns.push(stop) }, findings, random);
+const [findings, random] = [new Findings(), seeded(seed)];
 let requests = 0;
-const soak = { findings, random, sites, nextSerial: () => ++requests };
-const quarters = await soakSteadily(seconds, soak, soakWithMishaps(seconds, soak));
-for (const stop of teardowns) stop();
+const [quarters, sharedBudget] = await withOwner(async (owner) => {
+  const sites = await startSites(owner, findings, random);
+  const soak = { findings, random, sites, nextSerial: () => ++requests, lastSerial: () => requests };
+  const replicas = soakReplicas(seconds, owner, soak);
+  const others = Promise.all([replicas, soakWithMishaps(seconds, soak)]);
+  return Promise.all([soakSteadily(seconds, soak, others), replicas]);
+});
+// A cache that never answers would keep every secret, and a proxy that buys nothing would keep every cap.
+for (const [name, ending] of [
+  ['Cache: a page', '200 (hit)'],
+  ['Payment: a page', '200'],
+]) {
+  const isSeen = findings.endings.get(name)?.[ending] > 0;
+  if (seconds >= LEAST_SECONDS_FOR_EVERY_ENDING)
+    findings.expect('answers', isSeen, `"${name}" never ended as ${ending}`);
+}
 
 console.log(`${figure(requests)} requests in ${seconds} s; seed ${seed}, Node ${process.versions.node}.`);
 const inWords = (counts) =>
@@ -58,6 +74,7 @@ printTable(
         : 'not judged: the run was too short',
   ]),
 );
+console.log(`\nPages bought past a cap because Redis had lost its data: ${sharedBudget.boughtOnLostData}.`);
 for (const [name, { examples }] of findings.byPromise) {
   for (const example of examples) console.log(`\n${name}: ${example}`);
   if (examples.length > 0) process.exitCode = 1;

@@ -13,10 +13,13 @@ services:
     <<: *goodguest
     environment:
       GOODGUEST_USE: ai-input
-      # Needed to publish the status page. The agent can then read it too.
-      GOODGUEST_ADMIN_LISTEN: 0.0.0.0:8082
+      # A published port is open to the agent too, so the status page is published only once it has a password.
+      GOODGUEST_ADMIN_PASSWORD: ${GOODGUEST_ADMIN_PASSWORD:-}
+      GOODGUEST_ADMIN_LISTEN: ${GOODGUEST_ADMIN_PASSWORD:+0.0.0.0:8082}
       # The public https origin that leads to port 8081. Until it is set, public sites get no signature.
       GOODGUEST_IDENTITY_URL: ${GOODGUEST_IDENTITY_URL:-}
+      # Once it is set, a request that cannot be signed is refused. Set required outright for an enrolled edge.
+      GOODGUEST_IDENTITY_SIGNING: ${GOODGUEST_IDENTITY_URL:+required}
       GOODGUEST_IDENTITY_CONTACT: ${GOODGUEST_IDENTITY_CONTACT:-}
       # The agent's own APIs, such as its model's.
       GOODGUEST_SERVICES: ${GOODGUEST_SERVICES:-}

@@ -7,10 +7,10 @@ listen: 127.0.0.1:8080
 # What the pages are for: ai-input, ai-train, ai-index, search. A site must allow every one.
 use: [ai-input]
 
-# Holds the key, the cache and unsent usage reports. The default is ~/.local/state/goodguest.
+# Holds the key, the history, payments and copies of sites' terms. The default is ~/.local/state/goodguest.
 # stateDir: /var/lib/goodguest
 
-# Replicas that share a store and a key keep one Crawl-delay between them.
+# Replicas that share a store keep one Crawl-delay, rate limit and budget between them.
 # store: redis://127.0.0.1:6379
 
 # Who and where you are, for licences that restrict either. Unset, a restricted offer grants nothing.
@@ -34,12 +34,17 @@ identity:
   form: string
 
 admin:
-  # The status page, /healthz, /check and /metrics.
+  # The status page, the history, /metrics and the health checks.
   listen: 127.0.0.1:8082
+  # Set a password if an agent can reach that address, as any on the same machine can.
+  # passwordFile: /run/secrets/goodguest-admin
 
-# One line for each request. The default is stdout.
-# audit:
-#   file: /var/log/goodguest.jsonl
+audit:
+  # One line for each request. The default is stdout.
+  # file: /var/log/goodguest.jsonl
+  # The history that `goodguest log` and `why` read. The first bound reached counts; 0 days keeps none.
+  keepDays: 30
+  keepMegabytes: 1024
 
 network:
   # For http:// URLs on port 80: prefer tries TLS first; require allows nothing else; or as-asked.
@@ -48,10 +53,14 @@ network:
   allowPrivate: []
   # Dial another address for a host, as curl --connect-to does: {'example.com:443': '10.0.0.5:8443'}
   connectTo: {}
+  # Your network's own proxy, if it is the only way out.
+  # parentProxy: http://proxy.example.com:3128
 
 cache:
-  # The shortest time that any answer about a site is kept, failures included.
+  # The shortest time for which a site's robots.txt or licence, or a failure to get it, is kept.
   minSeconds: 60
+  # Memory for pages that sites let a shared cache keep; 0 switches that off.
+  pagesMegabytes: 32
 
 pacing:
   # A request whose turn is further off than this is refused at once, with Retry-After.
@@ -72,7 +81,21 @@ rules:
   # requestsPerHostPerMinute: 60
 
 # Hosts that you have an account with, such as a model API: TLS only, unsigned, and free of site terms.
+# Such as api.example.com, '*.example.com', '@models', '@packages', or 'http://wiki.corp' for a private one.
 services: []
+
+# Subscriptions and contracts that you hold with publishers. See docs/paying.md.
+# accounts:
+#   daily-fern:
+#     hosts: [news.example.com]
+#     headersFile: /run/secrets/daily-fern
+
+# Credentials for the servers from which some licences want a token.
+# licenceServers:
+#   https://licences.example.com: { clientId: fern, clientSecretFile: /run/secrets/licences }
+
+# With no budget, nothing is ever bought.
+# budget: { currency: USD, perPage: 0.02, perDay: 5 }
 
 # Any entry makes proxy authentication required: HTTP_PROXY=http://reader:PASSWORD@127.0.0.1:8080
 # agents:
@@ -83,5 +106,5 @@ services: []
 #       allowHosts: ['*.example.com']
 
 hub:
-  # How often an enrolled edge asks its hub whether its key still stands.
+  # How often an enrolled proxy asks its hub whether it has been revoked.
   checkSeconds: 300

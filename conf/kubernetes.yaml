@@ -26,21 +26,27 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: proxy
-          image: registry.example.com/goodguest:0.1.0
+          image: registry.example.com/goodguest:0.2.0
           env:
             - { name: GOODGUEST_USE, value: ai-input }
             # A folder of the proxy's own, since the volume's root belongs to root.
             - { name: GOODGUEST_STATE_DIR, value: /var/lib/goodguest/state }
             - { name: GOODGUEST_ADMIN_LISTEN, value: '0.0.0.0:8082' }
+            # kubectl create secret generic goodguest-admin --from-literal=password=PASSWORD
+            - name: GOODGUEST_ADMIN_PASSWORD
+              valueFrom:
+                secretKeyRef: { name: goodguest-admin, key: password }
             # Lead this origin to the Service's identity port with an Ingress or a Gateway.
             - { name: GOODGUEST_IDENTITY_URL, value: 'https://bots.example.com' }
             - { name: GOODGUEST_IDENTITY_CONTACT, value: 'mailto:bots@example.com' }
+            # A request that cannot be signed is refused, even after a restart with a revoked key.
+            - { name: GOODGUEST_IDENTITY_SIGNING, value: required }
           ports:
             - { name: proxy, containerPort: 8080 }
             - { name: identity, containerPort: 8081 }
             - { name: admin, containerPort: 8082 }
           readinessProbe:
-            httpGet: { path: /healthz, port: admin }
+            httpGet: { path: /readyz, port: admin }
             periodSeconds: 5
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
@@ -95,7 +101,7 @@ spec:
       initContainers:
         # Writes the shims that send a Node or Python agent's https requests to the proxy.
         - name: shims
-          image: registry.example.com/goodguest:0.1.0
+          image: registry.example.com/goodguest:0.2.0
           args: [shims, /shims]
           securityContext:
             allowPrivilegeEscalation: false

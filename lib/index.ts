@@ -1,11 +1,11 @@
-import { withChecker } from './check.js';
+import { withChecker } from './pipeline/check.js';
 import { parseSettings } from './config/load.js';
 import type { SettingsInput } from './config/schema.js';
-import type { Verdict } from './proxy/check.js';
-import { startServing } from './start.js';
+import type { Verdict } from './pipeline/check.js';
+import { startServing } from './frontends/serving.js';
 
 export type { SettingsInput as Settings } from './config/schema.js';
-export type { Verdict } from './proxy/check.js';
+export type { Verdict } from './pipeline/check.js';
 export type { RefusalCode } from './refusal/catalogue.js';
 export type { Problem } from './refusal/problem.js';
 export type { ReceivedRequest, Trust, TrustOptions, Verification } from './verifier/verify-request.js';

@@ -3,16 +3,25 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
 import { sleep } from '../../test/support/wait.js';
+import { AGENTS, authorizationOf, secretOf } from './agents.js';
 
 const PATIENCE_MS = 30_000;
 
-/** Reads the whole answer, after a pause if `stallMs` is given. */
+/** Reads the whole answer, after a pause if `stallMs` is given. It tells the site who asks, and through which proxy. */
 export const patient =
-  ({ method = 'GET', body, stallMs } = {}) =>
-  async ({ url: proxy, agent }, url) => {
+  ({ method = 'GET', agent = 'reader', fields, body, stallMs } = {}) =>
+  async (proxy, url, { serial }) => {
     const signal = AbortSignal.timeout(PATIENCE_MS);
-    const headers = { host: new URL(url).host, 'accept-encoding': 'gzip' };
-    const request = http.request(proxy, { agent, method, path: url, headers, signal });
+    const headers = {
+      host: new URL(url).host,
+      'accept-encoding': 'gzip',
+      'proxy-authorization': authorizationOf(agent),
+      'soak-agent': agent,
+      'soak-proxy': proxy.name,
+      'soak-serial': serial,
+      ...fields,
+    };
+    const request = http.request(proxy.url, { agent: proxy.pool, method, path: url, headers, signal });
     let id;
     try {
       const [response] = await once(request.on('error', () => {}).end(body), 'response');
@@ -21,6 +30,8 @@ export const patient =
       const whole = Buffer.concat(await response.toArray());
       return {
         id,
+        agent,
+        headers: response.headers,
         body: whole,
         ending: response.headers['goodguest-refusal'] ?? String(response.statusCode),
       };
@@ -29,8 +40,18 @@ export const patient =
     }
   };
 
+/** Any one of the agents. Two times in three it sends its secret, in the fields that `fieldsWith` gives. */
+export const anyAgent =
+  (fieldsWith) =>
+  (proxy, url, { random, serial }) => {
+    const agent = random.pick(Object.keys(AGENTS));
+    const fields = fieldsWith && random.below(3) > 0 ? fieldsWith(secretOf(agent)) : {};
+    return patient({ agent, fields })(proxy, url, { serial });
+  };
+
 export const head = (url, { method = 'GET', version = '1.1', fields = '' } = {}) =>
-  `${method} ${url} HTTP/${version}\r\nHost: ${new URL(url).host}\r\n${fields}\r\n`;
+  `${method} ${url} HTTP/${version}\r\nHost: ${new URL(url).host}\r\n` +
+  `Proxy-Authorization: ${authorizationOf('reader')}\r\n${fields}\r\n`;
 
 function connect(proxy, text) {
   const socket = net.connect({ host: '127.0.0.1', port: new URL(proxy.url).port, allowHalfOpen: true });
@@ -66,7 +87,7 @@ export const literal = (compose) => async (proxy, url) => {
 /** Sends `compose(url)`, reads nothing, and within `withinMs` closes or resets the connection. */
 export const leaving =
   (withinMs, compose = head) =>
-  async (proxy, url, random) => {
+  async (proxy, url, { random }) => {
     const socket = connect(proxy, compose(url));
     await sleep(random.below(withinMs));
     if (socket.connecting || random.below(2) === 0) socket.destroy();

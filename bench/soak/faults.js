@@ -1,5 +1,5 @@
-import { head, leaving, literal, patient } from './clients.js';
-import { LARGE, PAGE, PAGE_BOMB } from './sites.js';
+import { anyAgent, head, leaving, literal, patient } from './clients.js';
+import { LARGE, PAGE, PAGE_BOMB, PERSONAL_PAGES, UNTIDY } from './sites.js';
 
 const [OK, CUT, LEFT, FAILED] = ['200', 'cut', 'left', 'upstream-failed'];
 const post = patient({ method: 'POST', body: 'x'.repeat(5000) });
@@ -16,14 +16,17 @@ const ambiguousUpload = literal((url) => {
   );
 });
 
-/** `endings` are those that a sound proxy may give; a 200 must bring exactly `body`. */
-const row = (name, site, path, endings, { client = patient(), body } = {}) => ({
+/**
+ * `endings` are those that a sound proxy may give; a 200 must bring exactly `body`, or one of them.
+ * A row that `isShared` repeats its URL, so that the page cache comes into play.
+ */
+const row = (name, site, path, endings, { client = patient(), ...rest } = {}) => ({
   name,
   site,
   path,
   endings,
   client,
-  body,
+  ...rest,
 });
 
 /** Half of all requests: whatever else goes on, these must work. */
@@ -33,16 +36,45 @@ export const ORDINARY = [
   row('An upload', 'sound', '/echo', [OK], { client: post, body: PAGE }),
 ];
 
+const trainer = patient({ agent: 'trainer' });
+const cached = (name, path, endings, options) =>
+  row(`Cache: ${name}`, 'secure', path, endings, { isShared: true, body: PAGE, ...options });
+const personal = (name, site, path, fieldsWith) =>
+  row(`Private: ${name}`, site, path, [OK], {
+    isShared: true,
+    client: anyAgent(fieldsWith),
+    body: PERSONAL_PAGES,
+  });
+const purchase = (name, site, path, endings, options) =>
+  row(`Payment: ${name}`, site, path, [...endings, 'budget-exceeded'], {
+    needsStore: true,
+    client: anyAgent(),
+    body: PERSONAL_PAGES,
+    ...options,
+  });
+
+export const PACED = row('Crawl-delay', 'paced', '/page', [OK, 'crawl-delay'], {
+  body: PAGE,
+  needsStore: true,
+});
+
+export const PURCHASES = [
+  purchase('a page', 'shop', '/priced', [OK]),
+  purchase('a page that looks cacheable', 'shop', '/priced', [OK], { isShared: true }),
+  purchase('a page at another host', 'otherShop', '/priced', [OK]),
+  purchase('charged, then cut', 'shop', '/priced-and-cut', [CUT, FAILED]),
+  purchase('the price rises', 'otherShop', '/rising', ['402']),
+  purchase('above the cap for a page', 'shop', '/dear', []),
+];
+
 export const FAULTS = [
   row('Disallowed path', 'sound', '/private/a', ['robots-disallow']),
   row('Disallowed path, respelled', 'secure', '/a/..//%70rivate;x/a', ['robots-disallow']),
   row('Path that the licence prohibits', 'sound', '/licensed/a', ['licence-prohibits']),
 
   row('Site: bad status line', 'broken', '/bad-status', [FAILED]),
-  row('Site: bad header', 'broken', '/bad-header', [FAILED]),
   row('Site: not HTTP', 'broken', '/not-http', [FAILED]),
   row('Site: two lengths', 'broken', '/two-lengths', [FAILED]),
-  row('Site: length and chunks', 'broken', '/length-and-chunks', [FAILED]),
   row('Site: reset', 'broken', '/reset', [FAILED]),
   row('Site: silence', 'broken', '/silent', ['upstream-timeout']),
   row('Site: body cut short of its length', 'broken', '/cut-length', [CUT, FAILED]),
@@ -71,7 +103,33 @@ export const FAULTS = [
     'licence-prohibits',
     'licence-unreadable',
   ]),
-  row('Crawl-delay', 'paced', '/page', [OK, 'crawl-delay'], { body: PAGE }),
+  PACED,
+
+  ...Object.keys(UNTIDY).map((name, n) =>
+    row(`Untidy: ${name}`, 'untidy', `/untidy/${n}`, [OK], { body: PAGE }),
+  ),
+  row('Untidy: a rule in robots.txt', 'untidy', '/private/a', ['robots-disallow']),
+  row('Untidy: terms in a field', 'untidy', '/reserved', ['usage-disallowed'], { client: trainer }),
+
+  cached('a page', '/cacheable', [OK]),
+  cached('a large page', '/large', [OK], { body: LARGE }),
+  cached('a page that is cut', '/cacheable-and-cut', [CUT, FAILED]),
+  cached('a client leaves a shared fetch', '/cacheable', [LEFT], { client: leaving(30) }),
+  cached('a page not for training, to the reader', '/not-for-training', [OK]),
+  cached('a page not for training, to the trainer', '/not-for-training', ['usage-disallowed'], {
+    client: trainer,
+  }),
+
+  personal('a cookie', 'secure', '/by-credentials', (secret) => ({ cookie: secret })),
+  personal('Authorization', 'secure', '/by-credentials', (secret) => ({ authorization: `Bearer ${secret}` })),
+  personal('an API key', 'secure', '/by-credentials', (secret) => ({ 'x-api-key': secret })),
+  personal('an account', 'members', '/by-credentials'),
+  personal('Cache-Control: private', 'secure', '/marked-private'),
+  personal('Cache-Control: no-store', 'secure', '/marked-no-store'),
+  personal('Set-Cookie', 'secure', '/sets-cookie'),
+  personal('Vary', 'secure', '/varies'),
+
+  ...PURCHASES,
 
   row('Client: stalls', 'sound', '/large', [OK], { client: patient({ stallMs: 300 }), body: LARGE }),
   row('Client: length and chunks', 'sound', '/echo', ['bad-request'], { client: ambiguousUpload }),

@@ -2,10 +2,12 @@
 export const PROMISES = {
   terms: 'No disallowed or unsigned request reaches a site',
   bodies: 'No cut or altered body is passed off as whole',
+  privacy: 'Nothing private reaches another agent',
+  budget: 'No cap is overspent',
   answers: 'Each request ends as it should, and in time',
   audit: 'One audit line a request',
   process: 'The proxy never ends by itself, and exits 0 on SIGTERM',
-  recovery: 'It comes back from each mishap, with the same key',
+  recovery: 'It comes back from each mishap and each failure of Redis, with the same key',
   memory: 'Memory is flat',
   sockets: 'Sockets are flat, and all are freed',
 };

@@ -3,6 +3,7 @@ import { chmodSync, closeSync, openSync, readdirSync, statSync, writeSync } from
 import { join } from 'node:path';
 import { folder } from '../../test/support/files.js';
 import { sleep } from '../../test/support/wait.js';
+import { Budget } from './budget.js';
 import { FAULTS, ORDINARY } from './faults.js';
 import { checkAudit, startProxy } from './proxy.js';
 import { attempt, startTraffic } from './traffic.js';
@@ -34,24 +35,24 @@ const MISHAPS = [
 /** A second proxy, started again and again on one state folder, with a mishap in each life. Each happens at least once. */
 export async function soakWithMishaps(seconds, soak) {
   const [stateDir, deadline] = [folder(), Date.now() + seconds * 1000];
-  const keys = new Set();
+  const lasting = { stateDir, keys: new Set(), budget: new Budget(soak.findings) };
   for (let life = 0; life < MISHAPS.length || Date.now() < deadline; life++) {
     const mishap = MISHAPS[life] ?? soak.random.pick(MISHAPS);
-    soak.findings.tally(`Proxy: ${mishap.name}`, await live(mishap, stateDir, keys, soak));
+    soak.findings.tally(`Proxy: ${mishap.name}`, await live(mishap, lasting, soak));
     setWritable(stateDir, true);
   }
-  await live({ name: 'the last start' }, stateDir, keys, soak);
+  await live({ name: 'the last start' }, lasting, soak);
 }
 
 async function live(
   { name, before, during, signal = 'SIGTERM', degrades, losesLines },
-  stateDir,
-  keys,
+  { stateDir, keys, budget },
   soak,
 ) {
   const { findings, random } = soak;
   before?.(stateDir, random);
-  const proxy = await startProxy(stateDir, BOUND_BY_MODES);
+  budget.raiseIfReached();
+  const proxy = await startProxy(stateDir, budget, soak, { wrapper: BOUND_BY_MODES });
   if (!proxy.url) {
     const { status, stderr } = await proxy.ended;
     findings.expect(

@@ -1,20 +1,38 @@
+import { renameSync } from 'node:fs';
 import http from 'node:http';
+import { basename } from 'node:path';
 import { createInterface } from 'node:readline';
 import { bin, loopbackSettings } from '../../test/support/commands.js';
 import { save } from '../../test/support/files.js';
 import { eventually } from '../../test/support/wait.js';
 import { start } from '../support/processes.js';
+import { AGENTS, secretOf } from './agents.js';
 
 // Short, so that each kind of timeout happens many times.
 const SETTINGS = {
   cache: { minSeconds: 1 },
   pacing: { maxWaitSeconds: 1 },
   limits: { probeSeconds: 3, firstByteSeconds: 3, drainSeconds: 8 },
+  accounts: {
+    member: { hosts: ['members.site.test'], agents: ['reader'], headers: { 'X-Member': secretOf('reader') } },
+  },
 };
 
 /** One life of a proxy, and its audit lines. `url` is missing if it would not start. `wrapper` is a command to run it under. */
-export async function startProxy(stateDir, wrapper = []) {
-  const configFile = save('goodguest.yaml', loopbackSettings({ ...SETTINGS, stateDir }));
+export async function startProxy(stateDir, budget, { sites }, { wrapper = [], store } = {}) {
+  const settings = () =>
+    loopbackSettings({
+      ...SETTINGS,
+      stateDir,
+      store,
+      network: { connectTo: sites.connectTo },
+      budget: budget.settings.general,
+      agents: { ...AGENTS, trainer: { ...AGENTS.trainer, budget: budget.settings.trainer } },
+    });
+  const configFile = save('goodguest.yaml', settings());
+  // To the sites, all lives on one state folder are one buyer.
+  const name = basename(stateDir);
+  sites.budgets.set(name, budget);
   const [program, ...args] = [...wrapper, process.execPath, bin, 'serve', '--config', configFile];
   const started = start(program, args);
 
@@ -40,8 +58,13 @@ export async function startProxy(stateDir, wrapper = []) {
     const directory = await fetch(`${urlOf('Identity')}/.well-known/http-message-signatures-directory`);
     return (await directory.json()).keys[0].x;
   };
-  const agent = new http.Agent({ keepAlive: true, timeout: 2000 });
-  return { ...started, url: urlOf('Proxy'), agent, lines, publishedKey, requests: [] };
+  /** Gives the proxy its budget's present caps. */
+  const reload = () => {
+    renameSync(save('goodguest.yaml', settings()), configFile);
+    started.child.kill('SIGHUP');
+  };
+  const pool = new http.Agent({ keepAlive: true, timeout: 2000 });
+  return { ...started, name, url: urlOf('Proxy'), pool, budget, reload, lines, publishedKey, requests: [] };
 }
 
 /** Call once the proxy has ended. A request that was answered, or reached a site, has one line; any other, one at most. */

@@ -2,6 +2,7 @@ import { folder } from '../../test/support/files.js';
 import { eventually, sleep } from '../../test/support/wait.js';
 import { figure, median } from '../support/figures.js';
 import { memoryOf, socketsOf } from '../support/processes.js';
+import { Budget } from './budget.js';
 import { FAULTS } from './faults.js';
 import { checkAudit, startProxy } from './proxy.js';
 import { attempt, startTraffic } from './traffic.js';
@@ -17,7 +18,7 @@ const MOST_GROWTH = 1.15;
  */
 export async function soakSteadily(seconds, soak, others) {
   const { findings, sites } = soak;
-  const proxy = await startProxy(folder());
+  const proxy = await startProxy(folder(), new Budget(findings), soak);
   if (!proxy.url) throw new Error(`The proxy did not start:\n${proxy.output.stderr}`);
   const socketsAtRest = socketsOf(proxy.pid);
 
@@ -29,7 +30,10 @@ export async function soakSteadily(seconds, soak, others) {
     samples.push({ megabytes: memoryOf(proxy.pid).now, sockets: socketsOf(proxy.pid) });
     if (second % 10 === 3) proxy.child.stdout.pause();
     if (second % 10 === 5) proxy.child.stdout.resume();
-    if (second % 10 === 7) proxy.child.kill('SIGHUP');
+    if (second % 10 === 7) {
+      proxy.budget.raiseIfReached();
+      proxy.reload();
+    }
     if (second % 30 === 0)
       console.error(
         `${second} s: ${figure(proxy.requests.length)} requests, ${figure(samples.at(-1).megabytes)} MB`,

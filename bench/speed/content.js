@@ -5,6 +5,8 @@ const WORDS =
     ' ',
   );
 
+const LARGE_RULES = 17_550;
+
 /** One rule in ten has a wildcard, and one in five is an Allow. None touches /articles/. */
 export function accessRules(count) {
   const { pick } = seeded(count);
@@ -36,6 +38,8 @@ export const FILES = {
   'large.html': html(1024 * 1024),
   'short.txt': siteRobots(20),
   'full.txt': `License: @ORIGIN@/licence.xml\n\n${siteRobots(300)}Content-Signal: ai-input=yes, ai-train=no\n`,
+  // 500 KB, just within what a crawler must read.
+  'large.txt': siteRobots(LARGE_RULES),
   'licence.xml': `<rsl xmlns="https://rslstandard.org/rsl">
   <content url="/">
     <license><permits type="usage">search ai-input</permits><payment type="attribution"/></license>

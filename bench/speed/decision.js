@@ -3,7 +3,7 @@ import robotsParser from 'robots-parser';
 import { parseSettings } from '#lib/config/load.js';
 import { Budget } from '#lib/terms/path/budget.js';
 import { readingsOf } from '#lib/terms/path/readings.js';
-import { parseTarget } from '#lib/terms/path/target.js';
+import { parseTarget } from '#lib/http/target.js';
 import { matchAccess } from '#lib/terms/robots/match.js';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
 import { accessRules, robotsTxt } from './content.js';

@@ -1,20 +1,22 @@
 import assert from 'node:assert/strict';
 import { ask } from '../../test/support/client.js';
 import { cpuSeconds, memoryOf, start } from '../support/processes.js';
-import { checkAudit, checkSignatures } from './evidence.js';
+import { checkAudit, checkHistory, checkLastRule, checkSignatures } from './evidence.js';
 import { drive, visit } from './load.js';
 import { startProxy } from './proxies.js';
 import { manySites, SCENARIOS } from './scenarios.js';
 
-const WARM_UP_SECONDS = 3;
-
 /** One proxy in one scenario: a visit to each URL, a warm-up, then the timed load. */
-export async function measureLoad(name, scenario, { site, seconds, profile }) {
-  const isOurs = name === 'goodguest';
-  const proxy = await startProxy(name, { ...scenario, site, profile });
+export async function measureLoad(name, scenario, { site, seconds, profile, baseline }) {
+  const isOurs = name === 'goodguest' || name === 'baseline';
+  const proxy = await startProxy(name, { ...scenario, site, profile, baseline });
   const load = { ...scenario, urls: scenario.urlsAt(site), mode: isOurs ? 'signed' : 'unsigned' };
   await visit(proxy, load);
-  const warmUp = await drive(proxy, isOurs ? { ...load, mode: 'logged' } : load, WARM_UP_SECONDS);
+  // V8 drops much of its compiled code when clients first leave in mid-request, as wrk's do at its end.
+  const warmUps = [
+    await drive(proxy, isOurs ? { ...load, mode: 'logged' } : load, 1),
+    await drive(proxy, load, 2),
+  ];
 
   const cpuBefore = cpuSeconds(proxy.pid);
   const timed = await drive(proxy, load, seconds);
@@ -25,10 +27,17 @@ export async function measureLoad(name, scenario, { site, seconds, profile }) {
     peakMegabytes: memoryOf(proxy.pid).peak,
   };
 
-  if (isOurs && !scenario.refused) await checkSignatures(proxy, site.takeSignatures());
+  const logged = site.takeSignatures();
+  // A baseline may be a release that has no page cache and no history.
+  if (scenario.cached && name !== 'baseline')
+    assert.equal(logged.length, load.urls.length, `${name} did not fetch each page just once`);
+  if (isOurs && !scenario.refused) await checkSignatures(proxy, logged);
+  if (isOurs) await checkLastRule(proxy, load.urls[0]);
   await proxy.stop();
   if (isOurs) {
-    await checkAudit(proxy, load, { answers: load.urls.length + warmUp.answers + timed.answers, drives: 2 });
+    const answers = [...warmUps, timed].reduce((sum, { answers }) => sum + answers, load.urls.length);
+    const lines = await checkAudit(proxy, load, { answers, drives: warmUps.length + 1 });
+    if (name !== 'baseline') await checkHistory(proxy, lines);
     proxy.discard();
   }
   return result;
@@ -46,6 +55,7 @@ export async function measureFirstVisits(count, { site, profile }) {
   };
   await proxy.stop();
   await checkAudit(proxy, load, { answers: count, drives: 0 });
+  await checkHistory(proxy, count);
   proxy.discard();
   return result;
 }

@@ -11,7 +11,8 @@ const freePort = async () => (await closedAddress()).split(':')[1];
 
 /**
  * Every address in 127.0.0.0/8 is a site. A request with no signature gets 428, unless it says
- * `Bench-Mode: unsigned`; with `Bench-Mode: logged`, its signature is kept for `takeSignatures`.
+ * `Bench-Mode: unsigned`; with `Bench-Mode: logged`, its signature is kept for `takeSignatures`. So is
+ * that of every request under /cached/, signed or not, which shows how many a cache let through.
  */
 export async function startNginx() {
   // Not a test folder: nginx and Squid give up root, and must still read it.
@@ -48,8 +49,8 @@ http {
   sendfile on; open_file_cache max=16; keepalive_requests 100000000; keepalive_timeout 300s;
   map "$http_bench_mode:$http_signature" $lacks_signature { ":" 1; "signed:" 1; "logged:" 1; default 0; }
   map $http_bench_mode $logged { logged 1; default 0; }
-  # 127.0.0.1, and one other site in ten, has the full robots.txt and a licence.
-  map $server_addr $robots { ~1$ /full.txt; default /short.txt; }
+  # 127.0.0.1, and one other site in ten, has the full robots.txt and a licence. 127.200.0.0/24 has the large one.
+  map $server_addr $robots { ~^127[.]200[.]0[.] /large.txt; ~1$ /full.txt; default /short.txt; }
   log_format signatures escape=json '{"url":"$scheme://$http_host$request_uri","signature":"$http_signature",'
     '"signature-input":"$http_signature_input","signature-agent":"$http_signature_agent"}';
   access_log signatures.log signatures if=$logged;
@@ -61,6 +62,10 @@ http {
     root .;
     if ($lacks_signature) { return 428; }
     location /articles/ { try_files /page.html =404; }
+    location /cached/ {
+      add_header Cache-Control max-age=3600; access_log signatures.log signatures;
+      try_files /page.html =404;
+    }
     location /large/ { try_files /large.html =404; }
     location ~ ^/(robots.txt|licence.xml)$ {
       sub_filter_types *; sub_filter @HOST@ $host; sub_filter @ORIGIN@ $scheme://$http_host;

@@ -13,32 +13,42 @@ const BARE_PROXY = fileURLToPath(import.meta.resolve('./bare-proxy.js'));
 const trusting = (tls) => (tls ? {} : { env: { NODE_EXTRA_CA_CERTS: undefined } });
 
 const STARTERS = {
-  /** Default settings, so every check is on; nothing is cached yet. */
-  async goodguest(listen, { tls, profile }) {
+  /** Default settings but for `overrides`, so every check, the history and the page cache are on. */
+  async goodguest(listen, { tls, profile, overrides, command = bin }) {
     const [stateDir, identity] = [folder(), await closedAddress()];
     const auditFile = join(stateDir, 'audit.jsonl');
-    const settings = { listen, stateDir, identity: { listen: identity }, audit: { file: auditFile } };
-    const args = [bin, 'serve', '--config', save('goodguest.yaml', loopbackSettings(settings))];
+    const settings = {
+      ...overrides,
+      listen,
+      stateDir,
+      identity: { listen: identity },
+      audit: { file: auditFile },
+    };
+    const configFile = save('goodguest.yaml', loopbackSettings(settings));
+    const args = [command, 'serve', '--config', configFile];
     if (profile)
       args.unshift('--cpu-prof', `--cpu-prof-dir=${profile.folder}`, `--cpu-prof-name=${profile.name}`);
     return {
       startedAt: performance.now(),
       ...start(process.execPath, args, trusting(tls)),
+      stateDir,
+      configFile,
       auditFile,
       identityUrl: `http://${identity}`,
       discard: () => rmSync(stateDir, { recursive: true }),
     };
   },
 
-  Squid(listen, { site, refused }) {
+  baseline: (listen, { tls, baseline }) => STARTERS.goodguest(listen, { tls, command: baseline }),
+
+  Squid(listen, { site, refused, cached }) {
     const file = join(site.home, 'squid.conf');
     writeFileSync(
       file,
       `http_port ${listen}
 ${refused ? 'acl private urlpath_regex ^/private/\nhttp_access deny private' : ''}
 http_access allow all
-cache deny all
-cache_mem 0
+${cached ? 'cache_mem 32 MB' : 'cache deny all\ncache_mem 0'}
 access_log none
 cache_log /dev/null
 pid_filename none
@@ -56,8 +66,6 @@ tls_outgoing_options cafile=${join(site.home, 'site.pem')}
 
   'http-proxy': (listen, { tls }) => start(process.execPath, [BARE_PROXY, listen], trusting(tls)),
 };
-
-export const PROXIES = Object.keys(STARTERS);
 
 /** A fresh process, so that its peak memory belongs to one measurement. */
 export async function startProxy(name, options) {

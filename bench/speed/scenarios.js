@@ -16,12 +16,18 @@ export function manySites({ port }, count) {
   });
 }
 
-/** The scenarios in which proxies are compared under load. */
+/** The scenarios that put a proxy under load. Those that are `alone` have no rival to compare with. */
 export const SCENARIOS = {
   page: {
     title: '1 KB HTML page, behind 300 rules and a licence',
     urlsAt: (site) => oneSite(plain(site), 'articles'),
     body: page,
+  },
+  cached: {
+    title: 'The same page, from the cache (Squid has it in memory; http-proxy has no cache)',
+    urlsAt: (site) => oneSite(plain(site), 'cached'),
+    body: page,
+    cached: true,
   },
   tls: {
     title: 'The same page, over TLS to the site',
@@ -43,5 +49,15 @@ export const SCENARIOS = {
     title: '10,000 distinct sites in turn, each visited once before',
     urlsAt: (site) => manySites(site, 10_000),
     body: page,
+  },
+  'large-robots': {
+    title: 'Eight sites in turn, each with 500 KB of robots.txt',
+    urlsAt: ({ port }) =>
+      Array.from(
+        { length: 200 },
+        (_, n) => `http://127.200.0.${2 + (n % 8)}:${port}${pathIn('articles', n)}`,
+      ),
+    body: page,
+    alone: true,
   },
 };

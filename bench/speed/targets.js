@@ -4,14 +4,37 @@ import { median } from '../support/figures.js';
 export const middle = (rounds = [], field) => median(rounds.map((round) => round[field]));
 
 /** Each target, with what `results` give for it and the verdict. */
-export function judgeTargets({ page, large, refusals, sites, crowd, decision, start }) {
+export function judgeTargets({
+  page,
+  cached,
+  large,
+  refusals,
+  sites,
+  crowd,
+  waiting,
+  first,
+  heads,
+  decision,
+  start,
+}) {
   const rate = (scenario, proxy = 'goodguest') => middle(scenario?.[proxy], 'perSecond');
+  const bySquid = (scenario) => rate(scenario) / rate(scenario, 'Squid');
   const peak = (rounds) => middle(rounds, 'peakMegabytes');
   const speedUp = middle(decision, 'robotsParser') / middle(decision, 'goodguest');
   const startLimit = 3 * middle(start, 'bareNodeMs') + 400;
+  const largeHeads = judge('Peak memory, 500 heads of 900 KB', 'MB', peak(heads), 350, 250);
+  if (heads?.some(({ arrived, asked }) => arrived < asked)) largeHeads.verdict = 'missed: not all arrived';
   return [
-    judge('1 KB page', '× Squid', rate(page) / rate(page, 'Squid'), 0.7, 1),
-    judge('1 MB bodies', '× Squid', rate(large) / rate(large, 'Squid'), 1.5, 2.5),
+    judge('1 KB page from the site', '× Squid', bySquid(page), 0.7, 1),
+    judge('1 KB page from the cache', '× Squid', bySquid(cached), 0.6, 1),
+    judge('10,000 sites', '× Squid', bySquid(sites), 0.8, 1.25),
+    judge('10,000 waiting: CPU', '% of a core', middle(waiting, 'cpuPercent'), 10, 2),
+    judge('10,000 waiting: peak memory', 'MB', peak(waiting), 350, 250),
+    judge("10,000 waiting: other pages' p99", 'ms', middle(waiting, 'p99Ms'), 50),
+    judge('First page, robots.txt alone', 'more round trips', middle(first, 'robotsTrips'), 1.4, 1.1),
+    judge('First page, licences and TDMRep too', 'more round trips', middle(first, 'termsTrips'), 3.6, 2.1),
+    largeHeads,
+    judge('1 MB bodies', '× Squid', bySquid(large), 1.5, 2.5),
     judge('Refusals a second', '× own 1 KB rate', rate(refusals) / rate(page), 1.5, 3),
     judge('One decision, 4,000 rules', '× robots-parser', speedUp, 10, 100),
     judge('Peak memory, steady load', 'MB', peak(page?.goodguest), 150, 120),
@@ -21,7 +44,7 @@ export function judgeTargets({ page, large, refusals, sites, crowd, decision, st
   ];
 }
 
-/** The aim lies beyond the must, which tells whether more or less is better. */
+/** The aim lies beyond the must, which tells whether more or less is better. With no aim, less is. */
 function judge(name, unit, value, must, aim) {
   const reaches = (bound) => (aim > must ? value >= bound : value <= bound);
   const verdict = reaches(aim) ? 'met, and the aim' : reaches(must) ? 'met' : 'missed';

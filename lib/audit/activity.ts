@@ -9,10 +9,12 @@ export interface RefusedSite {
   lastCode: RefusalCode | undefined;
 }
 
-export interface Snapshot {
+export interface ActivitySnapshot {
   /** RFC 3339. */
   readonly since: string;
   readonly totals: Counts;
+  /** Requests that cost the site nothing: answered from the page cache, or by another request's fetch. */
+  readonly cacheHits: number;
   /** Oldest first; the last column is still filling. `start` is in RFC 3339. */
   readonly timeline: { readonly start: string; readonly stepSeconds: number; readonly columns: Counts[] };
   /** Newest first. `latestStopped` keeps the refused and failed ones, which a busy proxy soon pushes out of `latest`. */
@@ -23,16 +25,25 @@ export interface Snapshot {
 
 const COLUMNS = 60;
 /** A column is a whole number of seconds wide, and as many as the timeline has minutes. */
-export const MOST_MINUTES = 60;
-const KEPT_SECONDS = MOST_MINUTES * 60;
+export const MAX_MINUTES = 60;
+const KEPT_SECONDS = MAX_MINUTES * 60;
 const KEPT_RECORDS = 50;
 const COUNTED_SITES = 1000;
 const SHOWN_SITES = 10;
 
+/** Refusals that say nothing about the site. A 407 is only how many clients learn to send their password. */
+const NOT_ABOUT_SITE: readonly (RefusalCode | undefined)[] = [
+  'proxy-auth-required',
+  'bad-request',
+  'signing-unavailable',
+  'store-unavailable',
+  'overloaded',
+];
+
 const noCounts = (): Counts => ({ allowed: 0, refused: 0, failed: 0 });
 
 /** The last few records. */
-class Ring {
+class RingBuffer {
   readonly #records: AuditRecord[] = [];
   #next = 0;
 
@@ -54,9 +65,10 @@ export class Activity {
   readonly #seconds: ({ second: number; counts: Counts } | undefined)[] = Array.from({
     length: KEPT_SECONDS,
   });
-  readonly #latest = new Ring();
-  readonly #latestStopped = new Ring();
+  readonly #latest = new RingBuffer();
+  readonly #latestStopped = new RingBuffer();
   readonly #sites = new Map<string, RefusedSite>();
+  #cacheHits = 0;
 
   constructor(now: () => number = Date.now) {
     this.#now = now;
@@ -69,15 +81,24 @@ export class Activity {
     if (slot?.second !== second) slot = this.#seconds[second % KEPT_SECONDS] = { second, counts: noCounts() };
     slot.counts[record.outcome]++;
     this.#totals[record.outcome]++;
+    if (record.cache !== undefined) this.#cacheHits++;
     this.#latest.add(record);
     if (record.outcome !== 'allowed') this.#latestStopped.add(record);
-    if (record.outcome === 'refused') this.#countRefusal(record);
+    if (record.outcome === 'refused' && !NOT_ABOUT_SITE.includes(record.code)) this.#countRefusal(record);
   }
 
-  snapshot(minutes: number): Snapshot {
+  /** One of the latest records. */
+  find(id: string): AuditRecord | undefined {
+    return [...this.#latest.newestFirst(), ...this.#latestStopped.newestFirst()].find(
+      (each) => each.id === id,
+    );
+  }
+
+  snapshot(minutes: number): ActivitySnapshot {
     return {
       since: this.#since,
       totals: { ...this.#totals },
+      cacheHits: this.#cacheHits,
       timeline: this.#timeline(minutes),
       latest: this.#latest.newestFirst(),
       latestStopped: this.#latestStopped.newestFirst(),
@@ -110,7 +131,7 @@ export class Activity {
     return [...this.#sites.values()].reverse().sort((a, b) => b.refusals - a.refusals);
   }
 
-  #timeline(stepSeconds: number): Snapshot['timeline'] {
+  #timeline(stepSeconds: number): ActivitySnapshot['timeline'] {
     // Columns start at multiples of their width, so that they keep their height as time passes.
     const first = (Math.floor(this.#now() / 1000 / stepSeconds) - (COLUMNS - 1)) * stepSeconds;
     const columns = Array.from({ length: COLUMNS }, noCounts);

@@ -1,13 +1,12 @@
 import { createWriteStream, openSync } from 'node:fs';
 import type { Writable } from 'node:stream';
-import { messageOf, UsageError } from '../config/usage-error.js';
+import { messageOf, Outage, UsageError } from '../config/errors.js';
 import { forTerminal } from '../refusal/escape.js';
-import { Outage } from '../store/outage.js';
 import type { AuditRecord } from './record.js';
 
 const FLUSH_MS = 20;
 const LAST_FLUSH_MS = 2000;
-const MOST_UNWRITTEN_BYTES = 8 << 20;
+const MAX_UNWRITTEN_BYTES = 8 << 20;
 
 /**
  * One line for each request, written in batches. A reader that stalls or goes away never holds up a request:
@@ -17,7 +16,7 @@ export class AuditLog {
   dropped = 0;
   readonly #file: string | undefined;
   readonly #outage: Outage;
-  readonly #format: (record: AuditRecord) => string;
+  readonly #isForPerson: boolean;
   #stream: Writable;
   #lines: string[] = [];
   #timer: NodeJS.Timeout | undefined;
@@ -26,12 +25,13 @@ export class AuditLog {
   constructor(file: string | undefined, warn: (line: string) => void) {
     this.#file = file;
     this.#outage = new Outage('The audit log', warn);
-    this.#format = file === undefined && process.stdout.isTTY ? readableLine : JSON.stringify;
+    this.#isForPerson = file === undefined && process.stdout.isTTY;
     this.#stream = this.#open();
   }
 
-  record(record: AuditRecord): void {
-    this.#lines.push(this.#format(record));
+  /** `line` is the record as JSON. */
+  record(record: AuditRecord, line: string): void {
+    this.#lines.push(this.#isForPerson ? readableLine(record) : line);
     this.#timer ??= setTimeout(() => this.#flush(), FLUSH_MS);
   }
 
@@ -57,7 +57,7 @@ export class AuditLog {
       const file = this.#file;
       const stream =
         file === undefined ? process.stdout : createWriteStream(file, { fd: openSync(file, 'a', 0o640) });
-      // Each write's own callback hears of the error.
+      // Each write's own callback gets the error.
       return stream.on('error', () => {});
     } catch (error) {
       throw new UsageError(`Cannot open the audit log (audit.file): ${messageOf(error)}.`);
@@ -79,7 +79,7 @@ export class AuditLog {
     } catch (error) {
       return drop(error);
     }
-    if (this.#stream.writableLength > MOST_UNWRITTEN_BYTES) return drop('its reader is not keeping up');
+    if (this.#stream.writableLength > MAX_UNWRITTEN_BYTES) return drop('its reader is not keeping up');
     this.#stream.write(`${lines.join('\n')}\n`, (error) => (error ? drop(error) : this.#outage.end()));
   }
 }

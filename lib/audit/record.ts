@@ -1,8 +1,16 @@
 import type { RefusalCode } from '../refusal/catalogue.js';
-import type { Rule } from '../refusal/refusal.js';
+import type { Evidence, Rule } from '../refusal/refusal.js';
+import type { Use } from '../terms/uses.js';
 
 /** `refused` is a rule's or the proxy's "no"; `failed` is a request that was allowed and then broke off. */
 export type Outcome = 'allowed' | 'refused' | 'failed';
+
+/** What a site asks for a page, or has charged for it. `amount` is a decimal. */
+export interface Quote {
+  readonly scheme: 'pay-per-crawl' | 'rsl' | 'tollbit' | 'x402' | 'unknown';
+  readonly amount?: string;
+  readonly currency?: string;
+}
 
 /** What became of one request. It never holds a password, a cookie, `Authorization` or URL userinfo. */
 export interface AuditRecord {
@@ -17,20 +25,43 @@ export interface AuditRecord {
   readonly status: number;
   readonly code?: RefusalCode;
   readonly detail?: string;
+  /** The statement that refused, or the Allow line that decided. */
   readonly rule?: Rule;
+  /** The flag with which the operator could mend the refusal, such as `--service api.example.com`. */
+  readonly fix?: string;
   /** The URL of the document that refused. */
   readonly source?: string;
   readonly agent?: string;
+  /** Those that the request was judged for. */
+  readonly uses?: readonly Use[];
   readonly keyId?: string;
   /** The refusal that the operator's rules would have given, had their mode not been `observe`. */
   readonly observed?: RefusalCode;
   readonly service?: true;
   /** The URLs of the licences that governed. */
   readonly licences?: readonly string[];
+  /** The agent owes the publisher credit. */
+  readonly attribution?: true;
   readonly telemetryId?: string;
+  /** Of the signature. */
+  readonly nonce?: string;
+  readonly cache?: 'hit' | 'collapsed';
+  /** The name of the account that the request was made under. */
+  readonly account?: string;
+  /** What the site asked for with a 402. */
+  readonly payment?: Quote;
+  readonly paid?: Quote;
   /** Body bytes relayed to the client. */
   readonly bytes: number;
   /** From arrival to the last byte, and the part of that spent waiting for the host's turn. */
   readonly ms: number;
   readonly waitedMs?: number;
+  /** Hex, of the relayed body, with `audit.hashBodies`. */
+  readonly sha256?: string;
+  /** The kind of a request that the proxy made for itself. Such records go to the history alone. */
+  readonly probe?: string;
+  /** For the probe `retry`, the id of the agent's request that it was an earlier attempt of. */
+  readonly parent?: string;
+  /** The documents that governed. They come last in a line, where a search can pass over them. */
+  readonly terms?: readonly Evidence[];
 }

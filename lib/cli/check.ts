@@ -1,16 +1,17 @@
-import { withChecker } from '../check.js';
-import { UsageError } from '../config/usage-error.js';
-import { parseTypedUrl, type Verdict } from '../proxy/check.js';
+import { checkWithEvidence, type Verdict } from '../pipeline/check.js';
 import { forTerminal } from '../refusal/escape.js';
-import { problemLines, ruleLine } from '../refusal/terminal.js';
-import { defineCommand, settingsFor } from './command.js';
-import { type VisitOptions, visitSettings, withVisitFlags } from './visit-flags.js';
+import type { Evidence } from '../refusal/refusal.js';
+import {
+  type CheckingOptions,
+  describeCopy,
+  forEachUrl,
+  PAGE_CAVEAT,
+  verdictLines,
+  withCheckingFlags,
+} from './checking.js';
+import { defineCommand } from './command.js';
 
-interface Options extends VisitOptions {
-  readonly json?: boolean;
-}
-
-export const command = withVisitFlags(
+export const command = withCheckingFlags(
   defineCommand(
     'check',
     'Decide URLs without requesting their pages.',
@@ -21,44 +22,19 @@ export const command = withVisitFlags(
   .option('--json', 'print one JSON line for each URL')
   .action(check);
 
-async function check(urls: string[], options: Options): Promise<void> {
-  const settings = settingsFor(options, visitSettings(options));
-  const unparsed = urls.findIndex((url) => !parseTypedUrl(url));
-  if (unparsed >= 0)
-    throw new UsageError(`URL ${unparsed + 1} is not an http or https URL with a valid host.`);
-
+async function check(urls: string[], options: CheckingOptions): Promise<void> {
   let isAnyAllowed = false;
-  await withChecker(settings, async (decide) => {
-    for (const url of urls) {
-      const verdict = await decide(url);
-      console.log(options.json ? JSON.stringify(verdict) : readable(verdict));
-      if (!verdict.allowed) process.exitCode = 1;
-      else isAnyAllowed ||= !verdict.service;
-    }
+  await forEachUrl(urls, options, async (runtime, target, agent) => {
+    const { verdict, terms } = await checkWithEvidence(runtime, target.href, agent);
+    console.log(options.json ? JSON.stringify({ ...verdict, terms }) : readable(verdict, terms));
+    if (!verdict.allowed) process.exitCode = 1;
+    else isAnyAllowed ||= !verdict.service;
   });
-  if (isAnyAllowed && !options.json)
-    console.log('Terms sent with a page itself are not known until it is fetched.');
+  if (isAnyAllowed && !options.json) console.log(PAGE_CAVEAT);
 }
 
-function readable(verdict: Verdict): string {
-  const { url, refusal } = verdict;
-  const lines = refusal ? problemLines(refusal) : grantLines(verdict);
-  return `${[`${refusal ? 'refused' : 'allowed'}  ${url}`, ...lines.map((line) => `  ${line}`)].map(forTerminal).join('\n')}\n`;
-}
-
-function grantLines(verdict: Verdict): string[] {
-  const { url, requestUrl, service, source, rule, crawlDelaySeconds, licences = [], reports = [] } = verdict;
-  const rows = [
-    ['Fetched', requestUrl !== url && `as ${requestUrl}`],
-    ['Service', service && "the operator has an account there, so no site's terms apply"],
-    ['Rule', source && (rule ? ruleLine(rule) : 'no line of robots.txt refuses it')],
-    ['Source', source && `${source.url}${source.stale ? ' (an older copy: the site is failing)' : ''}`],
-    ['Pace', crawlDelaySeconds && `one request in ${crawlDelaySeconds} s (Crawl-delay)`],
-    ...licences.map(({ url, attribution }) => [
-      'Licence',
-      `${url}${attribution ? ' (attribution required)' : ''}`,
-    ]),
-    ...reports.map((endpoint) => ['Report', `each retrieval, to ${endpoint}`]),
-  ];
-  return rows.flatMap(([label, text]) => (text ? `${String(label).padEnd(9)}${text}` : []));
+function readable(verdict: Verdict, terms: readonly Evidence[] = []): string {
+  const copies = terms.map((copy) => `Copy     ${copy.url}, ${describeCopy(copy)}`);
+  const lines = [...verdictLines(verdict), ...copies].map((line) => `  ${line}`);
+  return `${[`${verdict.allowed ? 'allowed' : 'refused'}  ${verdict.url}`, ...lines].map(forTerminal).join('\n')}\n`;
 }

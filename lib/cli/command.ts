@@ -1,6 +1,8 @@
 import { Command } from 'commander';
+import { UsageError } from '../config/errors.js';
 import { loadSettings } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
+import { parseService } from '../config/services.js';
 
 export interface CommonOptions {
   readonly config?: string;
@@ -25,4 +27,56 @@ export function settingsFor(options: CommonOptions, flags: Record<string, unknow
 /** Gathers a flag that may be repeated, or hold a list with commas. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(',')];
+}
+
+export interface CrawlerOptions extends CommonOptions {
+  readonly use?: string[];
+  readonly productToken?: string;
+  readonly allowPrivate?: string[];
+}
+
+/** The flags that give the crawler's name, its uses, and the private addresses that it may reach. */
+export function withCrawlerFlags(command: Command): Command {
+  return command
+    .option('--use <use>', 'what pages are for: ai-input, ai-train, ai-index or search; repeatable', repeated)
+    .option('--product-token <name>', 'the name that robots.txt addresses')
+    .option(
+      '--allow-private <cidr>',
+      'a private range, address or host that may be reached; repeatable',
+      repeated,
+    );
+}
+
+export function crawlerSettings({
+  use,
+  productToken,
+  allowPrivate,
+}: CrawlerOptions): Record<string, unknown> {
+  return { use, 'identity.productToken': productToken, 'network.allowPrivate': allowPrivate };
+}
+
+/** The options of a command that starts a proxy. */
+export interface ServingFlags extends CrawlerOptions {
+  readonly service?: string[];
+}
+
+export function withServingFlags(command: Command): Command {
+  return withCrawlerFlags(command).option(
+    '--service <host>',
+    'add a host, *.host, @models, @packages or http://host to the setting services; repeatable',
+    repeated,
+  );
+}
+
+/** As `settingsFor`. Unlike other flags, `--service` adds to its setting and does not replace it. */
+export function servingSettings(options: ServingFlags, flags: Record<string, unknown>): Settings {
+  const settings = settingsFor(options, { ...crawlerSettings(options), ...flags });
+  const added = (options.service ?? []).map((text) => {
+    const service = parseService(text.trim());
+    if (service) return service;
+    throw new UsageError(
+      `--service takes a host such as api.example.com, '*.example.com', @models, @packages or http://wiki.corp, not ${JSON.stringify(text)}.`,
+    );
+  });
+  return { ...settings, services: [...settings.services, ...added] };
 }

@@ -1,6 +1,6 @@
+import { UsageError } from '../config/errors.js';
 import { parsePublishedOrigin } from '../config/hosts.js';
 import { readTextFile } from '../config/text-file.js';
-import { UsageError } from '../config/usage-error.js';
 import { withHubName } from '../identity/credentials.js';
 import { connect } from '../identity/enrolment/connect.js';
 import { forTerminal } from '../refusal/escape.js';
@@ -11,7 +11,7 @@ interface Options extends CommonOptions {
   readonly tokenFile?: string;
 }
 
-const LONGEST_TOKEN = 200;
+const MAX_TOKEN_LENGTH = 200;
 
 export const command = defineCommand(
   'connect',
@@ -50,7 +50,7 @@ function tokenIn({ token, tokenFile }: Options): string {
   if ((token === undefined) === (tokenFile === undefined))
     throw new UsageError('Give either --token or --token-file.');
   const text = (token ?? readTextFile(tokenFile ?? '', 'the token file')).trim();
-  if (!/^\S+$/.test(text) || text.length > LONGEST_TOKEN) {
+  if (!/^\S+$/.test(text) || text.length > MAX_TOKEN_LENGTH) {
     throw new UsageError('That is not a token: "goodguest hub invite" prints one, as a single word.');
   }
   return text;

@@ -1,7 +1,7 @@
 import { auditDirectory } from '../verifier/audit.js';
 import { namedDirectory, retrieveDirectory, retriever } from '../verifier/retrieve.js';
 import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
-import { describeAudit } from './report/audit.js';
+import { describeAudit } from './report.js';
 
 interface Options extends CommonOptions {
   readonly allowPrivate?: string[];

@@ -1,4 +1,4 @@
-import { disconnect } from '../identity/enrolment/disconnect.js';
+import { disconnect } from '../identity/enrolment/connect.js';
 import { type CommonOptions, defineCommand, settingsFor } from './command.js';
 
 export const command = defineCommand(
@@ -8,9 +8,9 @@ export const command = defineCommand(
 )
   .option('--force', 'delete the key even if the hub cannot be told')
   .action(async (options: CommonOptions & { force?: boolean }) => {
-    const departure = await disconnect(settingsFor(options), options.force ?? false);
-    if (!departure) return console.log('This proxy is not connected to a hub.');
-    const { hubUrl, keyId, failure } = departure;
+    const result = await disconnect(settingsFor(options), options.force ?? false);
+    if (!result) return console.log('This proxy is not connected to a hub.');
+    const { hubUrl, keyId, failure } = result;
     if (!failure)
       return console.log(`Disconnected from ${hubUrl}: the key ${keyId} is unlisted and deleted.`);
     if (options.force) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { UsageError } from '../config/usage-error.js';
-import { VERSION } from '../config/version.js';
+import { UsageError } from '../config/errors.js';
+import { VERSION } from '../config/package.js';
 
 type Load = () => Promise<{ command: Command }>;
 
@@ -9,11 +9,18 @@ type Load = () => Promise<{ command: Command }>;
 const COMMANDS = new Map<string, Load>([
   ['serve', () => import('./serve.js')],
   ['check', () => import('./check.js')],
+  ['terms', () => import('./terms.js')],
+  ['forget', () => import('./forget.js')],
   ['demo', () => import('./demo.js')],
 
   ['run', () => import('./run.js')],
+  ['mcp', () => import('./mcp.js')],
   ['shims', () => import('./shims.js')],
   ['doctor', () => import('./doctor.js')],
+
+  ['log', () => import('./log.js')],
+  ['why', () => import('./why.js')],
+  ['spend', () => import('./spend.js')],
 
   ['keys', () => import('./keys.js')],
   ['status', () => import('./status.js')],
@@ -32,7 +39,7 @@ const program = new Command('goodguest')
   .enablePositionalOptions()
   .exitOverride();
 
-// A reader that has had enough, such as `head`, is no failure. The audit log hears its own errors.
+// A reader that has had enough, such as `head`, is no failure. The audit log handles its own errors.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE' && process.stdout.listenerCount('error') === 1) throw error;
 });

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Address } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
-import { UsageError } from '../config/usage-error.js';
-import { warn } from '../config/warn.js';
-import { type Serving, startServing } from '../start.js';
+import { UsageError, warn } from '../config/errors.js';
+import { type Serving, type ServingOptions, startServing } from '../frontends/serving.js';
 
 const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
 
@@ -11,21 +10,23 @@ const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
 export async function startPrivateProxy(
   settings: Settings,
   agentName?: string,
-): Promise<Pick<Serving, 'url' | 'close'>> {
+  options: ServingOptions = {},
+): Promise<Serving> {
   const [name, agent] = chooseAgent(settings.agents, agentName) ?? [];
   // The agent gets a password for this run alone, and never learns the one that other proxies take.
   const password = randomUUID();
-  const agents = name && agent ? { [name]: { use: agent.use, rules: agent.rules, password } } : {};
+  const agents = name && agent ? { [name]: { ...agent, password, passwordFile: undefined } } : {};
   const start = (listen: Address): Promise<Serving> =>
     startServing(
       {
         ...settings,
         agents,
         listen: ANY_PORT,
-        admin: { ...settings.admin, listen: ANY_PORT },
+        // The agent can reach this port, and must not read the history or check past its own rules.
+        admin: { ...settings.admin, listen: ANY_PORT, password: randomUUID(), passwordFile: undefined },
         identity: { ...settings.identity, listen },
       },
-      { quiet: true },
+      { ...options, quiet: true },
     );
 
   // Sites look for the key where identity.url leads. If that port is taken, another run or `serve` answers there.
@@ -35,8 +36,8 @@ export async function startPrivateProxy(
   const { signsPublicSites, summary } = serving.describe();
   if (!signsPublicSites) warn(summary);
   return {
+    ...serving,
     url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,
-    close: serving.close,
   };
 }
 

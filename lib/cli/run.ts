@@ -1,75 +1,101 @@
-import { Option } from 'commander';
-import { UsageError } from '../config/usage-error.js';
-import { warn } from '../config/warn.js';
-import { type Ending, endAs, runAgent } from '../preload/agent.js';
-import { LOADED, proxyVariables, shimVariables } from '../preload/node/environment.cjs';
-import { BYPASS_VARIABLES, firstSet, parseProxy, PROXY_VARIABLES } from '../preload/node/proxy.cjs';
-import { requireShims } from '../preload/shims.js';
-import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
+import { messageOf, UsageError, warn } from '../config/errors.js';
+import { proxyVariables, shimVariables } from '../shims/node/environment.cjs';
+import { BYPASS_VARIABLES, firstSet, parseProxy, type ProxyConfig } from '../shims/node/proxy.cjs';
+import { type ExitStatus, exitWith, runAgent } from './agent-process.js';
+import { defineCommand, repeated } from './command.js';
+import { openPrivateProxy, type ProxyFlags, runningProxy, withProxyFlags } from './proxy-flags.js';
+import { followRefusalFile, type RefusalFile } from './refusal-file.js';
+import { RefusalNotes } from './refusal-notes.js';
+import { requireShims } from './shims.js';
 
-interface Options extends CommonOptions {
-  readonly proxy?: string;
+interface RunOptions extends ProxyFlags {
   readonly direct?: string[];
-  readonly allowPrivate?: string[];
-  readonly agent?: string;
-  readonly log?: string;
+  readonly isolate?: boolean;
+  readonly quiet?: boolean;
 }
 
-export const command = defineCommand(
-  'run',
-  "Run an unmodified agent behind the proxy, and exit with the agent's status.",
-  'goodguest run -- python agent.py',
+type AgentCommand = readonly [program: string, ...args: string[]];
+
+export const command = withProxyFlags(
+  defineCommand(
+    'run',
+    "Run an unmodified agent behind the proxy, and exit with the agent's status.",
+    'goodguest run --service @models -- python agent.py',
+  ),
 )
   .usage('[options] -- <command...>')
   .argument('<command...>', 'the agent, and its arguments')
-  .option('--proxy <url>', 'use this running proxy, and start no private one')
   .option('--direct <host>', 'a host or range to add to NO_PROXY; repeatable', repeated)
-  .addOption(
-    privateOption(
-      '--allow-private <cidr>',
-      'a private range, address or host that may be reached; repeatable',
-    ).argParser(repeated),
-  )
-  .addOption(privateOption('--agent <name>', 'the entry of the setting agents to run as'))
-  .addOption(privateOption('--log <file>', 'append the audit log to this file'))
+  .option('--isolate', "Linux: make the proxy and the --direct hosts the agent's only network")
+  .option('--quiet', 'print no notes on refusals')
   .passThroughOptions()
   .action(run);
 
-function privateOption(flags: string, description: string): Option {
-  return new Option(flags, `private proxy: ${description}`).conflicts('proxy');
-}
-
-async function run([program, ...args]: string[], options: Options): Promise<void> {
+async function run([program, ...args]: string[], options: RunOptions): Promise<void> {
   if (!program)
     throw new UsageError('The command is empty; name the agent, as in "goodguest run -- python agent.py".');
   requireShims();
-  const bypassList = [firstSet(process.env, BYPASS_VARIABLES), ...(options.direct ?? [])].filter(Boolean);
-  const runBehind = (url: string): Promise<Ending> =>
-    runAgent(program, args, {
-      ...process.env,
-      ...proxyVariables(url, bypassList.join(',')),
-      ...shimVariables(process.env),
-    });
-
-  const given = options.proxy ?? outerProxy();
-  if (given !== undefined) {
-    const proxy = parseProxy(given.trim());
-    if (!proxy) throw new UsageError('--proxy takes a URL such as http://NAME:PASSWORD@127.0.0.1:8080.');
-    return endAs(await runBehind(proxy.url));
-  }
-
-  const settings = settingsFor(options, {
-    'network.allowPrivate': options.allowPrivate,
-    'audit.file': options.log,
-  });
-  const { startPrivateProxy } = await import('./private-proxy.js');
-  const proxy = await startPrivateProxy(settings, options.agent);
-  endAs(await runBehind(proxy.url).finally(proxy.close));
+  const agent = [program, ...args] as const;
+  const running = runningProxy(options);
+  const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
+  const status = await (running
+    ? runBehindRunning(running, agent, options, notes)
+    : runBehindPrivate(agent, options, notes));
+  notes?.end();
+  exitWith(status);
 }
 
-/** A private proxy started from behind another would be a way around that one. */
-function outerProxy(): string | undefined {
-  if (!(LOADED in globalThis)) return undefined;
-  warn('This run is already behind a proxy, so it uses that one and its settings.');
-  return firstSet(process.env, PROXY_VARIABLES);
+async function runBehindPrivate(
+  agent: AgentCommand,
+  options: RunOptions,
+  notes?: RefusalNotes,
+): Promise<ExitStatus> {
+  const proxy = await openPrivateProxy(options, {
+    isUnderRun: true,
+    onRecord({ code, url, fix, detail }) {
+      // The agent has the right password, but some clients send it only once they are challenged.
+      if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });
+    },
+  });
+  return runBehind(parseProxy(proxy.url) as ProxyConfig, agent, options).finally(proxy.close);
+}
+
+async function runBehindRunning(
+  proxy: ProxyConfig,
+  agent: AgentCommand,
+  options: RunOptions,
+  notes?: RefusalNotes,
+): Promise<ExitStatus> {
+  // Inside another run, that one prints the notes.
+  if (options.proxy === undefined) return runBehind(proxy, agent, options);
+  let file: RefusalFile | undefined;
+  try {
+    file = notes && followRefusalFile((refusal) => notes.add(refusal));
+  } catch (error) {
+    warn(`There will be no notes on refusals, as they need a temporary file: ${messageOf(error)}.`);
+  }
+  return runBehind(proxy, agent, options, { _GOODGUEST_REFUSALS: file?.path }).finally(() => file?.close());
+}
+
+async function runBehind(
+  proxy: ProxyConfig,
+  agent: AgentCommand,
+  { direct = [], isolate }: RunOptions,
+  variables?: NodeJS.ProcessEnv,
+): Promise<ExitStatus> {
+  const isolation = isolate
+    ? await (await import('./isolation/isolate.js')).isolate(proxy, direct)
+    : undefined;
+  try {
+    const bypassList = [firstSet(process.env, BYPASS_VARIABLES), ...direct].filter(Boolean).join(',');
+    const env = {
+      ...process.env,
+      ...variables,
+      ...proxyVariables(isolation?.proxyUrl ?? proxy.url, bypassList),
+    };
+    const [program, ...args] = isolation?.commandFor(agent) ?? agent;
+    return await runAgent(program, args, { ...env, ...shimVariables(env) });
+  } finally {
+    isolation?.close();
+  }
 }

@@ -1,19 +1,17 @@
 import { once } from 'node:events';
+import { messageOf, warn } from '../config/errors.js';
 import { isLoopback } from '../config/hosts.js';
+import { VERSION } from '../config/package.js';
 import type { Settings } from '../config/schema.js';
-import { messageOf } from '../config/usage-error.js';
-import { VERSION } from '../config/version.js';
-import { warn } from '../config/warn.js';
-import { type Serving, startServing } from '../start.js';
-import { defineCommand, settingsFor } from './command.js';
+import { type Serving, startServing } from '../frontends/serving.js';
+import { defineCommand, type ServingFlags, servingSettings, withServingFlags } from './command.js';
 import { tuneHeap } from './heap.js';
-import { type VisitOptions, visitSettings, withVisitFlags } from './visit-flags.js';
 
-interface Options extends VisitOptions {
+interface ServeOptions extends ServingFlags {
   readonly listen?: string;
 }
 
-export const command = withVisitFlags(
+export const command = withServingFlags(
   defineCommand(
     'serve',
     'Run the proxy.',
@@ -23,8 +21,8 @@ export const command = withVisitFlags(
   .option('--listen <host:port>', 'where the proxy listens')
   .action(serve);
 
-async function serve(options: Options): Promise<void> {
-  const read = (): Settings => settingsFor(options, { listen: options.listen, ...visitSettings(options) });
+async function serve(options: ServeOptions): Promise<void> {
+  const read = (): Settings => servingSettings(options, { listen: options.listen });
   const settings = read();
   // Both are listened for from the start, so that neither ends the process half started.
   const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
@@ -34,7 +32,7 @@ async function serve(options: Options): Promise<void> {
   const serving = await starting;
   tuneHeap();
   warnIfOpen(settings);
-  console.error(greeting(serving));
+  console.error(startupMessage(serving));
   await stopped;
   await serving.close();
   // A stdout that nobody reads, or a DNS lookup that hangs, would keep the process alive.
@@ -43,23 +41,28 @@ async function serve(options: Options): Promise<void> {
 
 function reload(serving: Serving, read: () => Settings): void {
   try {
-    const settings = read();
-    serving.reload(settings);
+    serving.reload(read);
     warn('The settings are reloaded.');
-    warnIfOpen(settings);
+    warnIfOpen(serving.settings());
   } catch (error) {
     warn(`The old settings stay in force. ${messageOf(error)}`);
   }
 }
 
-function warnIfOpen({ listen, agents }: Settings): void {
-  if (isLoopback(listen.host) || Object.keys(agents).length > 0) return;
-  warn(
-    `Warning: the proxy listens on ${listen.host} with no agents set, so anyone who can reach it can send requests under its name.`,
-  );
+function warnIfOpen({ listen, agents, admin }: Settings): void {
+  if (!isLoopback(listen.host) && Object.keys(agents).length === 0) {
+    warn(
+      `Warning: the proxy listens on ${listen.host} with no agents set, so anyone who can reach it can send requests under its name.`,
+    );
+  }
+  if (!isLoopback(admin.listen.host) && (admin.password ?? admin.passwordFile) === undefined) {
+    warn(
+      `Warning: the admin listener is on ${admin.listen.host} with no admin.password, so anyone who can reach it can read the history and have the proxy contact sites.`,
+    );
+  }
 }
 
-function greeting({ url, identityUrl, adminUrl, settings, describe }: Serving): string {
+function startupMessage({ url, identityUrl, adminUrl, settings, describe }: Serving): string {
   const { identity, use, agents } = settings();
   const { keyId, summary } = describe();
   const [agent] = Object.keys(agents);

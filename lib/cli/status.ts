@@ -2,7 +2,7 @@ import { localUrl } from '../config/listen.js';
 import type { Settings } from '../config/schema.js';
 import { PROOF_MARGIN_SECONDS } from '../identity/enrolment/protocol.js';
 import { type Enrolment, enrolmentFile } from '../identity/enrolment/record.js';
-import { type Checked, checkStanding, recordStanding } from '../identity/enrolment/standing.js';
+import { type StandingCheck, updateStanding } from '../identity/enrolment/standing.js';
 import { type Description, openIdentity, withHubName } from '../identity/identity.js';
 import { formatSeconds, toSeconds } from '../signature/lifetimes.js';
 import { type CommonOptions, defineCommand, settingsFor } from './command.js';
@@ -70,11 +70,12 @@ function summaryOf(
   return summary;
 }
 
-async function currentEnrolment(settings: Settings, { offline }: Options): Promise<Checked | undefined> {
+async function currentEnrolment(
+  settings: Settings,
+  { offline }: Options,
+): Promise<StandingCheck | undefined> {
   const file = enrolmentFile(settings.stateDir);
   const enrolment = file.read();
   if (!enrolment || offline || enrolment.revoked?.isFinal) return enrolment && { enrolment };
-  const checked = await checkStanding(enrolment, { connectTo: settings.network.connectTo, now: Date.now });
-  if (checked.enrolment !== enrolment) recordStanding(file, checked.enrolment);
-  return checked;
+  return updateStanding(file, enrolment, { settings, now: Date.now });
 }

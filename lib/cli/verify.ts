@@ -1,31 +1,33 @@
 import { Resolver } from 'node:dns/promises';
+import { existsSync } from 'node:fs';
 import { isIP } from 'node:net';
+import { UsageError } from '../config/errors.js';
 import { formatAddress, parseAddress, parseHostname } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
 import { readTextFile } from '../config/text-file.js';
-import { UsageError } from '../config/usage-error.js';
+import type { IpAddress } from '../http/address.js';
 import { forTerminal } from '../refusal/escape.js';
 import { toSeconds } from '../signature/lifetimes.js';
 import type { KeySet } from '../signature/verify/key-set.js';
-import { addressChecker, type CheckAddress } from '../verifier/addresses.js';
-import { type IpAddress, parseIp } from '../verifier/ip-list.js';
+import { AddressChecker, type AddressSource } from '../verifier/addresses.js';
+import { isName } from '../verifier/claim.js';
+import { parseIp } from '../verifier/ip-list.js';
 import { parseOwnJson } from '../verifier/json.js';
-import { verifyLog } from '../verifier/log.js';
 import { retriever } from '../verifier/retrieve.js';
 import { type LogEntry, readSavedFile } from '../verifier/saved/file.js';
 import { parseTime, type SavedRequest, TIME_FORMS } from '../verifier/saved/record.js';
+import { type VerifyChecks, verifyLog, verifySaved } from '../verifier/saved/verify.js';
 import { givenKeys, Trust } from '../verifier/trust.js';
-import { type Checks, verifySaved } from '../verifier/verify-saved.js';
 import { type CommonOptions, defineCommand, repeated, settingsFor } from './command.js';
-import { describeFinding, describeSummary } from './report/verification.js';
+import { describeSummary, describeVerification } from './report.js';
 
 interface Options extends CommonOptions {
   readonly trust?: string[];
   readonly keys?: string;
   readonly at?: number;
   readonly ip?: IpAddress;
-  readonly ipList?: string[];
-  readonly rdns?: string[];
+  readonly ipList?: AddressSource[];
+  readonly rdns?: AddressSource[];
   readonly dnsServer?: string;
   readonly allowPrivate?: string[];
   readonly json?: boolean;
@@ -42,15 +44,15 @@ export const command = defineCommand(
   .option(
     '--at <time>',
     'judge at this time (default: the recorded time, or now)',
-    taking('--at', parseTime, TIME_FORMS),
+    flagParser('--at', parseTime, TIME_FORMS),
   )
-  .option('--ip <address>', 'where an unsigned request came from', taking('--ip', parseIp, 'an IP address'))
-  .option('--ip-list <url|file>', "accept unsigned requests from an operator's ranges (repeatable)", repeated)
-  .option('--rdns <domain>', 'accept unsigned requests from hosts in this domain (repeatable)', repeated)
+  .option('--ip <address>', 'where the request came from', flagParser('--ip', parseIp, 'an IP address'))
+  .option('--ip-list <name=url|file>', 'the address ranges of the bot with this name (repeatable)', sources)
+  .option('--rdns <name=domain>', 'the domain of the hosts of the bot with this name (repeatable)', sources)
   .option(
     '--dns-server <address>',
     "ask this server for --rdns (default: the system's)",
-    taking('--dns-server', parseServer, 'an IP address, with or without a port'),
+    flagParser('--dns-server', parseServer, 'an IP address, with or without a port'),
   )
   .option('--allow-private <cidr>', 'let a directory or list be at these addresses (repeatable)', repeated)
   .option('--json', 'print one JSON line for each request; a log ends with a summary')
@@ -59,7 +61,7 @@ export const command = defineCommand(
     const keys = options.keys === undefined ? undefined : readKeys(options.keys);
     const checks = {
       trust: new Trust(options.trust ?? [], keys, settings),
-      checkAddress: addressCheck(options, settings),
+      addresses: addressChecker(options, settings),
     };
     const file = await readSavedFile(path);
     const isVerified = await ('log' in file
@@ -68,23 +70,23 @@ export const command = defineCommand(
     process.exitCode = isVerified ? 0 : 1;
   });
 
-async function runOne(saved: SavedRequest, checks: Checks, options: Options): Promise<boolean> {
+async function runOne(saved: SavedRequest, checks: VerifyChecks, options: Options): Promise<boolean> {
   const { at = saved.at ?? toSeconds(Date.now()), ip = saved.ip } = options;
-  const finding = await verifySaved({ ...saved, at, ip }, { ...checks, diagnose: true });
-  if (finding.outcome === 'unsigned' && checks.checkAddress && !ip) {
+  const verification = await verifySaved({ ...saved, at, ip }, { ...checks, diagnose: true });
+  if (verification.outcome === 'unsigned' && checks.addresses && !ip) {
     throw new UsageError(
       '--ip-list and --rdns need the address that the request came from: give it in --ip.',
     );
   }
-  console.log(options.json ? JSON.stringify(finding) : describeFinding(finding));
-  return finding.outcome === 'verified';
+  console.log(options.json ? JSON.stringify(verification) : describeVerification(verification));
+  return verification.outcome === 'verified';
 }
 
-async function runLog(log: Iterable<LogEntry>, checks: Checks, options: Options): Promise<boolean> {
+async function runLog(log: Iterable<LogEntry>, checks: VerifyChecks, options: Options): Promise<boolean> {
   const { at = toSeconds(Date.now()), ip, json } = options;
-  const summary = await verifyLog(log, checks, { at, ip }, (finding) => {
-    if (json) console.log(JSON.stringify(finding));
-    else if ('error' in finding) console.error(forTerminal(finding.error));
+  const summary = await verifyLog(log, checks, { at, ip }, (verification) => {
+    if (json) console.log(JSON.stringify(verification));
+    else if ('error' in verification) console.error(forTerminal(verification.error));
   });
   console.log(json ? JSON.stringify({ summary }) : describeSummary(summary, at));
   const { requests, unreadable, outcomes } = summary;
@@ -96,19 +98,41 @@ function readKeys(path: string): KeySet {
   return givenKeys(parseOwnJson(readTextFile(path, 'the JWK Set'), name), name);
 }
 
-function addressCheck(
+/** Gathers `NAME=VALUE`, or a bare value. In a list with commas, a name holds until the next one. */
+function sources(text: string, earlier: AddressSource[] = []): AddressSource[] {
+  let name: string | undefined;
+  const added = repeated(text).map((part) => {
+    const [before = '', after] = part.split(/=(.*)/s).map((half) => half.trim());
+    // A URL or a path may have "=" in it too.
+    if (after === undefined || /:\/\/|^\.*[/\\]/.test(before) || existsSync(part))
+      return { name, value: part };
+    if (!isName(before) || !after) {
+      throw new UsageError(
+        forTerminal(
+          `${JSON.stringify(part)} is not a bot's name, "=" and its list or domain, as in FernBot=ips.json.`,
+        ),
+      );
+    }
+    name = before;
+    return { name, value: after };
+  });
+  return [...earlier, ...added];
+}
+
+function addressChecker(
   { ip, ipList = [], rdns = [], dnsServer }: Options,
   settings: Settings,
-): CheckAddress | undefined {
+): AddressChecker | undefined {
   if (ipList.length + rdns.length === 0) {
     if (ip) throw new UsageError('--ip needs something to check the address against: --ip-list or --rdns.');
     return undefined;
   }
   const parseDomain = (text: string): string | undefined => parseHostname(text.trim().replace(/^\*?\./, ''));
-  const domains = rdns.map(taking('--rdns', parseDomain, 'a domain, such as crawl.example.com'));
+  const domainIn = flagParser('--rdns', parseDomain, 'a domain, such as FernBot=crawl.example.com');
+  const domains = rdns.map(({ name, value }) => ({ name, value: domainIn(value) }));
   const dns = new Resolver({ timeout: 2500, tries: 2 });
   if (dnsServer) dns.setServers([dnsServer]);
-  return addressChecker({ lists: ipList, domains, retrieve: retriever(settings), dns });
+  return new AddressChecker({ lists: ipList, domains, retrieve: retriever(settings), dns });
 }
 
 function parseServer(text: string): string | undefined {
@@ -116,7 +140,11 @@ function parseServer(text: string): string | undefined {
   return server && isIP(server.host) && server.port > 0 ? formatAddress(server) : undefined;
 }
 
-function taking<T>(flag: string, parse: (text: string) => T | undefined, takes: string): (text: string) => T {
+function flagParser<T>(
+  flag: string,
+  parse: (text: string) => T | undefined,
+  takes: string,
+): (text: string) => T {
   return (text) => {
     const value = parse(text);
     if (value === undefined) throw new UsageError(`${flag} takes ${takes}, not ${JSON.stringify(text)}.`);

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { parseOrigin } from '../terms/path/target.js';
+import { parseOrigin, parseUrl } from '../http/target.js';
 
 export interface Address {
   /** A name or an IP address, IPv6 without brackets. */
@@ -47,4 +47,10 @@ export function parsePublishedOrigin(text: string): string | undefined {
   const [, scheme, authority] = /^(https?):\/\/([^/?#@]+)\/?$/i.exec(text) ?? [];
   const origin = authority ? parseOrigin(scheme?.toLowerCase() === 'https', authority) : undefined;
   return origin && (origin.secure || isLoopback(origin.hostname)) ? origin.href : undefined;
+}
+
+/** A licence server's base URL in its one spelling: https, with no query and no slash at its end. */
+export function parseServerUrl(text: string): string | undefined {
+  const url = parseUrl(text);
+  return url?.origin.secure && !url.path.includes('?') ? url.href.replace(/\/$/, '') : undefined;
 }

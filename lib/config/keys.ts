@@ -2,14 +2,14 @@ import * as z from 'zod';
 import { schema } from './schema.js';
 
 /** What the schema says of one key. */
-export interface Key {
+export interface SettingKey {
   readonly path: readonly string[];
   readonly type: z.ZodType;
   /** Completes "<key> takes …". */
   readonly takes: string;
 }
 
-function keyOf(path: readonly string[], type: z.ZodType): Key {
+function keyOf(path: readonly string[], type: z.ZodType): SettingKey {
   if (type instanceof z.ZodDefault || type instanceof z.ZodPrefault || type instanceof z.ZodOptional) {
     return keyOf(path, type.unwrap() as z.ZodType);
   }
@@ -21,7 +21,7 @@ export function namesIn(type: z.ZodType): string[] {
 }
 
 /** The deepest key along `path`: for an item of a list, that is the list. */
-export function keyAt(path: readonly PropertyKey[]): Key {
+export function keyAt(path: readonly PropertyKey[]): SettingKey {
   let key = keyOf([], schema);
   for (const name of path.map(String)) {
     const { type } = key;
@@ -34,7 +34,7 @@ export function keyAt(path: readonly PropertyKey[]): Key {
 }
 
 /** Every key that holds a value, as opposed to further keys. */
-export function valueKeys(key: Key = keyAt([])): Key[] {
+export function valueKeys(key: SettingKey = keyAt([])): SettingKey[] {
   const names = namesIn(key.type);
   return names.length === 0 ? [key] : names.flatMap((name) => valueKeys(keyAt([...key.path, name])));
 }

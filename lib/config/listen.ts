@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server } from 'node:net';
 import { type Address, formatAddress } from './hosts.js';
-import { messageOf, UsageError } from './usage-error.js';
+import { messageOf, UsageError } from './errors.js';
 
 const CAUSES: Record<string, string> = {
   EADDRINUSE: 'the port is in use',

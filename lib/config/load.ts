@@ -1,14 +1,20 @@
-import { LineCounter, parseDocument } from 'yaml';
-import type * as z from 'zod';
-import { readEnvironment } from './environment.js';
-import { keyAt, namesIn } from './keys.js';
+import { LineCounter, parse, parseDocument } from 'yaml';
+import * as z from 'zod';
+import { messageOf, UsageError } from './errors.js';
+import { keyAt, namesIn, type SettingKey, valueKeys } from './keys.js';
 import { schema, type Settings } from './schema.js';
 import { readTextFile } from './text-file.js';
-import { messageOf, UsageError } from './usage-error.js';
 
 type Tree = Record<string, unknown>;
 
-const SECRET_KEYS = ['agents', 'store'];
+const SECRET_KEYS = [
+  'agents',
+  'store',
+  'network.parentProxy',
+  'accounts',
+  'licenceServers',
+  'admin.password',
+];
 
 /** Flags (by dotted key) beat `GOODGUEST_*` variables, which beat the file. */
 export function loadSettings(
@@ -26,8 +32,19 @@ export function loadSettings(
 
 export function parseSettings(input: unknown): Settings {
   const result = schema.safeParse(withoutNulls(input, []), { reportInput: true, jitless: true });
-  if (result.success) return result.data;
+  if (result.success) return withKnownAgents(result.data);
   throw new UsageError(result.error.issues.map(explain).join('\n'));
+}
+
+function withKnownAgents(settings: Settings): Settings {
+  for (const [name, { agents = [] }] of Object.entries(settings.accounts)) {
+    const unknown = agents.find((agent) => !Object.hasOwn(settings.agents, agent));
+    if (unknown)
+      throw new UsageError(
+        `The setting accounts.${name}.agents names ${unknown}, which is not among agents.`,
+      );
+  }
+  return settings;
 }
 
 function readSettingsFile(path: string): Tree {
@@ -81,7 +98,45 @@ function explain(issue: z.core.$ZodIssue): string {
     const unknown = issue.keys.map((name) => JSON.stringify([...path, name].join('.'))).join(', ');
     return `Unknown setting ${unknown}: ${path.join('.') || 'the top level'} takes ${namesIn(type).join(', ')}.`;
   }
-  const isSecret = SECRET_KEYS.includes(path[0] ?? '');
+  const isSecret = SECRET_KEYS.some(
+    (key) => `${path.join('.')}.`.startsWith(`${key}.`) || key.startsWith(`${path.join('.')}.`),
+  );
   const given = isSecret || issue.input === undefined ? '' : `, not ${JSON.stringify(issue.input)}`;
   return `The setting ${path.join('.')} takes ${takes}${given}.`;
+}
+
+// Kubernetes sets these for a Service that happens to be named goodguest or goodguest-something.
+const SERVICE_LINK = /_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)$/;
+
+/** `identity.productToken` is `GOODGUEST_IDENTITY_PRODUCT_TOKEN`. */
+function variableFor({ path }: SettingKey): string {
+  return ['goodguest', ...path].join('_').replace(/[A-Z]/g, '_$&').toUpperCase();
+}
+
+/** The settings that `GOODGUEST_*` variables give, by dotted key. An empty variable gives none. */
+function readEnvironment(environment: NodeJS.ProcessEnv): Record<string, unknown> {
+  const keys = new Map(valueKeys().map((key) => [variableFor(key), key]));
+  const values: Record<string, unknown> = {};
+  for (const [name, text] of Object.entries(environment)) {
+    if (!name.startsWith('GOODGUEST_') || !text?.trim()) continue;
+    const key = keys.get(name);
+    if (key) values[key.path.join('.')] = readValue(key, text.trim());
+    else if (name !== 'GOODGUEST_CONFIG' && !SERVICE_LINK.test(name)) {
+      throw new UsageError(`The variable ${name} names no setting; docs/settings.md lists them.`);
+    }
+  }
+  return values;
+}
+
+function readValue(key: SettingKey, text: string): unknown {
+  const isList = key.type instanceof z.ZodArray;
+  if (key.type instanceof z.ZodNumber) return Number(text);
+  if (key.type instanceof z.ZodBoolean) return z.stringbool().safeParse(text).data ?? text;
+  if (isList && !text.startsWith('[')) return text.split(/[\s,]+/).filter(Boolean);
+  if (!isList && !(key.type instanceof z.ZodRecord)) return text;
+  try {
+    return parse(text);
+  } catch {
+    throw new UsageError(`The variable ${variableFor(key)} takes ${key.takes}, in JSON or YAML.`);
+  }
 }

@@ -16,15 +16,19 @@ const FIXED_AT_START = [
   'limits.outboxReports',
 ];
 
-type Section = Record<string, unknown>;
+type SettingsSection = Record<string, unknown>;
 
 /** The settings to go on with after a reload: `next`, but for those that only a restart can change. */
-export function keepFixed(started: Settings, next: Settings, warn: (line: string) => void): Settings {
+export function keepRestartOnlySettings(
+  started: Settings,
+  next: Settings,
+  warn: (line: string) => void,
+): Settings {
   const kept = structuredClone(next);
   for (const key of FIXED_AT_START) {
     const [name = '', section] = key.split('.').reverse();
-    const [from = {}, to = {}] = [started, kept].map((all: Section) =>
-      section ? (all[section] as Section) : all,
+    const [from = {}, to = {}] = [started, kept].map((all: SettingsSection) =>
+      section ? (all[section] as SettingsSection) : all,
     );
     if (!isDeepStrictEqual(from[name], to[name])) warn(`The setting ${key} changes only with a restart.`);
     to[name] = from[name];

@@ -9,7 +9,9 @@ import {
   parseHostname,
   parseHostPattern,
   parsePublishedOrigin,
+  parseServerUrl,
 } from './hosts.js';
+import { parseService } from './services.js';
 
 // Each description completes the sentence "<key> takes …", which a bad value is answered with.
 
@@ -43,6 +45,10 @@ const count = z.int().positive().describe('a whole number above 0');
 const address = parsed(parseAddress).describe('HOST:PORT, such as 127.0.0.1:8080');
 const hostname = parsed(parseHostname).describe('a host name, such as api.example.com');
 const hostPattern = parsed(parseHostPattern).describe('a host such as example.com or *.example.com');
+const hostOrRange = parsed((entry) => (ipaddr.isValidCIDR(entry) ? entry : parseHostPattern(entry))).describe(
+  'a CIDR range, an address or a host name',
+);
+const flag = z.boolean().describe('true or false');
 const uses = listOf(oneOf(USES))
   .min(1)
   .describe(`a list of one or more of ${USES.join(', ')}`);
@@ -56,15 +62,76 @@ const hostRules = {
   requestsPerHostPerMinute: count.optional(),
 };
 
+const amount = z
+  .number()
+  .min(0)
+  .max(1_000_000)
+  .refine((number) => Number(number.toFixed(6)) === number)
+  .describe('an amount from 0 to 1000000 with six decimals at most, such as 0.02');
+
+const budget = z.strictObject({
+  currency: text
+    .toUpperCase()
+    .regex(/^[A-Z]{3}$/)
+    .describe('a three-letter currency code, such as USD'),
+  perPage: amount,
+  perDay: amount,
+  perHostPerDay: amount.optional(),
+});
+
+const name = z.string().regex(/^[\w.-]{1,64}$/);
+const secret = z.string().min(1).describe('text (put a number in quotes)');
+
+/** Not those that frame a request, name the bot or offer a price: only the proxy sets these. */
+export const secretHeaders = z
+  .record(
+    z
+      .string()
+      .regex(
+        /^(?!(?:host|connection|keep-alive|te|trailer|upgrade|expect|transfer-encoding|content-length|user-agent|signature(?:-input|-agent)?|crawler-.*price)$)[\w!#$%&'*+.^`|~-]+$/i,
+      ),
+    z
+      .string()
+      .trim()
+      .regex(/^[ -~]+$/)
+      .describe('text in printable ASCII'),
+  )
+  .describe('a map from the name of a header, such as Authorization, to its value in printable ASCII');
+
+const account = z
+  .strictObject({
+    hosts: listOf(hostPattern).min(1),
+    use: uses.default(['ai-input']),
+    agents: listOf(name.describe("an agent's name")).optional(),
+    until: z.iso.date().describe('a day, such as 2027-06-30').optional(),
+    headers: secretHeaders.optional(),
+    headersFile: file.optional(),
+  })
+  .refine(({ headers, headersFile }) => !headers || !headersFile)
+  .describe('hosts, and optionally use, agents, until, and either headers or headersFile');
+
+const licenceServer = z
+  .strictObject({
+    clientId: secret,
+    clientSecret: secret.optional(),
+    clientSecretFile: file.optional(),
+    encodeCredentials: flag.default(true),
+  })
+  .refine(
+    ({ clientSecret, clientSecretFile }) => (clientSecret === undefined) !== (clientSecretFile === undefined),
+  )
+  .describe('clientId, either clientSecret or clientSecretFile, and optionally encodeCredentials');
+
 const agent = z
   .strictObject({
-    password: z.string().min(1).describe('text (put a number in quotes)').optional(),
+    password: secret.optional(),
     passwordFile: file.optional(),
     use: uses.optional(),
+    budget: budget.optional(),
     rules: z.strictObject({ mode: mode.optional(), ...hostRules }).prefault({}),
   })
   .refine(({ password, passwordFile }) => (password === undefined) !== (passwordFile === undefined))
-  .describe('either password or passwordFile, and optionally use and rules');
+  .describe('either password or passwordFile, and optionally use, rules and budget');
 
 export const schema = z.strictObject({
   listen: address.prefault('127.0.0.1:8080'),
@@ -118,34 +185,65 @@ export const schema = z.strictObject({
     .strictObject({
       listen: address.prefault('127.0.0.1:8082'),
       hosts: listOf(hostname).default([]),
+      password: secret.optional(),
+      passwordFile: file.optional(),
+    })
+    .refine(({ password, passwordFile }) => password === undefined || passwordFile === undefined)
+    .describe('listen, hosts, and either password or passwordFile')
+    .prefault({}),
+  audit: z
+    .strictObject({
+      file: file.optional(),
+      keepDays: z.int().min(0).describe('a whole number of days; 0 keeps no history').default(30),
+      keepMegabytes: count.default(1024),
+      hashBodies: flag.default(false),
     })
     .prefault({}),
-  audit: z.strictObject({ file: file.optional() }).prefault({}),
   network: z
     .strictObject({
       tls: oneOf(['prefer', 'require', 'as-asked']).default('prefer'),
-      allowPrivate: listOf(
-        parsed((entry) => (ipaddr.isValidCIDR(entry) ? entry : parseHostPattern(entry))).describe(
-          'a CIDR range, an address or a host name',
-        ),
-      ).default([]),
+      allowPrivate: listOf(hostOrRange).default([]),
+      parentProxy: z
+        .url({ protocol: /^http$/ })
+        .describe('the URL of an HTTP proxy, such as http://USER:PASSWORD@proxy.example.com:3128')
+        .optional(),
+      parentBypass: listOf(hostOrRange).default([]),
+      parentResolves: flag.default(false),
       connectTo: z
         .record(address.transform(formatAddress), address)
         .describe('a map from "HOST:PORT" to "HOST:PORT"')
         .default({}),
     })
     .prefault({}),
-  cache: z.strictObject({ minSeconds: seconds.default(60) }).prefault({}),
+  cache: z
+    .strictObject({
+      minSeconds: seconds.default(60),
+      pagesMegabytes: z.int().min(0).describe('a whole number; 0 switches the page cache off').default(32),
+    })
+    .prefault({}),
   pacing: z.strictObject({ maxWaitSeconds: seconds.default(20) }).prefault({}),
   telemetry: z
     .strictObject({ report: oneOf(['never', 'demanded', 'always']).default('demanded') })
     .prefault({}),
   rules: z.strictObject({ mode: mode.default('enforce'), ...hostRules }).prefault({}),
-  services: listOf(hostname).default([]),
+  services: listOf(
+    parsed(parseService).describe(
+      'a host, *.example.com, @models, @packages, or http://HOST for a private service',
+    ),
+  ).default([]),
   agents: z
-    .record(z.string().regex(/^[\w.-]{1,64}$/), agent)
+    .record(name, agent)
     .describe("a map from a name (letters, digits, _, . and -) to that agent's settings")
     .default({}),
+  accounts: z
+    .record(name, account)
+    .describe("a map from a name (letters, digits, _, . and -) to that account's settings")
+    .default({}),
+  licenceServers: z
+    .record(parsed(parseServerUrl), licenceServer)
+    .describe("a map from a licence server's https URL to its credentials")
+    .default({}),
+  budget: budget.optional(),
   hub: z.strictObject({ checkSeconds: timeout.default(300) }).prefault({}),
   limits: z
     .strictObject({
@@ -163,7 +261,7 @@ export const schema = z.strictObject({
       connectionsPerHost: count.default(64),
       connections: count.default(2048),
       waitingPerHost: count.default(512),
-      cacheMemoryMegabytes: count.default(48),
+      cacheMemoryMegabytes: count.default(64),
       cacheDiskMegabytes: count.default(512),
       decisionWork: count.default(8_000_000),
       outboxReports: count.default(100_000),

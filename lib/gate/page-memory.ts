@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { PageTerms } from '../terms/page/terms.js';
-import type { Target } from '../terms/path/target.js';
+import type { Target } from '../http/target.js';
+import { isAtSite } from './documents/site.js';
 
 interface Memory {
   readonly terms: PageTerms;
@@ -14,8 +15,8 @@ const ENTRY_BYTES = 1000;
 export class PageMemory {
   readonly #memories: LRUCache<string, Memory>;
 
-  constructor(mostBytes: number) {
-    this.#memories = new LRUCache({ maxSize: mostBytes, sizeCalculation: ({ bytes }) => bytes });
+  constructor(maxBytes: number) {
+    this.#memories = new LRUCache({ maxSize: maxBytes, sizeCalculation: ({ bytes }) => bytes });
   }
 
   recall({ href }: Target): PageTerms | undefined {
@@ -34,5 +35,12 @@ export class PageMemory {
 
   forget({ href }: Target): void {
     this.#memories.delete(href);
+  }
+
+  /** Returns the terms that were forgotten. */
+  forgetSite(site: string): PageTerms[] {
+    const found = [...this.#memories.entries()].filter(([href]) => isAtSite(href, site));
+    for (const [href] of found) this.#memories.delete(href);
+    return found.map(([, { terms }]) => terms);
   }
 }

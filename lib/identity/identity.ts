@@ -1,17 +1,16 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import { messageOf } from '../config/usage-error.js';
 import type { Signer } from '../outbound/signer.js';
 import { Refusal } from '../refusal/refusal.js';
 import { toSeconds } from '../signature/lifetimes.js';
-import { CredentialReader, type Credentials } from './credentials.js';
-import { StandingWatch } from './enrolment/watch.js';
-import { isReadableByAll } from './keys/key-file.js';
-import { ownDirectory } from './publish/directory.js';
-import { sendText, servePages } from './publish/pages.js';
-import { BOT_PAGE_PATH, profileOf } from './publish/profile.js';
+import { archiveKeys, CredentialReader, type Credentials } from './credentials.js';
+import { StandingMonitor } from './enrolment/standing.js';
+import { isReadableByAll } from './keys/formats.js';
+import { ownDirectory, sendText, servePages } from './publish/pages.js';
+import { BOT_PAGE_PATH, noContactWarning, profileOf } from './publish/profile.js';
 import { RequestSigner } from './signer.js';
-import { type Stance, stanceOf } from './stance.js';
+import { type SigningPolicy, signingPolicyFor } from './signing-policy.js';
 
 export { withHubName } from './credentials.js';
 
@@ -64,11 +63,13 @@ class LiveIdentity implements Identity {
   readonly signer: RequestSigner;
   readonly #now: () => number;
   readonly #reader: CredentialReader;
-  readonly #standing: StandingWatch;
+  readonly #standing: StandingMonitor;
   readonly #timer: NodeJS.Timeout | undefined;
   #credentials: Credentials;
-  #fault: string | undefined;
+  #readError: string | undefined;
   #wasEnrolled = false;
+  /** Stands for the keys as they were last archived. */
+  #archived: string | undefined;
 
   constructor(
     private settings: Settings,
@@ -76,12 +77,13 @@ class LiveIdentity implements Identity {
   ) {
     this.#now = options.now ?? Date.now;
     this.#reader = new CredentialReader(settings.stateDir);
-    this.#standing = new StandingWatch(this.#reader.enrolments, this.#now, options.warn, () =>
+    this.#standing = new StandingMonitor(this.#reader.enrolments, this.#now, options.warn, () =>
       this.#refresh(),
     );
     this.#credentials = this.#read(settings);
-    this.signer = new RequestSigner(this.#stance(), settings.identity, this.#now);
-    const { keyFile, url } = settings.identity;
+    this.signer = new RequestSigner(this.#currentPolicy(), settings.identity, this.#now);
+    this.#archive();
+    const { keyFile, url, contact } = settings.identity;
     if (this.hubUrl && (keyFile ?? url)) {
       options.warn(
         `This edge is enrolled at ${this.hubUrl}, so identity.keyFile and identity.url are not used.`,
@@ -90,6 +92,9 @@ class LiveIdentity implements Identity {
       options.warn(`Every user of this machine can read the key file ${keyFile}; run chmod 600 on it.`);
     }
     if (!options.watch) return;
+    // An edge's pages are its hub's, and so is the contact.
+    if (!contact && !this.hubUrl && this.signer.signs(false))
+      options.warn(noContactWarning(this.signer.policy.agentUrl, 'identity.contact'));
     this.#timer = setInterval(() => this.#poll(), POLL_MILLISECONDS).unref();
     this.#poll();
   }
@@ -104,7 +109,7 @@ class LiveIdentity implements Identity {
     const { hubUrl } = this;
     if (hubUrl)
       return sendText(response, 404, `This edge's key is published by its hub: ${hubUrl}${BOT_PAGE_PATH}`);
-    const { ring, agentUrl } = this.signer.stance;
+    const { ring, agentUrl } = this.signer.policy;
     servePages(request, response, () => ({
       profile: profileOf(this.settings, agentUrl),
       directory: ownDirectory(ring, agentUrl, toSeconds(this.#now())),
@@ -113,7 +118,7 @@ class LiveIdentity implements Identity {
 
   describe(): Description {
     const { enrolment } = this.#credentials;
-    const { agentUrl, publicSites, summary } = this.signer.stance;
+    const { agentUrl, publicSites, summary } = this.signer.policy;
     return {
       keyId: this.signer.keyId,
       standing: !enrolment ? 'standalone' : enrolment.revoked ? 'revoked' : 'enrolled',
@@ -140,19 +145,35 @@ class LiveIdentity implements Identity {
   #poll(): void {
     this.#refresh();
     const { enrolment } = this.#credentials;
-    if (enrolment && !this.#fault) this.#standing.checkIfDue(enrolment, this.settings);
+    if (enrolment && !this.#readError) this.#standing.checkIfDue(enrolment, this.settings);
   }
 
   #refresh(): void {
     try {
       this.#credentials = this.#read(this.settings);
-      this.#fault = undefined;
+      this.#readError = undefined;
     } catch (error) {
-      this.#fault = messageOf(error);
+      this.#readError = messageOf(error);
     }
-    const before = this.signer.stance.summary;
-    this.signer.stance = this.#stance();
-    if (this.signer.stance.summary !== before) this.options.warn(this.signer.stance.summary);
+    this.#archive();
+    const before = this.signer.policy.summary;
+    this.signer.policy = this.#currentPolicy();
+    if (this.signer.policy.summary !== before) this.options.warn(this.signer.policy.summary);
+  }
+
+  /** A failure stops no request: a state folder may be read-only where the keys are in a file of their own. */
+  #archive(): void {
+    const { ring, enrolment } = this.#credentials;
+    const keys = [...ring.map(({ key }) => key.id), enrolment?.revoked?.isFinal].join();
+    if (keys === this.#archived) return;
+    this.#archived = keys;
+    try {
+      archiveKeys(this.settings, this.#credentials, toSeconds(this.#now()));
+    } catch (error) {
+      this.options.warn(
+        `The public keys are not being kept for "goodguest keys export". ${messageOf(error)}`,
+      );
+    }
   }
 
   #read({ identity }: Settings): Credentials {
@@ -161,12 +182,12 @@ class LiveIdentity implements Identity {
     return { ring, enrolment: enrolment && this.#standing.latest(enrolment) };
   }
 
-  #stance(): Stance {
-    return stanceOf({
+  #currentPolicy(): SigningPolicy {
+    return signingPolicyFor({
       settings: this.settings.identity,
       listenerUrl: this.options.listenerUrl,
       credentials: this.#credentials,
-      fault: this.#fault,
+      fault: this.#readError,
       wasEnrolled: this.#wasEnrolled,
     });
   }

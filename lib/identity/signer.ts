@@ -1,99 +1,127 @@
+import { randomFillSync } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { matchesHost } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
-import type { Introduction, Signable, Signer } from '../outbound/signer.js';
+import { HeaderList } from '../http/headers.js';
+import type { HttpRequest } from '../http/message.js';
+import type { IdentityHeaders, Signer } from '../outbound/signer.js';
 import { Refusal } from '../refusal/refusal.js';
-import { unmetWish } from '../signature/accept.js';
+import { unmetSignatureRequest } from '../signature/accept.js';
 import { toSeconds } from '../signature/lifetimes.js';
-import { signRequest, type Style, styleOf } from '../signature/request.js';
+import { layoutOf, type SignatureLayout, signRequest } from '../signature/request.js';
 import { signingAt } from './keys/ring.js';
-import { noncePool } from './nonces.js';
-import type { Stance } from './stance.js';
+import type { SigningPolicy } from './signing-policy.js';
 
-const REMEMBERED_HOSTS = 2048;
-const WAITING_NONCES = 256;
+/** A multiple of three, so that base64 needs no padding. */
+const NONCE_BYTES = 24;
+const NONCES_PER_POOL = 256;
 
-interface Styles {
-  readonly usual: Style;
-  /** The most exact pattern first. */
-  readonly byHost: readonly { readonly pattern: string; readonly style: Style }[];
+/** Fresh nonces. Asking the system for random bytes costs the same for one nonce as for hundreds. */
+function noncePool(): () => string {
+  const pool = Buffer.alloc(NONCE_BYTES * NONCES_PER_POOL);
+  let used = pool.length;
+  return () => {
+    if (used === pool.length) {
+      randomFillSync(pool);
+      used = 0;
+    }
+    return pool.toString('base64', used, (used += NONCE_BYTES));
+  };
 }
 
-function stylesOf({ form, formByHost, cover }: Settings['identity']): Styles {
+const MAX_CACHED_HOSTS = 2048;
+const MAX_PENDING_NONCES = 256;
+
+interface ConfiguredLayouts {
+  readonly configured: SignatureLayout;
+  /** The most exact pattern first. */
+  readonly byHost: readonly { readonly pattern: string; readonly layout: SignatureLayout }[];
+}
+
+function layoutsOf({ form, formByHost, cover }: Settings['identity']): ConfiguredLayouts {
   const rank = (pattern: string): number => (pattern.startsWith('*.') ? pattern.length : 1000);
   const byHost = Object.entries(formByHost)
-    .map(([pattern, hostForm]) => ({ pattern, style: styleOf(hostForm, cover) }))
+    .map(([pattern, hostForm]) => ({ pattern, layout: layoutOf(hostForm, cover) }))
     .sort((a, b) => rank(b.pattern) - rank(a.pattern));
-  return { usual: styleOf(form, cover), byHost };
+  return { configured: layoutOf(form, cover), byHost };
 }
 
 export class RequestSigner implements Signer {
   readonly #freshNonce = noncePool();
   /** What each host asked for with `Accept-Signature`. */
-  readonly #asked = new LRUCache<string, Style>({ max: REMEMBERED_HOSTS });
+  readonly #requestedLayouts = new LRUCache<string, SignatureLayout>({ max: MAX_CACHED_HOSTS });
   /** Nonces that sites chose, each waiting for the repeat of the request that it answered. */
-  readonly #siteNonces = new LRUCache<string, string>({ max: WAITING_NONCES });
-  #styles: Styles;
+  readonly #siteNonces = new LRUCache<string, string>({ max: MAX_PENDING_NONCES });
+  #layouts: ConfiguredLayouts;
 
   constructor(
-    public stance: Stance,
+    public policy: SigningPolicy,
     settings: Settings['identity'],
     private readonly now: () => number,
   ) {
-    this.#styles = stylesOf(settings);
+    this.#layouts = layoutsOf(settings);
   }
 
   reconfigure(settings: Settings['identity']): void {
-    this.#styles = stylesOf(settings);
-    this.#asked.clear();
+    this.#layouts = layoutsOf(settings);
+    this.#requestedLayouts.clear();
   }
 
   get keyId(): string {
-    return signingAt(this.stance.ring, toSeconds(this.now())).key.id;
+    return signingAt(this.policy.ring, toSeconds(this.now())).key.id;
   }
 
   blocked(): Refusal | undefined {
-    const { privateSites } = this.stance;
+    const { privateSites } = this.policy;
     return privateSites instanceof Refusal ? privateSites : undefined;
   }
 
   signs(isPrivate: boolean): boolean {
-    return (isPrivate ? this.stance.privateSites : this.stance.publicSites) === 'signed';
+    return (isPrivate ? this.policy.privateSites : this.policy.publicSites) === 'signed';
   }
 
-  introduce(request: Signable, isPrivate: boolean): Introduction | Refusal {
-    const { ring, agentUrl, signedUserAgent, unsignedUserAgent, privateSites, publicSites } = this.stance;
-    const treatment = isPrivate ? privateSites : publicSites;
-    if (treatment === 'unsigned') return { headers: ['User-Agent', unsignedUserAgent], keyId: undefined };
-    if (treatment !== 'signed') return treatment;
+  identify(request: HttpRequest, isPrivate: boolean): IdentityHeaders | Refusal {
+    const { ring, agentUrl, signedUserAgent, unsignedUserAgent, privateSites, publicSites } = this.policy;
+    const mode = isPrivate ? privateSites : publicSites;
+    if (mode === 'unsigned')
+      return { headers: new HeaderList(['User-Agent', unsignedUserAgent]), keyId: undefined };
+    if (mode !== 'signed') return mode;
     const created = toSeconds(this.now());
     const { key } = signingAt(ring, created);
-    const style = this.#asked.get(request.target.origin.authority) ?? this.#configuredStyle(request);
-    const signatory = { key, agentUrl, userAgent: signedUserAgent };
+    const layout =
+      this.#requestedLayouts.get(request.target.origin.authority) ?? this.#configuredLayout(request);
+    const identity = { key, agentUrl, userAgent: signedUserAgent };
+    const nonce = this.#nonceFor(request);
     return {
-      headers: signRequest(request, signatory, style, created, this.#nonceFor(request)),
+      headers: signRequest(request, identity, layout, created, nonce),
       keyId: key.id,
+      nonce: nonce.slice(1, -1),
     };
   }
 
-  adapt(request: Signable, sent: Introduction, acceptSignature: string): boolean {
+  adapt(request: HttpRequest, sent: IdentityHeaders, acceptSignature: string): boolean {
     if (sent.keyId === undefined) return false;
     const { method, target } = request;
-    const message = { method, target, headers: [...request.headers, ...sent.headers] };
-    const wish = unmetWish(acceptSignature, message, this.keyId, this.#configuredStyle(request));
-    if (!wish) return false;
-    this.#asked.set(target.origin.authority, wish.style);
-    if (wish.nonce !== undefined) this.#siteNonces.set(target.href, wish.nonce);
+    const message = { method, target, headers: request.headers.with(...sent.headers.raw) };
+    const requested = unmetSignatureRequest(
+      acceptSignature,
+      message,
+      this.keyId,
+      this.#configuredLayout(request),
+    );
+    if (!requested) return false;
+    this.#requestedLayouts.set(target.origin.authority, requested.layout);
+    if (requested.nonce !== undefined) this.#siteNonces.set(target.href, requested.nonce);
     return true;
   }
 
-  #configuredStyle({ target }: Signable): Style {
-    const { usual, byHost } = this.#styles;
-    for (const { pattern, style } of byHost) if (matchesHost(pattern, target.origin.hostname)) return style;
-    return usual;
+  #configuredLayout({ target }: HttpRequest): SignatureLayout {
+    const { configured, byHost } = this.#layouts;
+    for (const { pattern, layout } of byHost) if (matchesHost(pattern, target.origin.hostname)) return layout;
+    return configured;
   }
 
-  #nonceFor({ target }: Signable): string {
+  #nonceFor({ target }: HttpRequest): string {
     const chosen = this.#siteNonces.size === 0 ? undefined : this.#siteNonces.get(target.href);
     if (chosen === undefined) return `"${this.#freshNonce()}"`;
     this.#siteNonces.delete(target.href);

@@ -1,97 +1,149 @@
 import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import Client from 'undici/lib/dispatcher/client.js';
-import type { Origin } from '../terms/path/target.js';
-import { isPrivateAddress } from './address.js';
-import { type Listener, Receiver } from './receiver.js';
-import type { Introduction } from './signer.js';
+import { Body, type BodyFailure } from '../http/body.js';
+import { HeaderList } from '../http/headers.js';
+import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { Origin } from '../http/target.js';
+import { classifyError } from '../refusal/failure.js';
+import { CUT_SHORT } from './mending/mender.js';
+import { MendedStream } from './mending/stream.js';
 
-/** A request as it goes on the wire. */
-export interface Message {
-  readonly method: string;
-  readonly path: string;
-  /** Flat, with `Host` and the introduction. */
-  readonly headers: string[];
-  readonly body: AsyncIterable<Buffer> | Buffer | undefined;
-  readonly introduction: Introduction | undefined;
+/** A request as it goes on the wire, with `Host` and the identity among its headers. */
+export interface WireRequest extends HttpRequest {
   readonly firstByteMs: number;
   readonly idleMs: number;
 }
 
+export interface ResponseListener {
+  /** The request's head is being written. */
+  onSent(): void;
+  /** Once, with the head of the response or with why there is none. */
+  onResponse(response: HttpResponse | BodyFailure): void;
+  /** Once, when the connection has nothing more to do for this request. */
+  onDone(): void;
+}
+
+/** Speaks something other than plain HTTP on a new connection, which is then its own to close. */
+export type Protocol = (connection: Connection, request: WireRequest, listener: ResponseListener) => void;
+
 const KEEP_ALIVE_MS = 30_000;
 
 /**
- * One open socket, with undici speaking HTTP/1.1 on it. undici is handed the socket and cannot open
- * another, so the address is known, and has been judged, before a request is signed.
+ * One open socket, with undici speaking HTTP/1.1 on it. undici is handed the socket, mended, and cannot
+ * open another, so the address is known, and has been judged, before a request is signed.
  */
 export class Connection {
-  readonly isPrivate: boolean;
-  #client: Client | undefined;
-  #receiver: Receiver | undefined;
-  #awaitsHead = false;
+  #attached: { client: Client; stream: MendedStream } | undefined;
+  #handler: ResponseHandler | undefined;
 
   constructor(
     readonly origin: Origin,
     readonly socket: Socket,
-    readonly mostHeadBytes: number,
-  ) {
-    this.isPrivate = socket.remoteAddress !== undefined && isPrivateAddress(socket.remoteAddress);
-  }
+    readonly isPrivate: boolean,
+    readonly maxHeadBytes: number,
+  ) {}
 
   get isOpen(): boolean {
-    return this.socket.writable && this.socket.readable;
+    // Bytes that wait on an unused connection, such as a 408, would pass for the answer to its first request.
+    return this.socket.writable && this.socket.readable && this.socket.readableLength === 0;
   }
 
   send(
-    { method, path, headers, body, introduction, firstByteMs, idleMs }: Message,
-    listener: Listener,
+    { method, target, headers, body, firstByteMs, idleMs }: WireRequest,
+    listener: ResponseListener,
   ): void {
     const options = {
       method,
-      path,
-      headers,
-      body: body as Dispatcher.DispatchOptions['body'],
+      path: target.path,
+      headers: headers.raw as string[],
+      body: (typeof body === 'function' ? body() : body) as Dispatcher.DispatchOptions['body'],
       headersTimeout: firstByteMs,
       bodyTimeout: idleMs,
     };
-    this.#client ??= this.#attach();
-    this.#awaitsHead = true;
-    this.#receiver = new Receiver(this.socket, introduction, listener);
-    this.#client.dispatch(options, this.#receiver);
+    const { client, stream } = (this.#attached ??= this.#attach());
+    this.#handler = new ResponseHandler(stream, method, body !== undefined, listener);
+    client.dispatch(options, this.#handler);
   }
 
-  /**
-   * RFC 9110 §15.2: some sites say 100 unasked. undici hangs up on that, but passes over any other 1xx,
-   * so it is shown a 102.
-   */
-  #disguiseContinue(): void {
-    const read = this.socket.read.bind(this.socket);
-    this.socket.read = (size) => {
-      const chunk = read(size) as Buffer | null;
-      if (!chunk || !this.#awaitsHead) return chunk;
-      this.#awaitsHead = false;
-      if (chunk.toString('latin1', 8, 12) === ' 100') chunk.write('2', 11);
-      return chunk;
-    };
-  }
-
-  #attach(): Client {
-    this.#disguiseContinue();
-    this.socket.prependOnceListener('end', () => this.#receiver?.beforeEnd());
-    let unused: Socket | undefined = this.socket;
-    return new Client(this.origin.href, {
+  #attach(): { client: Client; stream: MendedStream } {
+    let isUnused = this.isOpen;
+    const stream = new MendedStream(this.socket, this.maxHeadBytes);
+    stream.on('end', () => this.#handler?.beforeEnd());
+    const client = new Client(this.origin.href, {
       connect: (_options, callback) => {
-        const socket = unused;
-        unused = undefined;
+        const isFirst = isUnused;
+        isUnused = false;
         // undici expects to hear back only after this call has returned.
         queueMicrotask(() => {
-          if (socket && this.isOpen) callback(null, socket);
-          else callback(new Error('The connection is closed'), null);
+          if (isFirst && this.isOpen) callback(null, stream as Duplex as Socket);
+          else callback(Object.assign(new Error('The connection is closed'), { code: 'EPIPE' }), null);
         });
       },
-      maxHeaderSize: this.mostHeadBytes,
+      maxHeaderSize: this.maxHeadBytes,
       keepAliveTimeout: KEEP_ALIVE_MS,
       keepAliveMaxTimeout: KEEP_ALIVE_MS,
     });
+    return { client, stream };
+  }
+}
+
+type Controller = Dispatcher.DispatchController;
+
+/** Turns undici's callbacks for one request into an `HttpResponse`. */
+class ResponseHandler implements Dispatcher.DispatchHandler {
+  #body: Body | undefined;
+  #isDone = false;
+
+  constructor(
+    readonly stream: MendedStream,
+    readonly method: string,
+    readonly hasUpload: boolean,
+    readonly listener: ResponseListener,
+  ) {}
+
+  onRequestStart(): void {
+    this.stream.expect(this.method, { hasUpload: this.hasUpload });
+    this.listener.onSent();
+  }
+
+  onResponseStart(controller: Controller, status: number, _parsed: unknown, reason = ''): void {
+    if (status < 200) return;
+    const headers = new HeaderList(
+      (controller.rawHeaders as Buffer[]).map((bytes) => bytes.toString('latin1')),
+    );
+    const body = (this.#body = new Body({
+      resume: () => controller.resume(),
+      abort: () => this.stream.destroy(),
+    }));
+    this.listener.onResponse({ status, reason, headers, body });
+  }
+
+  onResponseData(controller: Controller, chunk: Buffer): void {
+    if (chunk.length > 0 && this.#body?.push(chunk) === false) controller.pause();
+  }
+
+  onResponseEnd(): void {
+    // undici takes any end of the stream for the end of a body that has no stated length.
+    this.#end(this.stream.failure ?? (this.stream.destroyed ? CUT_SHORT : undefined));
+  }
+
+  onResponseError(_controller: Controller, error: Error): void {
+    this.stream.destroy();
+    this.#end(this.stream.failure ?? classifyError(error));
+  }
+
+  /** Paused on the last byte of a body, undici would take it for unfinished when the stream ends. */
+  beforeEnd(): void {
+    this.#body?.resume();
+  }
+
+  #end(failure: BodyFailure | undefined): void {
+    if (this.#isDone) return;
+    this.#isDone = true;
+    this.listener.onDone();
+    if (this.#body) this.#body.end(failure);
+    else if (failure) this.listener.onResponse(failure);
   }
 }

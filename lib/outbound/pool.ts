@@ -1,27 +1,25 @@
-import type { Settings } from '../config/schema.js';
+import type { Origin } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { Origin } from '../terms/path/target.js';
-import { Connection } from './connection.js';
-import type { Dialler } from './dial.js';
+import type { Connection } from './connection.js';
 
 /** Each idle connection holds a descriptor, a parser and perhaps TLS buffers. */
-const MOST_IDLE = 256;
-const LONGEST_UNUSED_MS = 10_000;
+const MAX_IDLE = 256;
+const MAX_UNUSED_MS = 10_000;
+
+export function refuseFull(limit: number): Refusal {
+  const detail = `All ${limit} of the proxy's connections to sites are in use (limits.connections).`;
+  return new Refusal('overloaded', detail, { retryAfter: 1 });
+}
 
 /** The open connections to all sites. */
 export class Pool {
-  readonly #dialler: Dialler;
-  readonly #limits: Settings['limits'];
-  readonly #open = new Set<Connection>();
-  /** Oldest first. A short list is quicker to search from its end than a map is to keep up. */
+  /** Each with the generation in which it was opened. Only those of the present one are used again. */
+  readonly #open = new Map<Connection, number>();
+  /** Oldest first. */
   readonly #idle: Connection[] = [];
-  #dialling = 0;
-  #state: 'open' | 'retired' | 'closed' = 'open';
-
-  constructor(dialler: Dialler, limits: Settings['limits']) {
-    this.#dialler = dialler;
-    this.#limits = limits;
-  }
+  #generation = 0;
+  #connecting = 0;
+  #isClosed = false;
 
   get size(): number {
     return this.#open.size;
@@ -32,43 +30,41 @@ export class Pool {
     return index < 0 ? undefined : this.#idle.splice(index, 1)[0];
   }
 
-  async dial(origin: Origin, timeoutMs: number): Promise<Connection | Refusal> {
-    if (this.#open.size + this.#dialling >= this.#limits.connections && !this.#evict()) {
-      const detail = `All ${this.#limits.connections} of the proxy's connections to sites are in use (limits.connections).`;
-      return new Refusal('overloaded', detail, { retryAfter: 1 });
-    }
-    this.#dialling++;
-    const socket = await this.#dialler.dial(origin, timeoutMs).finally(() => this.#dialling--);
-    if (socket instanceof Refusal) return socket;
-    const connection = new Connection(origin, socket, this.#limits.headBytes);
-    this.#open.add(connection);
-    socket.once('close', () => this.#forget(connection));
-    if (this.#state === 'closed') socket.destroy();
+  /** Opens a connection with `connect`, if there is room for it among `limit`. */
+  async add(limit: number, connect: () => Promise<Connection | Refusal>): Promise<Connection | Refusal> {
+    if (this.#open.size + this.#connecting >= limit && !this.#evict()) return refuseFull(limit);
+    const generation = this.#generation;
+    this.#connecting++;
+    const connection = await connect().finally(() => this.#connecting--);
+    if (connection instanceof Refusal) return connection;
+    this.#open.set(connection, generation);
+    connection.socket.once('close', () => this.#forget(connection));
+    if (this.#isClosed) connection.socket.destroy();
     return connection;
   }
 
   release(connection: Connection): void {
-    if (!connection.isOpen || this.#state !== 'open') return void connection.socket.destroy();
-    if (this.#idle.push(connection) > MOST_IDLE) this.#evict();
+    if (!connection.isOpen || this.#open.get(connection) !== this.#generation) connection.socket.destroy();
+    else if (this.#idle.push(connection) > MAX_IDLE) this.#evict();
   }
 
   /** Keeps a connection that has carried nothing yet, and so has no keep-alive timer, for a short while. */
   park(connection: Connection): void {
     const { socket } = connection;
     const written = socket.bytesWritten;
-    setTimeout(() => socket.bytesWritten === written && socket.destroy(), LONGEST_UNUSED_MS).unref();
+    setTimeout(() => socket.bytesWritten === written && socket.destroy(), MAX_UNUSED_MS).unref();
     this.release(connection);
   }
 
-  /** Lets requests under way finish, and keeps no connection after them. */
-  retire(): void {
-    this.#state = 'retired';
+  /** Closes the idle connections now, and the others when their requests end. */
+  retireAll(): void {
+    this.#generation++;
     while (this.#evict());
   }
 
   close(): void {
-    this.#state = 'closed';
-    for (const { socket } of this.#open) socket.destroy();
+    this.#isClosed = true;
+    for (const { socket } of this.#open.keys()) socket.destroy();
   }
 
   #evict(): boolean {

@@ -1,19 +1,14 @@
+import type { HeaderList } from '../http/headers.js';
+import type { HttpRequest } from '../http/message.js';
 import type { Refusal } from '../refusal/refusal.js';
-import type { Target } from '../terms/path/target.js';
-
-export interface Signable {
-  readonly method: string;
-  readonly target: Target;
-  /** The other fields that will be sent, flat: name, value, name, value; names in any case. */
-  readonly headers: readonly string[];
-}
 
 /** How the proxy presents itself in one request. */
-export interface Introduction {
-  /** `User-Agent` and, if the request is signed, the three signature fields; flat. */
-  readonly headers: readonly string[];
+export interface IdentityHeaders {
+  /** `User-Agent` and, if the request is signed, the three signature fields. */
+  readonly headers: HeaderList;
   /** Absent if the request is unsigned. */
   readonly keyId: string | undefined;
+  readonly nonce?: string;
 }
 
 /** What `outbound/` needs of an identity. */
@@ -28,11 +23,11 @@ export interface Signer {
   signs(isPrivate: boolean): boolean;
 
   /** Called once for each send, at the last moment. `isPrivate` describes the address really dialled. */
-  introduce(request: Signable, isPrivate: boolean): Introduction | Refusal;
+  identify(request: HttpRequest, isPrivate: boolean): IdentityHeaders | Refusal;
 
   /**
-   * Takes a site's `Accept-Signature` answer to a request introduced as `sent`. True if it asks for what
+   * Takes a site's `Accept-Signature` answer to a request that was sent with `sent`. True if it asks for what
    * we can give and did not, in which case later requests to that host are signed as it asks.
    */
-  adapt(request: Signable, sent: Introduction, acceptSignature: string): boolean;
+  adapt(request: HttpRequest, sent: IdentityHeaders, acceptSignature: string): boolean;
 }

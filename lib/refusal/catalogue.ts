@@ -61,7 +61,7 @@ export const CATALOGUE = {
     title: "Site's licence requires payment",
     proxyError: DENIED,
     remedy:
-      'Use another source, or tell the operator, who can get a licence from the publisher. This proxy never pays, so retrying will not help.',
+      'Use another source, or tell the operator, who can get a licence from the publisher and record it under accounts. Retrying will not help.',
   },
   'licence-reporting': {
     status: 403,
@@ -74,6 +74,12 @@ export const CATALOGUE = {
     title: "Cannot read the site's licence",
     proxyError: DENIED,
     remedy: 'Use another source. A retry helps only once the site serves a licence that can be read.',
+  },
+  'budget-exceeded': {
+    status: 403,
+    title: "Page costs more than the operator's budget allows",
+    proxyError: DENIED,
+    remedy: 'Use another source, or ask the operator to change the setting budget. Retrying will not help.',
   },
   'crawl-delay': {
     status: 429,
@@ -108,10 +114,11 @@ export const CATALOGUE = {
   },
   'tunnel-refused': {
     status: 403,
-    title: 'No tunnels: ask for the http:// URL (the proxy adds TLS) or use goodguest run',
+    title:
+      'No tunnels: ask for the http:// URL (the proxy adds TLS) or use a client that works with goodguest run',
     proxyError: DENIED,
     remedy:
-      'Ask for the same URL with http:// and the proxy opens TLS itself, or start the agent with "goodguest run -- COMMAND". Retrying CONNECT will not help.',
+      'Ask for the same URL with http:// and the proxy opens TLS itself. Under "goodguest run", Node, Python, Chromium, curl, wget and git do so by themselves; docs/clients.md has recipes for other clients. Retrying CONNECT will not help.',
   },
   'proxy-auth-required': {
     status: 407,

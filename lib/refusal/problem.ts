@@ -13,18 +13,22 @@ export interface Problem extends Grounds {
   readonly requested: boolean;
   /** The id of the audit record. */
   readonly id: string;
+  /** Where the SDKs of model APIs look for something to print. */
+  readonly error: { readonly message: string };
 }
 
 export function problemOf(refusal: Refusal, url: string | undefined, id: string): Problem {
   const { code, status, detail, grounds } = refusal;
-  const { source, rule, reading, payment, retryAfter } = grounds;
+  const { source, rule, reading, payment, retryAfter, fix } = grounds;
+  const { title = CATALOGUE[code].title, remedy = CATALOGUE[code].remedy } = grounds;
   return {
     type: `urn:goodguest:refusal:${code}`,
     code,
     status,
-    title: CATALOGUE[code].title,
+    title,
     detail,
-    remedy: grounds.remedy ?? CATALOGUE[code].remedy,
+    remedy,
+    fix,
     url,
     requested: grounds.requested ?? false,
     source: source && { url: clip(source.url), fetchedAt: source.fetchedAt, stale: source.stale },
@@ -33,5 +37,6 @@ export function problemOf(refusal: Refusal, url: string | undefined, id: string)
     payment,
     retryAfter,
     id,
+    error: { message: `goodguest refused this request (${code}). ${detail} ${remedy}` },
   };
 }

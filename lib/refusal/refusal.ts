@@ -9,6 +9,19 @@ export interface Source {
   readonly stale?: boolean;
 }
 
+/** A document as it stood when it governed a request. It goes to the audit record, never to the client. */
+export interface Evidence {
+  readonly kind: 'robots' | 'licence' | 'tdmrep' | 'manifest';
+  readonly url: string;
+  /** Absent only for a missing file whose stored copy does not say. */
+  readonly status: number | undefined;
+  /** Hex, of the decoded bytes that were read; absent if the site gave no file. */
+  readonly sha256?: string;
+  /** RFC 3339. */
+  readonly fetchedAt: string;
+  readonly stale: boolean;
+}
+
 /** The statement that decided, rebuilt from its parsed parts so that it carries no prose from a site. */
 export interface Rule {
   readonly text: string;
@@ -35,8 +48,11 @@ export interface Grounds {
   readonly retryAfter?: number;
   /** The page was asked for before it was withheld. */
   readonly requested?: boolean;
-  /** These two replace the catalogue's. */
+  /** The flag with which the operator could mend it, such as `--service api.example.com`. */
+  readonly fix?: string;
+  /** These three replace the catalogue's. */
   readonly status?: number;
+  readonly title?: string;
   readonly remedy?: string;
 }
 
@@ -47,6 +63,8 @@ export class Refusal {
     /** What happened and whose rule it is. A language model reads it: never quote a site's prose. */
     readonly detail: string,
     readonly grounds: Grounds = {},
+    /** The documents that governed, where a site's terms were consulted. */
+    readonly terms?: readonly Evidence[],
   ) {}
 
   get status(): number {
@@ -54,13 +72,26 @@ export class Refusal {
   }
 
   with(grounds: Grounds): Refusal {
-    return new Refusal(this.code, this.detail, { ...this.grounds, ...grounds });
+    return new Refusal(this.code, this.detail, { ...this.grounds, ...grounds }, this.terms);
+  }
+
+  withTerms(terms: readonly Evidence[]): Refusal {
+    return new Refusal(this.code, this.detail, this.grounds, terms);
   }
 }
 
-const LONGEST_QUOTE = 200;
+const MAX_QUOTE_LENGTH = 200;
 
 /** Caps a pattern or URL that a site chose. */
 export function clip(text: string): string {
-  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE - 3)}...` : text;
+  return text.length > MAX_QUOTE_LENGTH ? `${text.slice(0, MAX_QUOTE_LENGTH - 3)}...` : text;
+}
+
+export function badRequest(detail: string, grounds?: Grounds): Refusal {
+  return new Refusal('bad-request', detail, grounds);
+}
+
+export function refuseLongUrl(url: string, maxBytes: number): Refusal | undefined {
+  if (url.length <= maxBytes) return undefined;
+  return badRequest(`The URL is longer than ${maxBytes} bytes (limits.urlBytes).`, { status: 414 });
 }

@@ -7,32 +7,47 @@ import {
   serializeString,
 } from 'structured-headers';
 import { REQUEST_TAG } from './base.js';
-import { identifierOf, type Message, SIGNATURE_AGENT, type Style, valueOf } from './request.js';
+import {
+  identifierOf,
+  type RequestToSign,
+  SIGNATURE_AGENT,
+  type SignatureLayout,
+  valueOf,
+} from './request.js';
 
 /** What a site asked for. */
-export interface Wish {
-  readonly style: Style;
+export interface RequestedSignature {
+  readonly layout: SignatureLayout;
   /** A nonce of the site's choosing, serialised. It is good for one request. */
   readonly nonce: string | undefined;
 }
 
 /** What is remembered of a site is bounded by this. */
-const LONGEST_FIELD = 2048;
+const MAX_ACCEPT_SIGNATURE_LENGTH = 2048;
 
 /**
  * Reads `Accept-Signature` (RFC 9421 §5.1) for the first request that we can meet and did not. `sent` is the
- * message with our own fields, and `usual` is the style that the settings give, all of which stays covered.
+ * message with our own fields, and `configured` is the layout that the settings give, all of which stays covered.
  */
-export function unmetWish(field: string, sent: Message, keyId: string, usual: Style): Wish | undefined {
-  if (field.length > LONGEST_FIELD) return undefined;
+export function unmetSignatureRequest(
+  field: string,
+  sent: RequestToSign,
+  keyId: string,
+  configured: SignatureLayout,
+): RequestedSignature | undefined {
+  if (field.length > MAX_ACCEPT_SIGNATURE_LENGTH) return undefined;
   const [[, given] = []] = signaturesIn(valueOf('signature-input', sent) ?? '');
   const covered = given?.[0].map((item) => serializeItem(item)) ?? [];
   for (const [label, asked] of signaturesIn(field)) {
-    const wish = canMeetParameters(asked, keyId) ? wishOf(label, asked, sent, usual) : undefined;
-    if (!wish) continue;
-    const isCovered = asked[0].every(([name]) => covered.includes(identifierOf(name as string, wish.style)));
-    const hasNonce = wish.nonce === undefined || asked[1].get('nonce') === given?.[1].get('nonce');
-    if (!isCovered || !hasNonce) return wish;
+    const requested = canMeetParameters(asked, keyId)
+      ? readSignatureRequest(label, asked, sent, configured)
+      : undefined;
+    if (!requested) continue;
+    const isCovered = asked[0].every(([name]) =>
+      covered.includes(identifierOf(name as string, requested.layout)),
+    );
+    const hasNonce = requested.nonce === undefined || asked[1].get('nonce') === given?.[1].get('nonce');
+    if (!isCovered || !hasNonce) return requested;
   }
   return undefined;
 }
@@ -61,14 +76,14 @@ function canMeetParameters([, parameters]: InnerList, keyId: string): boolean {
   });
 }
 
-function wishOf(
+function readSignatureRequest(
   label: string,
   [items, parameters]: InnerList,
-  sent: Message,
-  usual: Style,
-): Wish | undefined {
+  sent: RequestToSign,
+  configured: SignatureLayout,
+): RequestedSignature | undefined {
   const names: string[] = [];
-  let member = usual.member && label;
+  let member = configured.member && label;
   for (const [name, modifiers] of items) {
     if (typeof name !== 'string' || names.includes(name)) return undefined;
     if (name === 'signature' || name === 'signature-input' || valueOf(name, sent) === undefined) {
@@ -82,7 +97,7 @@ function wishOf(
   }
   const nonce: unknown = parameters.get('nonce');
   return {
-    style: { label, member, covered: [...new Set([...names, ...usual.covered])] },
+    layout: { label, member, covered: [...new Set([...names, ...configured.covered])] },
     nonce: typeof nonce === 'string' ? serializeString(nonce) : undefined,
   };
 }

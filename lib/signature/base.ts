@@ -1,3 +1,6 @@
+import { createHash } from 'node:crypto';
+import { signBase, type SigningKey } from './key.js';
+
 export const DIRECTORY_PATH = '/.well-known/http-message-signatures-directory';
 export const DIRECTORY_TYPE = 'application/http-message-signatures-directory+json';
 
@@ -17,4 +20,31 @@ export function signatureBase(components: readonly Component[], input: string): 
   let base = '';
   for (const [identifier, value] of components) base += `${identifier}: ${value}\n`;
   return `${base}"@signature-params": ${input}`;
+}
+
+/** One signature, as the members of `Signature-Input` and `Signature` that follow its label. */
+export interface SignatureMembers {
+  readonly input: string;
+  readonly signature: string;
+}
+
+/** `parameters` is serialised, and starts with a semicolon. */
+export function inputOf(components: readonly Component[], parameters: string): string {
+  return `(${components.map(([identifier]) => identifier).join(' ')})${parameters}`;
+}
+
+/** RFC 9421 §3.1. */
+export function signComponents(
+  key: SigningKey,
+  components: readonly Component[],
+  parameters: string,
+  sign = signBase,
+): SignatureMembers {
+  const input = inputOf(components, parameters);
+  return { input, signature: `:${sign(key, signatureBase(components, input))}:` };
+}
+
+/** The `Content-Digest` field (RFC 9530). */
+export function contentDigest(body: string | Uint8Array): string {
+  return `sha-256=:${createHash('sha256').update(body).digest('base64')}:`;
 }

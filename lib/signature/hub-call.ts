@@ -1,14 +1,12 @@
 import { parseDictionary } from 'structured-headers';
-import { type Component, signatureBase } from './base.js';
-import { type PublicJwk, verifyBytes } from './key.js';
-import { contentDigest, inputOf, signComponents } from './sign.js';
-import type { SigningKey } from './signing-key.js';
+import { type Component, contentDigest, inputOf, signatureBase, signComponents } from './base.js';
+import { type PublicJwk, type SigningKey, verifyBytes } from './key.js';
 
 /** Calls have a tag of their own, so no signature that a site has seen is of any use at the hub. */
 const CALL_TAG = 'goodguest-hub';
 const LABEL = 'edge';
 
-export interface Call {
+export interface HubCall {
   readonly method: string;
   /** The hub's own, from its settings. */
   readonly authority: string;
@@ -17,7 +15,7 @@ export interface Call {
 }
 
 /** Who says they made a call, and when. */
-export interface Claim {
+export interface CallSignature {
   readonly keyId: string;
   readonly created: number;
   readonly nonce: string;
@@ -26,7 +24,7 @@ export interface Claim {
 
 export function signCall(
   key: SigningKey,
-  call: Call,
+  call: HubCall,
   created: number,
   nonce: string,
 ): Record<string, string> {
@@ -39,7 +37,7 @@ export function signCall(
   };
 }
 
-export function readClaim(signatureInput: string, signatureField: string): Claim | undefined {
+export function readCallSignature(signatureInput: string, signatureField: string): CallSignature | undefined {
   try {
     const parameters = parseDictionary(signatureInput).get(LABEL)?.[1];
     const signature: unknown = parseDictionary(signatureField).get(LABEL)?.[0];
@@ -56,13 +54,13 @@ export function readClaim(signatureInput: string, signatureField: string): Claim
 }
 
 /** The base is built from what must be covered, so a caller has no say in it. */
-export function isCallSigned(key: PublicJwk, call: Call, claim: Claim): boolean {
+export function isCallSigned(key: PublicJwk, call: HubCall, callSignature: CallSignature): boolean {
   const components = componentsOf(call);
-  const base = signatureBase(components, inputOf(components, parametersOf(claim)));
-  return verifyBytes(key, Buffer.from(base, 'latin1'), claim.signature);
+  const base = signatureBase(components, inputOf(components, parametersOf(callSignature)));
+  return verifyBytes(key, Buffer.from(base, 'latin1'), callSignature.signature);
 }
 
-function componentsOf({ method, authority, path, body }: Call): Component[] {
+function componentsOf({ method, authority, path, body }: HubCall): Component[] {
   return [
     ['"@method"', method],
     ['"@authority"', authority],
@@ -71,6 +69,6 @@ function componentsOf({ method, authority, path, body }: Call): Component[] {
   ];
 }
 
-function parametersOf({ keyId, created, nonce }: Omit<Claim, 'signature'>): string {
+function parametersOf({ keyId, created, nonce }: Omit<CallSignature, 'signature'>): string {
   return `;created=${created};keyid="${keyId}";nonce="${nonce}";tag="${CALL_TAG}"`;
 }

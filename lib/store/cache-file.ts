@@ -1,4 +1,10 @@
-import { type Database, inTransaction, openDatabase, type Statement } from './database.js';
+import {
+  type Database,
+  foreignVersionOf,
+  inTransaction,
+  openDatabase,
+  type PreparedStatement,
+} from './database.js';
 
 export type Table = 'documents' | 'records';
 
@@ -9,23 +15,53 @@ const MIGRATIONS = [
    CREATE INDEX records_by_expiry ON records (expires_at);`,
 ];
 
-const WRITES_BETWEEN_SWEEPS = 16;
+const WRITES_BETWEEN_SWEEPS = 64;
+const BYTES_BETWEEN_MEASURES = 32_768;
 
-/** The SQLite file that holds what is known about sites. Every method may throw. */
+interface Row {
+  readonly rowid: number;
+  readonly key: string;
+  readonly expires_at: number;
+}
+
+/** The SQLite file that holds what is known about sites. Every method may throw, and none waits for a lock. */
 export class CacheFile {
   readonly #database: Database;
-  readonly #mostPages: number;
-  readonly #statements = new Map<string, Statement>();
+  readonly #maxPages: number;
+  readonly #statements = new Map<string, PreparedStatement>();
+  readonly #foreignVersion: () => number;
+  #seenVersion: number;
+  #newestSeen: Row | undefined;
   #writes = 0;
+  #unmeasuredBytes = Infinity;
 
-  constructor(path: string, mostBytes: number) {
-    this.#database = openDatabase(path, { migrations: MIGRATIONS, durable: false });
-    this.#mostPages = mostBytes / this.#pragma('page_size');
+  /** Opening may block for `blockMs`. */
+  constructor(path: string, maxBytes: number, blockMs?: number) {
+    this.#database = openDatabase(path, { migrations: MIGRATIONS, durable: false }, blockMs);
+    this.#maxPages = maxBytes / this.#pragma('page_size');
+    this.#foreignVersion = foreignVersionOf(this.#database);
+    this.#seenVersion = this.#foreignVersion();
+    this.#newestSeen = this.#newestRecord();
+    this.#database.exec('PRAGMA busy_timeout = 0');
   }
 
-  /** It differs from its last value once another process has written. */
-  get foreignVersion(): number {
-    return this.#pragma('data_version');
+  /**
+   * The keys of the records that other processes may have written since the last call, or `undefined` for any.
+   * Each write gives its row the highest rowid, so the table is its own log, whichever release writes to it.
+   */
+  foreignChanges(now: number): string[] | undefined {
+    const [seen, newest] = [this.#newestSeen, this.#newestRecord()];
+    // The version is read second, so that no foreign row up to `newest` can be passed over.
+    const version = this.#foreignVersion();
+    const since = this.#prepare('SELECT rowid, key, expires_at FROM records WHERE rowid >= ? ORDER BY rowid');
+    const rows = version === this.#seenVersion ? undefined : (since.all([seen?.rowid ?? 0]) as Row[]);
+    this.#seenVersion = version;
+    this.#newestSeen = rows?.at(-1) ?? newest;
+    if (!rows) return [];
+    const isSeenThere = seen && rows[0]?.rowid === seen.rowid && rows[0].expires_at === seen.expires_at;
+    // Once the newest row has been deleted, and not replaced, rowids are used again.
+    if (seen && !isSeenThere && (seen.expires_at <= now || rows.length === 0)) return undefined;
+    return rows.slice(isSeenThere ? 1 : 0).map(({ key }) => key);
   }
 
   get(table: Table, key: string, now: number): { value: string; expires_at: number } | undefined {
@@ -37,7 +73,14 @@ export class CacheFile {
     this.#prepare(`REPLACE INTO ${table} VALUES (?, ?, ?)`).run([key, Math.ceil(now + keepMs), value]);
     // Tidying a little at each write keeps any one write short.
     if (++this.#writes % WRITES_BETWEEN_SWEEPS === 0) this.#sweep(now);
-    while (this.#usedPages() > this.#mostPages && (this.#evict('documents') || this.#evict('records')));
+    this.#unmeasuredBytes += key.length + value.length;
+    if (this.#unmeasuredBytes < BYTES_BETWEEN_MEASURES) return;
+    this.#unmeasuredBytes = 0;
+    while (this.#usedPages() > this.#maxPages && (this.#evict('documents') || this.#evict('records')));
+  }
+
+  remove(table: Table, key: string): void {
+    this.#prepare(`DELETE FROM ${table} WHERE key = ?`).run([key]);
   }
 
   inTransaction<T>(work: () => T): T {
@@ -46,6 +89,11 @@ export class CacheFile {
 
   close(): void {
     this.#database.close();
+  }
+
+  #newestRecord(): Row | undefined {
+    const select = this.#prepare('SELECT rowid, key, expires_at FROM records ORDER BY rowid DESC LIMIT 1');
+    return select.get([]) as Row | undefined;
   }
 
   #sweep(now: number): void {
@@ -69,7 +117,7 @@ export class CacheFile {
     return Number((this.#prepare(`PRAGMA ${name}`).get([]) as Record<string, number>)[name]);
   }
 
-  #prepare(sql: string): Statement {
+  #prepare(sql: string): PreparedStatement {
     const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;

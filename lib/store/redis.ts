@@ -1,13 +1,16 @@
 import { once } from 'node:events';
-import { Redis } from 'iovalkey';
+import type { Redis } from 'iovalkey';
+import { LRUCache } from 'lru-cache';
 import type { Refusal } from '../refusal/refusal.js';
-import { Outage } from './outage.js';
-import { type Changer, type Store, STORE_UNAVAILABLE } from './store.js';
+import { Availability } from './availability.js';
+import { connect, evictionWarning, KeyTracker, PATIENCE_MS } from './redis-connection.js';
+import { type Changer, MIRRORED_RECORDS, type Store, STORE_UNAVAILABLE, type Watcher } from './store.js';
 
 /** The number is the version of the stored format. */
 const PREFIX = 'goodguest:1:';
-const PATIENCE_MS = 1000;
-const MOST_ATTEMPTS = 100;
+const DOCUMENTS = 'document:';
+const MAX_ATTEMPTS = 100;
+const SILENCE_CHECKS = 4;
 
 const READ_WITH_CLOCK = `local time = redis.call('TIME')
 return {time[1], time[2], redis.call('GET', KEYS[1]) or ''}`;
@@ -16,85 +19,195 @@ const SWAP_IF_UNCHANGED = `if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then
 redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
 return 1`;
 
-/** Redis or Valkey, shared by replicas. */
+interface Mirrored {
+  readonly value: Promise<unknown>;
+  /** It is current while this is the store's `#epoch`. Afterwards it serves only if the server cannot. */
+  epoch: number | undefined;
+}
+
+interface Update {
+  readonly changer: Changer<unknown, unknown>;
+  readonly resolve: (result: unknown) => void;
+}
+
+/** Redis or Valkey, shared by replicas, with its records mirrored in memory. */
 export class RedisStore implements Store {
   readonly #redis: Redis;
-  readonly #outage: Outage;
+  readonly #tracker: KeyTracker;
+  readonly #availability: Availability;
+  readonly #records = new LRUCache<string, Mirrored>({ maxSize: MIRRORED_RECORDS, sizeCalculation: () => 1 });
+  /** For each key that is being updated, the updates that will go next. */
+  readonly #updates = new Map<string, Update[]>();
+  readonly #watchers: Watcher[] = [];
+  readonly #watchdog: NodeJS.Timeout;
+  #epoch = 0;
+  #unanswered = 0;
+  #silentChecks = 0;
 
   private constructor(url: string, warn: (line: string) => void) {
     // The URL can hold a password, so only its host is ever named.
-    this.#outage = new Outage(`The store at ${new URL(url).host}`, warn);
-    // A command fails at once while the store is down, and is never sent late.
-    this.#redis = new Redis(url, {
-      enableOfflineQueue: false,
-      autoResendUnfulfilledCommands: false,
-      maxRetriesPerRequest: 0,
-      commandTimeout: PATIENCE_MS,
-      connectTimeout: 2 * PATIENCE_MS,
-      disconnectTimeout: 0,
-      retryStrategy: (attempts) => Math.min(attempts * 100, PATIENCE_MS),
-      reconnectOnError: ({ message }) => message.startsWith('READONLY'),
+    this.#availability = new Availability(this, `The store at ${new URL(url).host}`, warn);
+    this.#tracker = new KeyTracker(url, PREFIX, (key) => this.#invalidate(key), warn);
+    this.#watchdog = setInterval(() => this.#checkSilence(), PATIENCE_MS / SILENCE_CHECKS).unref();
+    let lastWarning: string | undefined;
+    const checkEviction = (info: string): void => {
+      const warning = evictionWarning(info);
+      if (warning && warning !== lastWarning) warn(warning);
+      lastWarning = warning;
+    };
+    this.#redis = connect(url);
+    this.#redis.on('error', (error) => this.#availability.failed(error));
+    this.#redis.on('ready', () => {
+      this.#availability.worked();
+      // If the tracker was back first, the watchers that it woke could do nothing yet.
+      if (this.#tracker.isTracking) this.#invalidate(undefined);
+      // A server that keeps INFO from us is no less usable.
+      this.#redis.info('memory').then(checkEviction, () => {});
     });
-    this.#redis.on('error', (error) => this.#outage.begin(error)).on('ready', () => this.#outage.end());
   }
 
   /** A store that is down does not stop the proxy from starting: it is used once it is up. */
   static async open(url: string, warn: (line: string) => void): Promise<RedisStore> {
     const store = new RedisStore(url, warn);
-    await once(store.#redis, 'ready', { signal: AbortSignal.timeout(3 * PATIENCE_MS) }).catch(() => {});
+    const signal = AbortSignal.timeout(3 * PATIENCE_MS);
+    const tracked = Promise.race([store.#tracker.started, once(signal, 'abort')]);
+    await Promise.all([once(store.#redis, 'ready', { signal }), tracked]).catch(() => {});
     return store;
   }
 
-  load<Value>(key: string): Promise<Value | undefined> {
-    return this.#get(`${PREFIX}document:${key}`);
+  get isAvailable(): boolean {
+    return this.#redis.status === 'ready' && this.#availability.isUp;
+  }
+
+  async load<Value>(key: string): Promise<Value | undefined> {
+    return (await this.#get(DOCUMENTS + key))?.value as Value | undefined;
   }
 
   async save(key: string, value: unknown, keepMs: number): Promise<void> {
     const text = JSON.stringify(value);
-    await this.#attempt(() => this.#redis.set(`${PREFIX}document:${key}`, text, 'PX', Math.ceil(keepMs)));
+    await this.#attempt(() => this.#redis.set(PREFIX + DOCUMENTS + key, text, 'PX', Math.ceil(keepMs)));
+  }
+
+  async remove(key: string): Promise<boolean> {
+    return (await this.#attempt(() => this.#redis.del(PREFIX + DOCUMENTS + key))) !== undefined;
   }
 
   read<Value>(key: string): Promise<Value | undefined> {
-    return this.#get(PREFIX + key);
+    const known = this.#records.get(key);
+    if (known?.epoch === this.#epoch && this.#tracker.isTracking) return known.value as Promise<Value>;
+    // It is mirrored before the answer comes, so that a change in the meantime makes it stale.
+    const record: Mirrored = {
+      epoch: this.#epoch,
+      value: this.#get(key).then((found) => {
+        if (!found) record.epoch = undefined;
+        return found ? found.value : known?.value;
+      }),
+    };
+    this.#records.set(key, record);
+    return record.value as Promise<Value>;
   }
 
-  async update<Value, Result>(key: string, change: Changer<Value, Result>): Promise<Result | Refusal> {
-    const changed = await this.#attempt(async () => {
-      for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        const read = await this.#redis.eval(READ_WITH_CLOCK, 1, PREFIX + key);
-        const [seconds, microseconds, before] = read as [string, string, string];
-        const now = Number(seconds) * 1000 + Number(microseconds) / 1000;
-        const { value, keepMs, result } = change(before ? (JSON.parse(before) as Value) : undefined, now);
-        const swap = [before, JSON.stringify(value), Math.max(1, Math.ceil(keepMs))];
-        if (await this.#redis.eval(SWAP_IF_UNCHANGED, 1, PREFIX + key, ...swap)) return { result };
-      }
-      return undefined;
+  update<Value, Result>(key: string, changer: Changer<Value, Result>): Promise<Result | Refusal> {
+    return new Promise((resolve) => {
+      const update = { changer, resolve } as Update;
+      const waiting = this.#updates.get(key);
+      if (waiting) waiting.push(update);
+      else void this.#updateInBatches(key, [update]);
     });
-    if (changed) this.#outage.end();
-    return changed ? changed.result : STORE_UNAVAILABLE;
+  }
+
+  watch(watcher: Watcher): void {
+    this.#watchers.push(watcher);
   }
 
   async close(): Promise<void> {
-    await this.#redis.quit().catch(() => {});
+    this.#availability.close();
+    this.#tracker.close();
+    await Promise.all([...this.#updates.keys()].map((key) => this.update(key, () => ({ result: true }))));
+    await this.#attempt(() => this.#redis.quit());
+    clearInterval(this.#watchdog);
     this.#redis.disconnect();
   }
 
-  #get<Value>(key: string): Promise<Value | undefined> {
+  /** This process's updates of one key would only undo each other's swaps, so those that pile up share one. */
+  async #updateInBatches(key: string, waiting: Update[]): Promise<void> {
+    this.#updates.set(key, waiting);
+    while (waiting.length > 0) {
+      const batch = waiting.splice(0);
+      const results = await this.#attempt(() => this.#swap(key, batch));
+      batch.forEach(({ resolve }, index) => resolve(results ? results[index] : STORE_UNAVAILABLE));
+    }
+    this.#updates.delete(key);
+  }
+
+  async #swap(key: string, batch: readonly Update[]): Promise<unknown[] | undefined> {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      const askedAt = performance.now();
+      const read = await this.#redis.eval(READ_WITH_CLOCK, 1, PREFIX + key);
+      this.#silentChecks = 0;
+      const [seconds, microseconds, before] = read as [string, string, string];
+      const now = Number(seconds) * 1000 + Number(microseconds) / 1000;
+      let value: unknown = before ? JSON.parse(before) : undefined;
+      let keepMs: number | undefined;
+      const results = batch.map(({ changer }) => {
+        const change = changer(value, now, askedAt);
+        if ('value' in change) ({ value, keepMs } = change);
+        return change.result;
+      });
+      if (keepMs === undefined) return results;
+      const swap = [before, JSON.stringify(value), Math.max(1, Math.ceil(keepMs))];
+      if (await this.#redis.eval(SWAP_IF_UNCHANGED, 1, PREFIX + key, ...swap)) {
+        // The server's announcement comes on another connection, and may come later than the next read.
+        this.#markStale(key);
+        this.#availability.worked();
+        return results;
+      }
+    }
+    return undefined;
+  }
+
+  #invalidate(key: string | undefined): void {
+    if (key?.startsWith(DOCUMENTS)) return;
+    if (key === undefined) this.#epoch++;
+    else this.#markStale(key);
+    for (const watcher of this.#watchers) watcher(key);
+  }
+
+  #markStale(key: string): void {
+    const record = this.#records.peek(key);
+    if (record) record.epoch = undefined;
+  }
+
+  #get(key: string): Promise<{ value: unknown } | undefined> {
     return this.#attempt(async () => {
-      const text = await this.#redis.get(key);
-      return text === null ? undefined : (JSON.parse(text) as Value);
+      const text = await this.#redis.get(PREFIX + key);
+      return { value: text === null ? undefined : (JSON.parse(text) as unknown) };
     });
   }
 
   async #attempt<T>(work: () => Promise<T>): Promise<T | undefined> {
     if (this.#redis.status !== 'ready') return undefined;
+    this.#unanswered++;
     try {
       return await work();
     } catch (error) {
-      this.#outage.begin(error);
-      // A store that hangs would otherwise cost every request the whole timeout.
-      if (/timed out/.test(String(error)) && this.#redis.status === 'ready') this.#redis.disconnect(true);
+      this.#availability.failed(error);
+      if (/^READONLY/.test((error as Error).message)) this.#tracker.reconnect();
       return undefined;
+    } finally {
+      this.#unanswered--;
+      this.#silentChecks = 0;
     }
+  }
+
+  /**
+   * Hanging up on a silent server fails all its commands, and later ones fail at once. Checks are counted, and
+   * not time, so that neither a stall of this process nor a long line of commands is blamed on the server.
+   */
+  #checkSilence(): void {
+    if (this.#unanswered === 0 || ++this.#silentChecks <= SILENCE_CHECKS) return;
+    this.#availability.failed(new Error('it does not answer'));
+    this.#redis.disconnect(true);
+    this.#tracker.reconnect();
   }
 }

@@ -1,38 +1,61 @@
 import { renameSync, rmSync } from 'node:fs';
 import { LRUCache } from 'lru-cache';
-import { messageOf, UsageError } from '../config/usage-error.js';
+import { messageOf, UsageError } from '../config/errors.js';
 import type { Refusal } from '../refusal/refusal.js';
+import { Availability } from './availability.js';
 import { CacheFile } from './cache-file.js';
-import { Outage } from './outage.js';
-import { type Changer, type Store, STORE_UNAVAILABLE } from './store.js';
+import { isLocked, LOCK_PATIENCE_MS, LOCK_RETRY_MS } from './database.js';
+import { type Changer, MIRRORED_RECORDS, type Store, STORE_UNAVAILABLE, type Watcher } from './store.js';
 
-interface Remembered {
+interface Mirrored {
   readonly value: unknown;
   readonly expiresAt: number;
 }
 
-const ABSENT: Remembered = { value: undefined, expiresAt: Infinity };
+interface Write {
+  readonly queuedAt: number;
+  /** Runs in a transaction, and says whether it changed the file. */
+  readonly run: (file: CacheFile) => boolean;
+  readonly settle: (isCommitted: boolean) => void;
+  /** Called whenever it has to wait for another process's lock. */
+  readonly onLocked?: () => void;
+}
 
-/** How long another process's write may go unseen by `read`. */
-const FOREIGN_WRITE_MS = 100;
-const MOST_MEMORY_BYTES = 32 << 20;
+const ABSENT: Mirrored = { value: undefined, expiresAt: Infinity };
 
-/** The default store: one file in the state folder, with its records mirrored in memory. */
+/** How long another process's write may go unseen. */
+const FOREIGN_WRITE_MS = 50;
+/** A transaction ends after this long, so that requests and other processes get their turn. */
+const TRANSACTION_MS = 5;
+const MAX_MEMORY_BYTES = 32 << 20;
+
+/**
+ * The default store: one file in the state folder, with its records mirrored in memory. The writes of one
+ * turn of the event loop share a transaction, and wait on a timer while another process holds the lock.
+ */
 export class SqliteStore implements Store {
   readonly #path: string;
-  readonly #mostBytes: number;
-  readonly #outage: Outage;
-  readonly #records = new LRUCache<string, Remembered>({ max: 32_768 });
+  readonly #maxBytes: number;
+  readonly #warn: (line: string) => void;
+  readonly #availability: Availability;
+  readonly #records = new LRUCache<string, Mirrored>({ maxSize: MIRRORED_RECORDS, sizeCalculation: () => 1 });
+  readonly #watchers: Watcher[] = [];
+  readonly #writes: Write[] = [];
+  readonly #poll: NodeJS.Timeout;
   #file: CacheFile;
-  #foreignVersion = 0;
-  #checkedAt = 0;
   #isClosed = false;
 
-  constructor(path: string, mostBytes: number, warn: (line: string) => void) {
+  constructor(path: string, maxBytes: number, warn: (line: string) => void) {
     this.#path = path;
-    this.#mostBytes = mostBytes;
-    this.#outage = new Outage(`The cache ${path}`, warn);
-    this.#file = this.#open();
+    this.#maxBytes = maxBytes;
+    this.#warn = warn;
+    this.#availability = new Availability(this, `The cache ${path}`, warn);
+    this.#file = this.#open(LOCK_PATIENCE_MS);
+    this.#poll = setInterval(() => this.#noticeForeignWrites(), FOREIGN_WRITE_MS).unref();
+  }
+
+  get isAvailable(): boolean {
+    return this.#availability.isUp;
   }
 
   load<Value>(key: string): Promise<Value | undefined> {
@@ -40,85 +63,156 @@ export class SqliteStore implements Store {
     return Promise.resolve((this.#attempt(load) ?? undefined) as Value | undefined);
   }
 
+  /** A page that waits for this is not kept waiting for a lock. The write still is. */
   save(key: string, value: unknown, keepMs: number): Promise<void> {
-    this.#attempt(() => {
-      this.#file.inTransaction(() =>
-        this.#file.put('documents', key, JSON.stringify(value), Date.now(), keepMs),
-      );
-      this.#outage.end();
-    });
-    return Promise.resolve();
+    const text = JSON.stringify(value);
+    const run = (file: CacheFile): boolean => {
+      file.put('documents', key, text, Date.now(), keepMs);
+      return true;
+    };
+    return new Promise((resolve) => this.#write(run, () => resolve(), resolve));
   }
 
-  read<Value>(key: string): Value | undefined {
+  remove(key: string): Promise<boolean> {
+    const run = (file: CacheFile): boolean => {
+      file.remove('documents', key);
+      return true;
+    };
+    return new Promise((resolve) => this.#write(run, resolve));
+  }
+
+  read<Value>(key: string): Promise<Value | undefined> {
     const now = Date.now();
-    if (Math.abs(now - this.#checkedAt) > FOREIGN_WRITE_MS) this.#noticeForeignWrites(now);
     let record = this.#records.get(key);
-    if (!record) this.#records.set(key, (record = this.#attempt(() => this.#fetch(key, now)) ?? ABSENT));
-    return record.expiresAt > now ? (record.value as Value) : undefined;
+    if (!record && (record = this.#attempt(() => this.#fetch(key, now)))) this.#records.set(key, record);
+    return Promise.resolve(record && record.expiresAt > now ? (record.value as Value) : undefined);
   }
 
-  update<Value, Result>(key: string, change: Changer<Value, Result>): Promise<Result | Refusal> {
-    const changed = this.#attempt(() =>
-      this.#file.inTransaction(() => {
-        const now = Date.now();
-        const { value, keepMs, result } = change(this.#fetch(key, now).value as Value | undefined, now);
-        this.#file.put('records', key, JSON.stringify(value), now, keepMs);
-        return { result, record: { value, expiresAt: now + keepMs } };
+  update<Value, Result>(key: string, changer: Changer<Value, Result>): Promise<Result | Refusal> {
+    let result: Result;
+    let written: Mirrored | undefined;
+    const run = (file: CacheFile): boolean => {
+      const [askedAt, now] = [performance.now(), Date.now()];
+      const change = changer(this.#fetch(key, now).value as Value | undefined, now, askedAt);
+      result = change.result;
+      if (!('value' in change)) return false;
+      file.put('records', key, JSON.stringify(change.value), now, change.keepMs);
+      written = { value: change.value, expiresAt: now + change.keepMs };
+      return true;
+    };
+    return new Promise((resolve) =>
+      this.#write(run, (isCommitted) => {
+        if (isCommitted && written) this.#records.set(key, written);
+        resolve(isCommitted ? result : STORE_UNAVAILABLE);
       }),
     );
-    if (!changed) return Promise.resolve(STORE_UNAVAILABLE);
-    this.#outage.end();
-    this.#records.set(key, changed.record);
-    return Promise.resolve(changed.result);
   }
 
-  close(): Promise<void> {
+  watch(watcher: Watcher): void {
+    this.#watchers.push(watcher);
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#poll);
+    // Writes settle in order, so this one is the last.
+    if (this.#writes.length > 0) await new Promise((resolve) => this.#write(() => false, resolve));
+    this.#availability.close();
     if (!this.#isClosed) this.#file.close();
     this.#isClosed = true;
-    return Promise.resolve();
   }
 
-  #fetch(key: string, now: number): Remembered {
+  #write(run: Write['run'], settle: Write['settle'], onLocked?: () => void): void {
+    const count = this.#writes.push({ queuedAt: performance.now(), run, settle, onLocked });
+    if (count === 1) setImmediate(() => this.#commit());
+  }
+
+  #commit(): void {
+    const writes = this.#writes;
+    if (this.#isClosed) return this.#settle(writes.length, false);
+    let count = 0;
+    try {
+      const hasWritten = this.#file.inTransaction(() => {
+        const until = performance.now() + TRANSACTION_MS;
+        let hasChanged = false;
+        for (const { run } of writes) {
+          count++;
+          hasChanged = run(this.#file) || hasChanged;
+          if (performance.now() > until) break;
+        }
+        return hasChanged;
+      });
+      if (hasWritten) this.#availability.worked();
+      this.#settle(count, true);
+    } catch (error) {
+      if (isLocked(error)) return this.#awaitLock(error);
+      this.#fail(error);
+      this.#settle(count || writes.length, false);
+    }
+    if (writes.length > 0) setImmediate(() => this.#commit());
+  }
+
+  /** Once one write has waited in vain, the others fail at once until the lock is free again. */
+  #awaitLock(error: unknown): void {
+    const writes = this.#writes;
+    if (performance.now() - (writes[0]?.queuedAt ?? 0) > LOCK_PATIENCE_MS) this.#availability.failed(error);
+    if (!this.isAvailable) return this.#settle(writes.length, false);
+    for (const { onLocked } of writes) onLocked?.();
+    setTimeout(() => this.#commit(), LOCK_RETRY_MS);
+  }
+
+  #settle(count: number, isCommitted: boolean): void {
+    for (const { settle } of this.#writes.splice(0, count)) settle(isCommitted);
+  }
+
+  #fetch(key: string, now: number): Mirrored {
     const row = this.#file.get('records', key, now);
     return row ? { value: JSON.parse(row.value), expiresAt: row.expires_at } : ABSENT;
   }
 
-  #noticeForeignWrites(now: number): void {
-    const version = this.#attempt(() => this.#file.foreignVersion) ?? this.#foreignVersion;
-    if (version !== this.#foreignVersion) this.#records.clear();
-    this.#foreignVersion = version;
-    this.#checkedAt = now;
+  #noticeForeignWrites(): void {
+    this.#attempt(() => {
+      for (const key of this.#file.foreignChanges(Date.now()) ?? [undefined]) this.#invalidate(key);
+    });
   }
 
-  #attempt<T>(work: () => T): T | undefined {
-    if (this.#isClosed) return undefined;
+  #invalidate(key: string | undefined): void {
+    if (key === undefined) this.#records.clear();
+    else this.#records.delete(key);
+    for (const watcher of this.#watchers) watcher(key);
+  }
+
+  #attempt<T>(read: () => T): T | undefined {
     try {
-      return work();
+      return this.#isClosed ? undefined : read();
     } catch (error) {
-      if (isDamage(error)) {
-        this.#file.close();
-        this.#file = this.#open(error);
-      } else this.#outage.begin(error);
+      // Readers are locked out only for the moment in which another process recovers the file.
+      if (!isLocked(error)) this.#fail(error);
       return undefined;
     }
   }
 
+  #fail(error: unknown): void {
+    if (!isDamage(error)) return this.#availability.failed(error);
+    this.#file.close();
+    this.#file = this.#open(0, error);
+    this.#invalidate(undefined);
+  }
+
   /** Everything here can be fetched again, so neither a damaged file nor a read-only folder stops the proxy. */
-  #open(damage?: unknown): CacheFile {
-    const { warn } = this.#outage;
+  #open(blockMs: number, damage?: unknown): CacheFile {
+    const warn = this.#warn;
     try {
       if (damage) {
         renameSync(this.#path, `${this.#path}.damaged`);
         for (const suffix of ['-wal', '-shm']) rmSync(this.#path + suffix, { force: true });
         warn(`The cache was damaged (${messageOf(damage)}), and is set aside as ${this.#path}.damaged.`);
       }
-      return new CacheFile(this.#path, this.#mostBytes);
+      return new CacheFile(this.#path, this.#maxBytes, blockMs);
     } catch (error) {
       if (error instanceof UsageError) throw error;
-      if (!damage && isDamage(error)) return this.#open(error);
+      if (!damage && isDamage(error)) return this.#open(blockMs, error);
       warn(`Cannot open the cache ${this.#path} (${messageOf(error)}), so it will not outlive this process.`);
-      return new CacheFile(':memory:', Math.min(this.#mostBytes, MOST_MEMORY_BYTES));
+      return new CacheFile(':memory:', Math.min(this.#maxBytes, MAX_MEMORY_BYTES));
     }
   }
 }

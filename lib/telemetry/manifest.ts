@@ -1,11 +1,17 @@
+import type * as Tldts from 'tldts';
 import * as z from 'zod';
 import { matchesHost } from '../config/hosts.js';
+import { lazyPackage } from '../config/package.js';
+import type { Lookup } from '../gate/documents/cache.js';
 import { DAY_SECONDS, isUnavailable, type Kind, Unreadable } from '../gate/documents/kind.js';
-import { parseJson } from '../terms/json.js';
-import { parseUrl } from '../terms/path/target.js';
+import { type Origin, parseOrigin, parseUrl, type Target, targetAt } from '../http/target.js';
+import { parseJson } from '../http/text.js';
+import { Refusal } from '../refusal/refusal.js';
 
 /** What the proxy needs of a Content Telemetry manifest. */
 export interface Manifest {
+  /** An agent's manifest names where that agent's own events go, which is not a publisher's inbox. */
+  readonly isPublishers: boolean;
   readonly endpoint: string | undefined;
   /** The hosts that it speaks for, if it says. */
   readonly domains: readonly string[] | undefined;
@@ -22,7 +28,8 @@ const SCHEMA = z.object({
   domains: z.array(z.string().toLowerCase()).optional(),
 });
 
-const INVALID = new Unreadable('it is not a valid manifest for its host');
+export const INVALID = new Unreadable('it is not a valid manifest for its host');
+const NOT_PUBLISHERS: Manifest = { isPublishers: false, endpoint: undefined, domains: undefined };
 
 export const MANIFEST: Kind<Manifest> = {
   name: 'manifest',
@@ -33,21 +40,56 @@ export const MANIFEST: Kind<Manifest> = {
   isMissing: isUnavailable,
   usableDays: () => 7,
   parse({ text, url }) {
+    // Many sites answer every path with a page.
+    if (/^\s*(?:<|$)/.test(text)) return NOT_PUBLISHERS;
     const { data } = SCHEMA.safeParse(parseJson(text), { jitless: true });
     if (!data) return INVALID;
     const { hostname } = url.origin;
-    const { id, keys, telemetry, domains } = data;
+    const { id, roles, keys, telemetry, domains } = data;
+    if (roles.every((role) => role.toLowerCase() === 'agent')) return NOT_PUBLISHERS;
     const endpoint = telemetry && parseUrl(telemetry.endpoint);
     const isSound =
       parseUrl(id)?.origin.hostname === hostname &&
       new Set(keys.map((key) => key.id)).size === keys.length &&
       (!telemetry || endpoint?.origin.secure) &&
       (domains ?? []).every((domain) => domain === hostname || domain.endsWith(`.${hostname}`));
-    return isSound ? { endpoint: endpoint?.href, domains } : INVALID;
+    return isSound ? { isPublishers: true, endpoint: endpoint?.href, domains } : INVALID;
   },
 };
 
 /** For a manifest at the registrable domain, which may list the hosts that it speaks for. */
-export function speaksFor({ domains }: Manifest, hostname: string): boolean {
+function speaksFor({ domains }: Manifest, hostname: string): boolean {
   return domains?.some((domain) => matchesHost(domain, hostname)) ?? true;
+}
+
+// The suffix list is large, and most proxies never need it.
+const loadTldts = lazyPackage<typeof Tldts>('tldts');
+const MANIFEST_PATH = '/.well-known/content-telemetry.json';
+
+/** An endpoint; or why a manifest that may name one cannot be had; or `undefined` if none is named. */
+export type Finding = string | Unreadable | Refusal | undefined;
+
+type GetManifest = (url: Target) => Promise<Lookup<Manifest> | undefined>;
+
+/**
+ * The endpoint that a site's manifest names. The page's own host is asked; if it has no publisher's manifest,
+ * its registrable domain is, once. A public suffix never is.
+ */
+export async function findEndpoint(origin: Origin, look: GetManifest): Promise<Finding> {
+  const own = await look(targetAt(origin, MANIFEST_PATH));
+  if (!own || isFailure(own) || own.value?.isPublishers) return endpointIn(own);
+
+  const domain = loadTldts().getDomain(origin.hostname, { allowPrivateDomains: true });
+  const apex = domain && domain !== origin.hostname ? parseOrigin(true, domain) : undefined;
+  const above = apex ? await look(targetAt(apex, MANIFEST_PATH)) : undefined;
+  const isForOthers = above && !isFailure(above) && above.value && !speaksFor(above.value, origin.hostname);
+  return isForOthers ? undefined : endpointIn(above);
+}
+
+export function endpointIn(found: Lookup<Manifest> | undefined): Finding {
+  return !found || isFailure(found) ? found : found.value?.endpoint;
+}
+
+function isFailure(found: Lookup<Manifest>): found is Unreadable | Refusal {
+  return found instanceof Unreadable || found instanceof Refusal;
 }

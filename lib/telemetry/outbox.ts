@@ -1,6 +1,15 @@
 import { existsSync } from 'node:fs';
-import { type Database, inTransaction, openDatabase } from '../store/database.js';
-import { Outage } from '../store/outage.js';
+import { Outage } from '../config/errors.js';
+import {
+  type Database,
+  foreignVersionOf,
+  inTransaction,
+  isLocked,
+  LOCK_PATIENCE_MS,
+  LOCK_RETRY_MS,
+  openDatabase,
+} from '../store/database.js';
+import { FileLock } from '../store/file-lock.js';
 
 export interface Report {
   readonly endpoint: string;
@@ -27,19 +36,26 @@ const ENDPOINT_SHARE = 1 / 4;
 
 /** Usage reports that have not been delivered. Its file is made on first use, and never set aside. */
 export class Outbox {
+  /** Held while reports are being delivered, so that two processes on one outbox do not both send them. */
+  readonly deliveryLock: FileLock;
   readonly #path: string;
   readonly #capacity: number;
   readonly #outage: Outage;
   readonly #depths = new Map<string, number>();
   #depth = 0;
   #database: Database | undefined;
+  #foreignVersion: (() => number) | undefined;
+  #countedVersion: number | undefined;
+  /** Settles once every write that has been asked for is over. */
+  #writes = Promise.resolve(true);
   #isClosed = false;
 
   constructor(path: string, capacity: number, warn: (line: string) => void) {
     this.#path = path;
     this.#capacity = capacity;
     this.#outage = new Outage(`The outbox of usage reports ${path}`, warn);
-    if (existsSync(path)) this.#attempt(() => true);
+    this.deliveryLock = new FileLock(path.replace(/(\.db)?$/, '.lock'));
+    this.refresh();
   }
 
   get depth(): number {
@@ -52,30 +68,32 @@ export class Outbox {
 
   /** Why a report for `endpoint` cannot be taken, as a clause. */
   obstacle(endpoint = ''): string | undefined {
-    if (!this.#attempt(() => true)) return "the proxy's outbox cannot be opened";
+    // A file that is only locked can still be opened by `add`, which can wait.
+    if (!this.#read(() => true, true)) return "the proxy's outbox cannot be opened";
     const isFull =
       this.#depth >= this.#capacity || (this.#depths.get(endpoint) ?? 0) >= this.#capacity * ENDPOINT_SHARE;
     return isFull ? "the proxy's outbox is full of reports that have not been delivered yet" : undefined;
   }
 
   /** Stores all of them or none, and says which. */
-  add(reports: readonly Report[]): boolean {
-    const isStored = this.#attempt((database) => {
+  add(reports: readonly Report[]): Promise<boolean> {
+    return this.#write((database) => {
       const insert = database.prepare('INSERT INTO reports (endpoint, agent_id, event) VALUES (?, ?, ?)');
       inTransaction(database, () =>
         reports.forEach(({ endpoint, agentId, event }) => insert.run([endpoint, agentId, event])),
       );
-      return true;
+      for (const { endpoint } of reports) this.#count(endpoint, 1);
     });
-    if (!isStored) return false;
-    this.#outage.end();
-    for (const { endpoint } of reports) this.#count(endpoint, 1);
-    return true;
+  }
+
+  /** Counts the reports again if another process has added or delivered any. */
+  refresh(): void {
+    if (this.#database ?? existsSync(this.#path)) this.#read((database) => this.#recount(database));
   }
 
   /** The oldest reports for an endpoint; `null` if there are none, `undefined` if they cannot be read. */
   next(endpoint: string, most: number): Batch | null | undefined {
-    return this.#attempt((database) => {
+    return this.#read((database) => {
       const select = database.prepare(
         'SELECT id, agent_id, event FROM reports WHERE endpoint = ? ORDER BY id LIMIT ?',
       );
@@ -90,25 +108,24 @@ export class Outbox {
     });
   }
 
-  remove(endpoint: string, { ids }: Batch): boolean {
-    const isRemoved = this.#attempt((database) =>
-      database
-        .prepare('DELETE FROM reports WHERE id IN (SELECT value FROM json_each(?))')
-        .run([JSON.stringify(ids)]),
-    );
-    if (isRemoved) this.#count(endpoint, -ids.length);
-    return isRemoved !== undefined;
+  remove(endpoint: string, { ids }: Batch): Promise<boolean> {
+    return this.#write((database) => {
+      const remove = database.prepare('DELETE FROM reports WHERE id IN (SELECT value FROM json_each(?))');
+      this.#count(endpoint, -inTransaction(database, () => remove.run([JSON.stringify(ids)])).changes);
+    });
   }
 
   /** Moves a report behind all others. */
-  postpone(id: number): void {
-    this.#attempt((database) =>
-      database.prepare('UPDATE reports SET id = (SELECT max(id) + 1 FROM reports) WHERE id = ?').run([id]),
-    );
+  async postpone(id: number): Promise<void> {
+    await this.#write((database) => {
+      const move = database.prepare('UPDATE reports SET id = (SELECT max(id) + 1 FROM reports) WHERE id = ?');
+      inTransaction(database, () => move.run([id]));
+    });
   }
 
   close(): void {
     if (!this.#isClosed) this.#database?.close();
+    this.deliveryLock.close();
     this.#isClosed = true;
   }
 
@@ -120,26 +137,59 @@ export class Outbox {
     else this.#depths.delete(endpoint);
   }
 
-  #attempt<T>(work: (database: Database) => T): T | undefined {
+  #recount(database: Database): void {
+    const version = (this.#foreignVersion ??= foreignVersionOf(database))();
+    if (version === this.#countedVersion) return;
+    const rows = database
+      .prepare('SELECT endpoint, count(*) AS depth FROM reports GROUP BY endpoint')
+      .all([]);
+    this.#depths.clear();
+    this.#depth = 0;
+    for (const { endpoint, depth } of rows as { endpoint: string; depth: number }[])
+      this.#count(endpoint, depth);
+    this.#countedVersion = version;
+  }
+
+  #read<T>(work: (database: Database) => T, ifLocked?: T): T | undefined {
     try {
       return this.#isClosed ? undefined : work((this.#database ??= this.#open()));
     } catch (error) {
+      if (isLocked(error)) return ifLocked;
       this.#outage.begin(error);
       return undefined;
     }
   }
 
+  /** Writes go in order. While another process holds the lock, the first of them waits on a timer. */
+  #write(work: (database: Database) => void): Promise<boolean> {
+    const giveUpAt = performance.now() + LOCK_PATIENCE_MS;
+    const write = async (): Promise<boolean> => {
+      while (!this.#isClosed) {
+        try {
+          work((this.#database ??= this.#open()));
+          this.#outage.end();
+          return true;
+        } catch (error) {
+          if (!isLocked(error) || performance.now() > giveUpAt) {
+            this.#outage.begin(error);
+            break;
+          }
+        }
+        await new Promise((resolve) => setTimeout(resolve, LOCK_RETRY_MS));
+      }
+      return false;
+    };
+    return (this.#writes = this.#writes.then(write));
+  }
+
   #open(): Database {
     // An fsync for each page would stall every other request. A commit survives a kill without one.
-    const database = openDatabase(this.#path, { migrations: MIGRATIONS, durable: false });
+    const database = openDatabase(this.#path, { migrations: MIGRATIONS, durable: false }, 0);
     try {
-      const rows = database
-        .prepare('SELECT endpoint, count(*) AS depth FROM reports GROUP BY endpoint')
-        .all([]);
-      for (const { endpoint, depth } of rows as { endpoint: string; depth: number }[])
-        this.#count(endpoint, depth);
+      this.#recount(database);
       return database;
     } catch (error) {
+      this.#foreignVersion = undefined;
       database.close();
       throw error;
     }

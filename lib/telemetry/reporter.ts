@@ -1,26 +1,28 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import { isOffLimits } from '../gate/admit/host-rules.js';
+import { isOffLimits } from '../gate/admission.js';
 import type { Documents } from '../gate/documents/documents.js';
+import { Unreadable } from '../gate/documents/kind.js';
 import { gapMsOf, type Pace } from '../gate/pacing/pacer.js';
+import { WaitBudget } from '../gate/pacing/wait-budget.js';
 import type { Permit } from '../gate/rule.js';
-import type { Outbound } from '../outbound/outbound.js';
+import { type Origin, parseUrl, resolveUrl, type Target } from '../http/target.js';
 import type { Signer } from '../outbound/signer.js';
+import type { Transport } from '../outbound/transport.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { Soon } from '../store/soon.js';
-import { type Origin, parseUrl } from '../terms/path/target.js';
-import type { Courier } from './courier.js';
-import { findEndpoint } from './discovery.js';
-import { MANIFEST } from './manifest.js';
+import { endpointIn, findEndpoint, type Finding, INVALID, MANIFEST } from './manifest.js';
 import type { Outbox } from './outbox.js';
+import type { ReportSender } from './report-sender.js';
 
-export interface ReporterParts {
+export interface ReporterDeps {
   readonly settings: Settings;
   readonly documents: Documents;
-  readonly outbound: Outbound;
+  readonly transport: Transport;
   readonly signer: Signer;
   readonly outbox: Outbox;
-  readonly courier: Courier;
+  readonly reportSender: ReportSender;
+  readonly warn: (line: string) => void;
 }
 
 /** One report to make of a retrieval. */
@@ -31,20 +33,20 @@ export interface Duty {
 }
 
 /** On a paced site, a manifest is kept for this many turns, so that its page gets one. */
-const MANIFEST_TURNS = 4;
+const MANIFEST_TURNS = 5;
 const UNSIGNED = 'this request would not be signed, so no report of it could be tied to a key';
 
 /** Works out which usage reports a page needs, and hands them to the outbox. */
 export class Reporter {
-  readonly #parts: ReporterParts;
+  readonly #deps: ReporterDeps;
 
-  constructor(parts: ReporterParts) {
-    this.#parts = parts;
+  constructor(deps: ReporterDeps) {
+    this.#deps = deps;
   }
 
   /** Why no report can go to an endpoint, as a clause. With none given, it is the manifest's, not yet known. */
   readonly cannotReport = (endpoint: string | undefined): string | undefined => {
-    const { settings, outbox } = this.#parts;
+    const { settings, outbox } = this.#deps;
     if (settings.telemetry.report === 'never')
       return 'the operator has switched reports off (telemetry.report)';
     if (endpoint === undefined) return outbox.obstacle();
@@ -56,20 +58,42 @@ export class Reporter {
   };
 
   /** The reports that fetching a page brings, or the refusal if a demanded one cannot honestly be made. */
-  plan(permit: Permit): Soon<Duty[] | Refusal> {
-    return permit.reports.length > 0 || this.#parts.settings.telemetry.report === 'always'
-      ? this.#plan(permit)
-      : [];
+  async plan({ target, reports, pace }: Permit, wait: WaitBudget): Promise<Duty[] | Refusal> {
+    const { settings, documents } = this.#deps;
+    const isVolunteer = settings.telemetry.report === 'always';
+    if (reports.length === 0 && !isVolunteer) return [];
+    const { origin } = target;
+    const duties = new Map<string, Duty>();
+    for (const { endpoint: named, manifest, licenceUrl } of reports) {
+      const pointer = manifest ? resolveUrl(manifest, parseUrl(licenceUrl) ?? target) : undefined;
+      const endpoint = named
+        ? parseUrl(named)?.href
+        : await this.#demandedEndpoint(origin, pointer, pace, wait);
+      if (endpoint instanceof Refusal) return endpoint;
+      if (endpoint instanceof Unreadable) return refuseUnread(licenceUrl, endpoint);
+      if (!endpoint)
+        return refuseDemand(licenceUrl, 'neither it nor a manifest of the site names an endpoint');
+      const obstacle = await this.#obstacle(origin, endpoint);
+      if (obstacle) return refuseDemand(licenceUrl, obstacle);
+      duties.set(endpoint, { endpoint, demandedBy: licenceUrl });
+    }
+    const endpoint = isVolunteer
+      ? await findEndpoint(origin, (url) => documents.recall(MANIFEST, url))
+      : undefined;
+    if (typeof endpoint === 'string' && !duties.has(endpoint) && !(await this.#obstacle(origin, endpoint))) {
+      duties.set(endpoint, { endpoint, demandedBy: undefined });
+    }
+    return [...duties.values()];
   }
 
   /** Stores the reports of a retrieval. It is called before the body is released. */
-  file(
+  async file(
     duties: readonly Duty[],
     permit: Permit,
     keyId: string | undefined,
     fetchId: string | undefined,
-  ): Refusal | undefined {
-    const { outbox, courier } = this.#parts;
+  ): Promise<Refusal | undefined> {
+    const { outbox, reportSender } = this.#deps;
     for (const { endpoint, demandedBy } of duties) {
       const event = {
         id: randomUUID(),
@@ -80,12 +104,12 @@ export class Reporter {
         content_telemetry_id: fetchId,
         license_ref: demandedBy,
       };
-      const store = (agentId: string): string | undefined =>
-        outbox.add([{ endpoint, agentId, event: JSON.stringify(event) }])
+      const store = async (agentId: string): Promise<string | undefined> =>
+        (await outbox.add([{ endpoint, agentId, event: JSON.stringify(event) }]))
           ? undefined
           : "the proxy's outbox cannot be written";
-      const obstacle = keyId === undefined ? UNSIGNED : (outbox.obstacle(endpoint) ?? store(keyId));
-      if (!obstacle) courier.dispatch([endpoint]);
+      const obstacle = keyId === undefined ? UNSIGNED : (outbox.obstacle(endpoint) ?? (await store(keyId)));
+      if (!obstacle) reportSender.dispatch([endpoint]);
       else if (demandedBy) return refuseDemand(demandedBy, obstacle);
     }
     return undefined;
@@ -93,57 +117,55 @@ export class Reporter {
 
   /** Looks for a site's manifest in the background, for the pages to come. */
   discover(origin: Origin): void {
-    const { settings, documents } = this.#parts;
+    const { settings, documents } = this.#deps;
     if (settings.telemetry.report !== 'always') return;
-    void findEndpoint(origin, (url) =>
-      documents.probe(MANIFEST, url, { isLocated: true, needsTls: true, yields: true }),
+    const wait = new WaitBudget(settings.pacing.maxWaitSeconds);
+    findEndpoint(origin, (url) =>
+      documents.probe(MANIFEST, url, { wait, isLocated: true, needsTls: true, yields: true }),
+    ).catch((error: unknown) =>
+      this.#deps.warn(`The search for a manifest met a fault: ${messageOf(error)}.`),
     );
   }
 
-  async #plan({ target, reports, pace }: Permit): Promise<Duty[] | Refusal> {
-    const { settings, documents } = this.#parts;
-    const { origin } = target;
-    const duties = new Map<string, Duty>();
-    for (const { endpoint: named, licenceUrl } of reports) {
-      const endpoint = named ? parseUrl(named)?.href : await this.#demandedEndpoint(origin, pace);
-      if (endpoint instanceof Refusal) return endpoint;
-      if (!endpoint)
-        return refuseDemand(licenceUrl, 'neither it nor a manifest of the site names an endpoint');
-      const obstacle = await this.#obstacle(origin, endpoint);
-      if (obstacle) return refuseDemand(licenceUrl, obstacle);
-      duties.set(endpoint, { endpoint, demandedBy: licenceUrl });
-    }
-    const isVolunteer = settings.telemetry.report === 'always';
-    const endpoint = isVolunteer
-      ? await findEndpoint(origin, (url) => documents.recall(MANIFEST, url))
-      : undefined;
-    if (endpoint && !duties.has(endpoint) && !(await this.#obstacle(origin, endpoint))) {
-      duties.set(endpoint, { endpoint, demandedBy: undefined });
-    }
-    return [...duties.values()];
-  }
-
-  /** A refusal is of the proxy's own making, such as a turn that is too far off. */
-  async #demandedEndpoint(origin: Origin, pace: Pace): Promise<string | Refusal | undefined> {
-    const options = { isLocated: true, needsTls: true, keepMs: MANIFEST_TURNS * gapMsOf(pace) };
-    let refusal: Refusal | undefined;
-    const endpoint = await findEndpoint(origin, async (url) => {
-      const found = await this.#parts.documents.probe(MANIFEST, url, options);
-      if (found instanceof Refusal) refusal = found;
-      return found;
-    });
-    return endpoint ?? refusal;
+  /** The manifest that the licence points to is asked first. A refusal is of the proxy's own making. */
+  async #demandedEndpoint(
+    origin: Origin,
+    pointer: Target | undefined,
+    pace: Pace,
+    wait: WaitBudget,
+  ): Promise<Finding> {
+    const { documents } = this.#deps;
+    const options = { wait, needsTls: true, keepMs: MANIFEST_TURNS * gapMsOf(pace) };
+    const pointedTo = pointer && endpointIn(await documents.probe(MANIFEST, pointer, options));
+    return (
+      pointedTo ??
+      findEndpoint(origin, (url) => documents.probe(MANIFEST, url, { ...options, isLocated: true }))
+    );
   }
 
   async #obstacle(site: Origin, endpoint: string): Promise<string | undefined> {
-    const { outbound, signer } = this.#parts;
+    const { transport, signer } = this.#deps;
     const receiver = parseUrl(endpoint)?.origin;
-    const [toSite, toReceiver] = await Promise.all([outbound.vet(site), receiver && outbound.vet(receiver)]);
+    const [toSite, toReceiver] = await Promise.all([
+      transport.route(site),
+      receiver && transport.route(receiver),
+    ]);
     if (toReceiver instanceof Refusal && toReceiver.code === 'private-address')
       return 'their endpoint is at a private address';
     const isUnsigned = !(toSite instanceof Refusal) && !signer.signs(toSite.isPrivate) && !signer.blocked();
     return isUnsigned ? UNSIGNED : this.cannotReport(endpoint);
   }
+}
+
+/** A manifest that is down may be back soon; one that is invalid or closed to us will not be. */
+function refuseUnread(licenceUrl: string, { cause, retryAfter }: Unreadable): Refusal {
+  const refusal = refuseDemand(
+    licenceUrl,
+    `the manifest that should say where to send it cannot be read (${cause})`,
+  );
+  return retryAfter === undefined || cause === INVALID.cause
+    ? refusal
+    : refusal.with({ retryAfter, remedy: 'Retry after the time in Retry-After, or use another source.' });
 }
 
 function refuseDemand(licenceUrl: string, obstacle: string): Refusal {

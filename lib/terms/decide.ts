@@ -1,11 +1,11 @@
 import { Refusal, type Source } from '../refusal/refusal.js';
 import type { Budget } from './path/budget.js';
 import type { Reading } from './path/readings.js';
-import type { Target } from './path/target.js';
-import type { RslDocument } from './rsl/document.js';
+import type { Target } from '../http/target.js';
+import type { RslDocument, TokenRequest } from './rsl/document.js';
 import { refuseLicence } from './rsl/refuse.js';
-import { type Cover, coversOf } from './rsl/select.js';
-import { type Licensee, type Obstacle, weigh } from './rsl/weigh.js';
+import { type ScopeMatch, matchScopes } from './rsl/select.js';
+import { type Licensee, type Denial, evaluateOffers } from './rsl/evaluate.js';
 import { refuseUse, type Statement } from './usage/statement.js';
 import type { Use } from './uses.js';
 
@@ -17,7 +17,7 @@ export interface Licence {
 }
 
 /** The declared uses of one page, and all that its site states. */
-export interface Question extends Licensee {
+export interface DecisionInput extends Licensee {
   readonly uses: readonly Use[];
   readonly page: Target;
   readonly readings: readonly Reading[];
@@ -29,27 +29,38 @@ export interface Question extends Licensee {
 
 /** A "yes", with what is owed for it. */
 export interface Grant {
-  /** The licences that cover the page. */
+  /** The licences that apply to the page. */
   readonly licences: { url: string; attribution: boolean; standard?: string }[];
-  /** Where the retrieval must be reported; with no endpoint, wherever the site's manifest says. */
-  readonly reports: { endpoint: string | undefined; licenceUrl: string }[];
+  /** Where the retrieval must be reported; with no endpoint, wherever that `manifest` or the site's says. */
+  readonly reports: { endpoint: string | undefined; manifest?: string; licenceUrl: string }[];
+  /** The operator's account met a price. */
+  usedAccount: boolean;
+  /** The tokens that must be obtained before the page is requested. */
+  readonly tokens: (TokenRequest & { licenceUrl: string })[];
 }
 
 // Or a licence could turn each fetch into a flood of requests to others.
-const MOST_REPORTS = 8;
-const TOO_MANY_REPORTS: Obstacle = {
+const MAX_REPORTS = 8;
+const MAX_TOKENS = 8;
+const TOO_MANY_REPORTS: Denial = {
   kind: 'reporting',
-  reason: `they must go to more than ${MOST_REPORTS} endpoints`,
+  reason: `they must go to more than ${MAX_REPORTS} endpoints`,
 };
+const TOO_MANY_TOKENS = new Refusal(
+  'terms-too-costly',
+  `The site's licences ask for more than ${MAX_TOKENS} tokens for this one page.`,
+);
 
 /** Every declared use must pass. Any refusal wins, and silence never refuses. */
-export function decide(question: Question): Grant | Refusal {
-  const { uses, page, readings, statements, licences, budget } = question;
-  const grant: Grant = { licences: [], reports: [] };
+export function decide(input: DecisionInput): Grant | Refusal {
+  const { uses, page, readings, statements, licences, budget } = input;
+  const grant: Grant = { licences: [], reports: [], usedAccount: false, tokens: [] };
   // The file that states the terms must be readable by those whom they bind.
   if (page.path === '/robots.txt' && !budget.exhausted) return grant;
 
-  const covers = licences.map(({ document }) => coversOf(document, page.origin.authority, readings, budget));
+  const scopeMatches = licences.map(({ document }) =>
+    matchScopes(document, page.origin.authority, readings, budget),
+  );
   if (budget.exhausted) {
     return new Refusal('terms-too-costly', "Matching this URL against the site's rules takes too much work.");
   }
@@ -59,51 +70,71 @@ export function decide(question: Question): Grant | Refusal {
   }
 
   const pageSetsDuties = licences.some(
-    ({ fromPage }, index) => fromPage && covers[index]?.some(({ offers }) => offers.length > 0),
+    ({ fromPage }, index) => fromPage && scopeMatches[index]?.some(({ offers }) => offers.length > 0),
   );
   let refusal: Refusal | undefined;
   licences.forEach((licence, index) => {
-    const next = accept(licence, covers[index] ?? [], question, pageSetsDuties && !licence.fromPage, grant);
-    refusal = firmer(refusal, next);
+    const next = applyLicence(
+      licence,
+      scopeMatches[index] ?? [],
+      input,
+      pageSetsDuties && !licence.fromPage,
+      grant,
+    );
+    refusal = stricter(refusal, next);
   });
   return refusal ?? grant;
 }
 
 /** Adds to the grant what one licence asks for these uses, unless it refuses any. */
-function accept(
+function applyLicence(
   { source }: Licence,
-  covers: readonly Cover[],
-  question: Question,
+  scopeMatches: readonly ScopeMatch[],
+  input: DecisionInput,
   dutiesReplaced: boolean,
   grant: Grant,
 ): Refusal | undefined {
-  if (covers.length === 0) return undefined;
+  if (scopeMatches.length === 0) return undefined;
   let terms = grant.licences.find(({ url }) => url === source.url);
   if (!terms) grant.licences.push((terms = { url: source.url, attribution: false }));
 
   let refusal: Refusal | undefined;
-  for (const use of question.uses) {
-    for (const cover of covers) {
-      const outcome = weigh(cover, use, question, dutiesReplaced);
-      if (!outcome) continue;
-      if ('kind' in outcome) {
-        refusal = firmer(refusal, refuseLicence(outcome, use, cover, source, question.operator));
+  for (const use of input.uses) {
+    for (const scope of scopeMatches) {
+      const result = evaluateOffers(scope, use, input, dutiesReplaced);
+      if (!result) continue;
+      if ('kind' in result) {
+        refusal = stricter(refusal, refuseLicence(result, use, scope, source, input.operator));
         continue;
       }
-      terms.attribution ||= outcome.attribution;
-      if (outcome.standard) terms.standard ??= outcome.standard;
-      for (const { endpoint } of dutiesReplaced ? [] : outcome.demands) {
-        if (grant.reports.some((report) => report.endpoint === endpoint)) continue;
-        if (grant.reports.push({ endpoint, licenceUrl: source.url }) <= MOST_REPORTS) continue;
-        return refusal ?? refuseLicence(TOO_MANY_REPORTS, use, cover, source, question.operator);
+      const { offer, means } = result;
+      if (means === 'account') grant.usedAccount = true;
+      else if (means !== 'free' && !grant.tokens.some((token) => isSameToken(token, means))) {
+        if (grant.tokens.push({ ...means, licenceUrl: source.url }) > MAX_TOKENS)
+          return refusal ?? TOO_MANY_TOKENS;
+      }
+      terms.attribution ||= offer.attribution;
+      if (offer.standard) terms.standard ??= offer.standard;
+      for (const { endpoint, manifest } of dutiesReplaced ? [] : offer.demands) {
+        if (grant.reports.some((report) => report.endpoint === endpoint && report.manifest === manifest))
+          continue;
+        const report = { endpoint, ...(manifest !== undefined && { manifest }), licenceUrl: source.url };
+        if (grant.reports.push(report) <= MAX_REPORTS) continue;
+        return refusal ?? refuseLicence(TOO_MANY_REPORTS, use, scope, source, input.operator);
       }
     }
   }
   return refusal;
 }
 
-/** A prohibition is told before a price, since paying would not lift it. */
-function firmer(first: Refusal | undefined, second: Refusal | undefined): Refusal | undefined {
+function isSameToken(one: TokenRequest, other: TokenRequest): boolean {
+  return (
+    one.server === other.server && one.resource === other.resource && one.licenceText === other.licenceText
+  );
+}
+
+/** A prohibition is reported before a price, since paying would not lift it. */
+function stricter(first: Refusal | undefined, second: Refusal | undefined): Refusal | undefined {
   return first?.code !== 'licence-prohibits' && second?.code === 'licence-prohibits'
     ? second
     : (first ?? second);

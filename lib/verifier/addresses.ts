@@ -1,15 +1,17 @@
 import { LRUCache } from 'lru-cache';
+import { UsageError } from '../config/errors.js';
 import { readTextFile } from '../config/text-file.js';
-import { UsageError } from '../config/usage-error.js';
+import type { IpAddress } from '../http/address.js';
+import { parseUrl } from '../http/target.js';
 import { forTerminal } from '../refusal/escape.js';
 import { clip } from '../refusal/refusal.js';
-import { parseUrl } from '../terms/path/target.js';
-import { type IpAddress, parseIpList, type Prefix, rangeOf } from './ip-list.js';
+import { likelyName, namesIn } from './claim.js';
+import { parseIpList, type Prefix, rangeOf } from './ip-list.js';
 import { isAuthenticated, type Retrieve, textOf } from './retrieve.js';
 import { type Dns, reverseName } from './reverse-dns.js';
 
-const LARGEST_LIST = 4 * 1024 * 1024;
-const REMEMBERED_ADDRESSES = 100_000;
+const MAX_LIST_BYTES = 4 * 1024 * 1024;
+const MAX_CACHED_ADDRESSES = 100_000;
 
 export interface AddressCheck {
   readonly check: 'ip-list' | 'rdns';
@@ -18,32 +20,92 @@ export interface AddressCheck {
   readonly detail: string;
   /** The list or the domain that vouches for the address. */
   readonly agent?: string;
+  /** The name that the list or the domain is bound to. Without one, a pass says nothing of the name claimed. */
+  readonly name?: string;
+}
+
+/** A list's URL or file, or a domain, and the bot that it belongs to if the operator said. */
+export interface AddressSource {
+  readonly value: string;
+  readonly name?: string;
 }
 
 export interface AddressSources {
-  /** URLs and files. */
-  readonly lists: readonly string[];
-  readonly domains: readonly string[];
+  readonly lists: readonly AddressSource[];
+  readonly domains: readonly AddressSource[];
   readonly retrieve: Retrieve;
   readonly dns: Dns;
 }
 
-export type CheckAddress = (address: IpAddress) => Promise<AddressCheck[]>;
+/** Checks where requests came from. For one run: each list is read once, and each address checked once. */
+export class AddressChecker {
+  /** The names that lists and domains are bound to, each as it was first spelt. */
+  readonly names: readonly string[];
+  readonly #loaders: ReadonlyMap<string, () => Promise<Prefix[] | Error>>;
+  readonly #checked = new LRUCache<string, Promise<AddressCheck>>({ max: MAX_CACHED_ADDRESSES });
 
-/** The checks left for an unsigned request. For one run: each list is read once, and each address checked once. */
-export function addressChecker({ lists, domains, retrieve, dns }: AddressSources): CheckAddress {
-  const loaders = lists.map((list) => ({ list, load: listLoader(list, retrieve) }));
-  const checked = new LRUCache<string, Promise<AddressCheck[]>>({ max: REMEMBERED_ADDRESSES });
-  return (address) => {
-    const checks =
-      checked.get(address.toString()) ??
-      Promise.all([
-        ...loaders.map(async ({ list, load }) => checkList(address, list, await load())),
-        ...(domains.length > 0 ? [checkName(address, domains, dns)] : []),
-      ]);
-    checked.set(address.toString(), checks);
+  constructor(private readonly sources: AddressSources) {
+    const { lists, domains, retrieve } = sources;
+    const names = [...lists, ...domains].flatMap(({ name }) => name ?? []);
+    this.names = names.filter((name, at) => names.findIndex((other) => isSameName(name, other)) === at);
+    this.#loaders = new Map(lists.map(({ value }) => [value, listLoader(value, retrieve)]));
+  }
+
+  /** The checks that can speak for a request with this `User-Agent`, which may be none. */
+  async check(address: IpAddress, userAgent: string): Promise<AddressCheck[]> {
+    const { lists, domains } = this.sources;
+    const checkAs = (
+      name: string | undefined,
+      isOwn: (source: AddressSource) => boolean,
+    ): Promise<AddressCheck>[] =>
+      this.#checks(address, lists.filter(isOwn), domains.filter(isOwn)).map(async (check) => ({
+        ...(await check),
+        ...(name && { name }),
+      }));
+
+    const bound = namesIn(userAgent, this.names);
+    if (bound.length > 0)
+      return Promise.all(bound.flatMap((name) => checkAs(name, (source) => isSameName(name, source.name))));
+
+    const name = likelyName(userAgent);
+    const called = name ? checkAs(name, (source) => !source.name && isSameName(name, labelOf(source))) : [];
+    if (called.length > 0) return Promise.all(called);
+    // Where the sources may be several operators', one's addresses must not pass a request in another's name.
+    const isOneOperator = this.names.length === 0 && lists.length <= 1 && domains.length <= 1;
+    if (name && !isOneOperator) return [];
+    return Promise.all(checkAs(undefined, (source) => !source.name && !(name && isAnothers(source, name))));
+  }
+
+  #checks(address: IpAddress, lists: AddressSource[], domains: AddressSource[]): Promise<AddressCheck>[] {
+    const once = (what: string, check: () => Promise<AddressCheck>): Promise<AddressCheck> => {
+      const key = `${address.toString()} ${what}`;
+      const result = this.#checked.get(key) ?? check();
+      this.#checked.set(key, result);
+      return result;
+    };
+    const checks = [...this.#loaders]
+      .filter(([list]) => lists.some(({ value }) => value === list))
+      .map(([list, load]) => once(`in ${list}`, async () => checkList(address, list, await load())));
+    const suffixes = domains.map(({ value }) => value);
+    if (suffixes.length > 0)
+      checks.push(once(`under ${suffixes.join()}`, () => checkName(address, suffixes, this.sources.dns)));
     return checks;
-  };
+  }
+}
+
+function isSameName(name: string, other: string | undefined): boolean {
+  return name.toLowerCase() === other?.toLowerCase();
+}
+
+/** The first part of a list's file name or of a domain, which often names its bot: `gptbot.json`, `googlebot.com`. */
+function labelOf({ value }: AddressSource): string {
+  return (value.split(/[/\\]/).at(-1)?.split('.', 1)[0] ?? '').toLowerCase();
+}
+
+/** `googlebot.json` is plainly not the list of `GPTBot`, though it may be that of `Googlebot-Image`. */
+function isAnothers(source: AddressSource, name: string): boolean {
+  const label = labelOf(source);
+  return /^[a-z\d]+bot$/.test(label) && !name.toLowerCase().includes(label);
 }
 
 /** A file is read at once, so that a mistake in it stops the command. A URL is fetched when first needed. */
@@ -60,7 +122,7 @@ function listLoader(list: string, retrieve: Retrieve): () => Promise<Prefix[] | 
   }
   let loading: Promise<Prefix[] | Error> | undefined;
   return () =>
-    (loading ??= retrieve(target, 'application/json, text/plain', LARGEST_LIST).then((answer) => {
+    (loading ??= retrieve(target, 'application/json, text/plain', MAX_LIST_BYTES).then((answer) => {
       const text = answer instanceof Error ? answer : textOf(answer);
       return text instanceof Error ? text : parseIpList(text);
     }));

@@ -1,15 +1,14 @@
+import type { Target } from '../http/target.js';
 import { clip } from '../refusal/refusal.js';
 import { DIRECTORY_PATH, DIRECTORY_TAG, DIRECTORY_TYPE } from '../signature/base.js';
-import { Failure } from '../signature/verify/failure.js';
-import { findKey, type KeySet, type ListedKey } from '../signature/verify/key-set.js';
-import { fieldValue, requestMessage } from '../signature/verify/message.js';
 import { formatSeconds } from '../signature/lifetimes.js';
-import { checkProof, digestMatches, type Proof } from '../signature/verify/proof.js';
+import { VerifyFailure } from '../signature/verify/failure.js';
+import { findKey, type KeySet, type ListedKey } from '../signature/verify/key-set.js';
+import { requestMessage } from '../signature/verify/message.js';
+import { checkProof, digestMatches, type ProofCheck } from '../signature/verify/proof.js';
 import { readSignatures, type Signature } from '../signature/verify/signatures.js';
-import type { Target } from '../terms/path/target.js';
-import { keysIn } from './directories.js';
 import type { Retrieved } from './retrieve.js';
-import { exposure } from './trust.js';
+import { compromiseReason, keysIn } from './trust.js';
 
 /** Node's default limit on an answer's head, and a usual one elsewhere. */
 const USUAL_HEAD_BYTES = 16_384;
@@ -18,10 +17,10 @@ export interface KeyAudit {
   readonly thumbprint: string;
   readonly kid?: string;
   readonly kidIsThumbprint: boolean;
-  readonly proof: Proof;
+  readonly proof: ProofCheck;
 }
 
-export interface Audit {
+export interface DirectoryAudit {
   readonly url: string;
   /** There are no problems. */
   readonly ok: boolean;
@@ -35,15 +34,15 @@ export interface Audit {
   readonly warnings: readonly string[];
 }
 
-interface Findings {
+interface AuditIssues {
   readonly problems: string[];
   readonly warnings: string[];
 }
 
 /** Audits a directory's answer. `at` is in Unix seconds. */
-export function auditDirectory(directory: Target, answer: Retrieved | Error, at: number): Audit {
+export function auditDirectory(directory: Target, answer: Retrieved | Error, at: number): DirectoryAudit {
   const url = directory.href;
-  const unreadable = ({ message }: Error): Omit<Audit, 'url' | 'ok'> => ({
+  const unreadable = ({ message }: Error): Omit<DirectoryAudit, 'url' | 'ok'> => ({
     keys: [],
     problems: [`The directory ${message}.`],
     warnings: [],
@@ -51,32 +50,36 @@ export function auditDirectory(directory: Target, answer: Retrieved | Error, at:
   if (answer instanceof Error) return { url, ok: false, ...unreadable(answer) };
 
   const { status, fields, cacheSeconds } = answer;
-  const mediaType = fieldValue(fields, 'content-type')?.split(';')[0]?.trim().toLowerCase();
-  const head = { status, mediaType, cacheControl: fieldValue(fields, 'cache-control'), cacheSeconds };
+  const mediaType = fields.get('content-type')?.split(';')[0]?.trim().toLowerCase();
+  const head = { status, mediaType, cacheControl: fields.get('cache-control'), cacheSeconds };
   const set = keysIn(answer);
   if (set instanceof Error) return { url, ok: false, ...head, ...unreadable(set) };
 
-  const findings: Findings = { problems: [], warnings: [] };
-  auditHead(answer, mediaType, findings);
+  const issues: AuditIssues = { problems: [], warnings: [] };
+  auditHead(answer, mediaType, issues);
   for (const { position, reason } of set.skipped)
-    findings.warnings.push(`Key ${position} ${reason}, and was skipped.`);
-  if (set.keys.length === 0) findings.problems.push('The directory lists no usable key.');
+    issues.warnings.push(`Key ${position} ${reason}, and was skipped.`);
+  if (set.keys.length === 0) issues.problems.push('The directory lists no usable key.');
 
-  const signatures = proofsIn(answer, set, findings);
+  const signatures = proofsIn(answer, set, issues);
   const response = { status, fields, request: requestMessage({ method: 'GET', url, headers: {} }) };
   const keys = set.keys.map((key): KeyAudit => {
     const proofs = (signatures.get(key.thumbprint) ?? []).map((signature) =>
       checkProof(signature, key.jwk, response, at),
     );
     const proof = proofs.find(({ status }) => status === 'valid') ?? proofs[0] ?? { status: 'missing' };
-    auditKey(key, set, directory, at, findings);
-    auditProof(key, proof, at + (cacheSeconds ?? 0), findings);
+    auditKey(key, set, directory, at, issues);
+    auditProof(key, proof, at + (cacheSeconds ?? 0), issues);
     return { thumbprint: key.thumbprint, kid: key.kid, kidIsThumbprint: key.kid === key.thumbprint, proof };
   });
-  return { url, ok: findings.problems.length === 0, ...head, keys, ...findings };
+  return { url, ok: issues.problems.length === 0, ...head, keys, ...issues };
 }
 
-function auditHead(answer: Retrieved, mediaType: string | undefined, { problems, warnings }: Findings): void {
+function auditHead(
+  answer: Retrieved,
+  mediaType: string | undefined,
+  { problems, warnings }: AuditIssues,
+): void {
   const { fields, body, cacheSeconds } = answer;
   if (mediaType !== DIRECTORY_TYPE) problems.push(`The media type must be ${DIRECTORY_TYPE}.`);
   if (!cacheSeconds)
@@ -84,41 +87,40 @@ function auditHead(answer: Retrieved, mediaType: string | undefined, { problems,
 
   if (fields.has('content-digest') && !digestMatches(fields, body)) {
     // The digest may be of the compressed bytes, which a download does not keep.
-    const isCompressed = (fieldValue(fields, 'content-encoding') ?? 'identity').toLowerCase() !== 'identity';
+    const isCompressed = (fields.get('content-encoding') ?? 'identity').toLowerCase() !== 'identity';
     if (isCompressed) warnings.push('The answer is compressed, so its Content-Digest could not be checked.');
     else problems.push('Content-Digest is not the digest of the body.');
   }
-  const headBytes = [...fields].reduce((sum, [name, lines]) => sum + name.length + lines.join().length, 0);
+  const headBytes = fields.raw.join('').length;
   if (headBytes > USUAL_HEAD_BYTES)
     warnings.push('The headers are over 16 KiB, more than many verifiers read.');
 }
 
 /** By the thumbprint of the key that each names. */
-function proofsIn({ fields }: Retrieved, set: KeySet, findings: Findings): Map<string, Signature[]> {
+function proofsIn({ fields }: Retrieved, set: KeySet, issues: AuditIssues): Map<string, Signature[]> {
   const proofs = new Map<string, Signature[]>();
   // The download has bounded the head, and one proof a key makes these fields long.
   const signatures = readSignatures(fields, Infinity);
-  if (signatures instanceof Failure) {
-    findings.problems.push(signatures.detail);
+  if (signatures instanceof VerifyFailure) {
+    issues.problems.push(signatures.detail);
     return proofs;
   }
   for (const signature of signatures) {
     const [tag, keyId] = [signature.parameters.get('tag'), signature.parameters.get('keyid')];
     const key = typeof keyId === 'string' ? findKey(set, keyId) : undefined;
     const name = `The signature ${clip(signature.label)}`;
-    if (tag !== DIRECTORY_TAG)
-      findings.warnings.push(`${name} is no proof: it lacks tag="${DIRECTORY_TAG}".`);
-    else if (!key) findings.warnings.push(`${name} names no listed key.`);
+    if (tag !== DIRECTORY_TAG) issues.warnings.push(`${name} is no proof: it lacks tag="${DIRECTORY_TAG}".`);
+    else if (!key) issues.warnings.push(`${name} names no listed key.`);
     else proofs.set(key.thumbprint, [...(proofs.get(key.thumbprint) ?? []), signature]);
   }
   return proofs;
 }
 
-function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, findings: Findings): void {
-  const { problems, warnings } = findings;
+function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, issues: AuditIssues): void {
+  const { problems, warnings } = issues;
   const name = `The key ${key.thumbprint}`;
-  const exposed = exposure(key);
-  if (exposed) problems.push(`${name} ${exposed}.`);
+  const compromise = compromiseReason(key);
+  if (compromise) problems.push(`${name} ${compromise}.`);
   if (findKey(set, key.thumbprint) !== key) warnings.push(`${name} is listed more than once.`);
   if (key.expires !== undefined && key.expires < at)
     warnings.push(`${name} expired at ${formatSeconds(key.expires)}.`);
@@ -132,7 +134,7 @@ function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, fi
   }
 }
 
-function auditProof(key: ListedKey, proof: Proof, cachedUntil: number, { problems }: Findings): void {
+function auditProof(key: ListedKey, proof: ProofCheck, cachedUntil: number, { problems }: AuditIssues): void {
   const name = `The proof of the key ${key.thumbprint}`;
   if (proof.status === 'missing')
     problems.push(`${name} is missing; some verifiers ignore a key without one.`);

@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import type { IpAddress } from '../http/address.js';
 import { clip } from '../refusal/refusal.js';
 import { isObject, parseJson } from './json.js';
 
-export type IpAddress = ipaddr.IPv4 | ipaddr.IPv6;
 export type Prefix = [network: IpAddress, bits: number];
 
 const WITH_PORT = /^\[(.+)\](?::\d+)?$|^([\d.]+):\d+$/;

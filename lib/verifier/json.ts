@@ -1,9 +1,9 @@
-import { messageOf, UsageError } from '../config/usage-error.js';
+import { messageOf, UsageError } from '../config/errors.js';
 import { forTerminal } from '../refusal/escape.js';
 
 export type JsonObject = Record<string, unknown>;
 
-/** `undefined` for text that is not JSON. The parser's own message would quote a stranger's text. */
+/** `undefined` for text that is not JSON. The parser's own message would quote untrusted text. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

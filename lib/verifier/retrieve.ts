@@ -1,18 +1,19 @@
+import { HeaderList } from '../http/headers.js';
 import { isLoopback } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
-import { UsageError } from '../config/usage-error.js';
-import { freshnessSeconds } from '../outbound/freshness.js';
-import { Outbound } from '../outbound/outbound.js';
+import { UsageError } from '../config/errors.js';
+import { freshnessSeconds } from '../http/freshness.js';
+import { download } from '../outbound/download.js';
+import { Transport } from '../outbound/transport.js';
 import { clip, Refusal } from '../refusal/refusal.js';
 import { DIRECTORY_TYPE } from '../signature/base.js';
 import { directoryAt } from '../signature/verify/agent.js';
-import { type FieldLines, fieldLines, fieldValue } from '../signature/verify/message.js';
-import type { Target } from '../terms/path/target.js';
-import { decodeText } from '../terms/text.js';
+import type { Target } from '../http/target.js';
+import { decodeText } from '../http/text.js';
 
 export interface Retrieved {
   readonly status: number;
-  readonly fields: FieldLines;
+  readonly fields: HeaderList;
   readonly body: Buffer;
   /** How long the answer says that it may be kept. */
   readonly cacheSeconds: number | undefined;
@@ -25,18 +26,26 @@ export type Retrieve = (target: Target, accept: string, maxBytes: number) => Pro
 export function retriever(settings: Settings): Retrieve {
   return async (target, accept, maxBytes) => {
     // Fetches are minutes apart, so a pool would save nothing, and a caller has none to close.
-    const outbound = new Outbound(settings);
+    const transport = new Transport(settings);
     try {
       const timeoutMs = settings.limits.probeSeconds * 1000;
-      const answer = await outbound.download({ target, headers: ['Accept', accept], maxBytes, timeoutMs });
+      const answer = await download(transport.send, {
+        target,
+        headers: new HeaderList(['Accept', accept]),
+        maxBytes,
+        timeoutMs,
+      });
       if (answer instanceof Refusal) return new Error(`could not be fetched. ${explain(answer)}`);
       if (answer.truncated) return new Error(`is larger than ${maxBytes / 1024} KiB`);
-      const { flat } = answer.fields;
-      const pairs = flat.flatMap((name, at) => (at % 2 ? [] : [[name, flat[at + 1] ?? ''] as const]));
-      const cacheSeconds = freshnessSeconds(answer.fields, Date.now());
-      return { status: answer.status, fields: fieldLines(pairs), body: answer.body, cacheSeconds };
+      const cacheSeconds = freshnessSeconds(answer.headers, Date.now());
+      return {
+        status: answer.status,
+        fields: answer.headers,
+        body: answer.body,
+        cacheSeconds,
+      };
     } finally {
-      outbound.close();
+      transport.close();
     }
   };
 }
@@ -53,7 +62,7 @@ export function retrieveDirectory(retrieve: Retrieve, directory: Target): Promis
 /** The text of a 200 answer. */
 export function textOf({ status, fields, body }: Retrieved): string | Error {
   if (status === 200) return decodeText(body);
-  const location = status >= 300 && status < 400 && fieldValue(fields, 'location');
+  const location = status >= 300 && status < 400 && fields.get('location');
   const redirect = location ? `; its redirect to ${JSON.stringify(clip(location))} is not followed` : '';
   return new Error(`answered ${status}, not 200${redirect}`);
 }

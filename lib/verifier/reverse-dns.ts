@@ -1,8 +1,9 @@
 import type { Resolver } from 'node:dns/promises';
-import { type IpAddress, parseIp } from './ip-list.js';
+import type { IpAddress } from '../http/address.js';
+import { parseIp } from './ip-list.js';
 
 /** Whoever holds an address chooses its names, and how many there are. */
-const MOST_NAMES = 10;
+const MAX_PTR_NAMES = 10;
 const NO_SUCH_RECORD = ['ENOTFOUND', 'ENODATA'];
 
 export type Dns = Pick<Resolver, 'resolvePtr' | 'resolve4' | 'resolve6'>;
@@ -24,17 +25,17 @@ export async function reverseName(
   domains: readonly string[],
   dns: Dns,
 ): Promise<ReverseName | undefined | Error> {
-  const records = await ask(dns.resolvePtr(pointerName(address)));
+  const records = await recordsOf(dns.resolvePtr(pointerName(address)));
   if (records instanceof Error) return records;
   const names = records.map((record) => {
     const name = record.toLowerCase().replace(/\.$/, '');
     return { name, domain: domains.find((domain) => `.${name}`.endsWith(`.${domain}`)), isConfirmed: false };
   });
 
-  const candidates = names.filter(({ domain }) => domain).slice(0, MOST_NAMES);
+  const candidates = names.filter(({ domain }) => domain).slice(0, MAX_PTR_NAMES);
   let outage: Error | undefined;
   for (const candidate of candidates) {
-    const found = await ask(dns[address.kind() === 'ipv4' ? 'resolve4' : 'resolve6'](candidate.name));
+    const found = await recordsOf(dns[address.kind() === 'ipv4' ? 'resolve4' : 'resolve6'](candidate.name));
     if (found instanceof Error) outage = found;
     else if (found.some((text) => parseIp(text)?.toString() === address.toString())) {
       return { ...candidate, isConfirmed: true };
@@ -50,7 +51,7 @@ function pointerName(address: IpAddress): string {
   return `${[...Buffer.from(bytes).toString('hex')].reverse().join('.')}.ip6.arpa`;
 }
 
-function ask(query: Promise<string[]>): Promise<string[] | Error> {
+function recordsOf(query: Promise<string[]>): Promise<string[] | Error> {
   return query.catch(({ code = 'unknown' }: NodeJS.ErrnoException) =>
     NO_SUCH_RECORD.includes(code) ? [] : new Error(code),
   );

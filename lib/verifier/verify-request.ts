@@ -1,7 +1,7 @@
 import { parseSettings } from '../config/load.js';
 import { type ReceivedRequest, requestMessage } from '../signature/verify/message.js';
-import { judge, type Verification } from './judge.js';
 import { givenKeys, Trust } from './trust.js';
+import { type Verification, verifySignatures } from './verification.js';
 
 export type { ReceivedRequest, Trust, Verification };
 
@@ -15,6 +15,12 @@ export interface TrustOptions {
   readonly keys?: { readonly keys: readonly object[] };
   /** Private addresses, CIDR ranges or host names at which a directory may be fetched. */
   readonly allowPrivate?: readonly string[];
+  /** The HTTP proxy through which directories are fetched, as in the setting `network.parentProxy`. */
+  readonly parentProxy?: string;
+  /** As in `network.parentBypass`. */
+  readonly parentBypass?: readonly string[];
+  /** As in `network.parentResolves`. */
+  readonly parentResolves?: boolean;
 }
 
 /**
@@ -24,11 +30,13 @@ export interface TrustOptions {
  * @example
  * const trust = createTrust({ agents: ['https://bots.example.com'] });
  */
-export function createTrust({ agents = [], keys, allowPrivate }: TrustOptions): Trust {
+export function createTrust(options: TrustOptions): Trust {
+  const { agents = [], keys, allowPrivate, parentProxy, parentBypass, parentResolves } = options;
+  const given = keys && givenKeys(keys, 'The keys option');
   return new Trust(
     agents,
-    keys && givenKeys(keys, 'The keys option'),
-    parseSettings({ network: { allowPrivate } }),
+    given,
+    parseSettings({ network: { allowPrivate, parentProxy, parentBypass, parentResolves } }),
   );
 }
 
@@ -38,7 +46,7 @@ export function createTrust({ agents = [], keys, allowPrivate }: TrustOptions): 
  *
  * A signature binds the host that the request names, so check elsewhere that this host is yours.
  *
- * @param options.at - The time to judge at, for a saved request. The default is now.
+ * @param options.at - The time to verify at, for a saved request. The default is now.
  *
  * @example
  * const trust = createTrust({ agents: ['https://bots.example.com'] });
@@ -59,5 +67,5 @@ export async function verifyRequest(
   // Every comparison with NaN is false, so an invalid date would let an expired signature through.
   if (!(at instanceof Date) || Number.isNaN(at.getTime()))
     throw new TypeError('The at option takes a valid Date.');
-  return (await judge(requestMessage(request), { trust, at: at.getTime() / 1000 })).overall;
+  return (await verifySignatures(requestMessage(request), { trust, at: at.getTime() / 1000 })).overall;
 }

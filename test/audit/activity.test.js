@@ -39,17 +39,22 @@ t.test('the last 50 records are kept, and allowed ones do not push refusals out'
   t.strictSame(ids(latestStopped), ['refusal']);
 });
 
-t.test('sites are ranked by refusals, whatever the scheme', async (t) => {
-  const activity = new Activity();
-  for (const url of ['http://a.test/1', 'http://[::1]:81/', 'https://a.test', ''])
-    activity.record(refusalAt(url));
-  activity.record(refusalAt('https://a.test/2', 'crawl-delay'));
-  activity.record(recordWith({ url: 'https://b.test/', outcome: 'failed', code: 'upstream-failed' }));
-  t.strictSame(activity.snapshot(1).mostRefused, [
-    { host: 'a.test', refusals: 3, lastCode: 'crawl-delay' },
-    { host: '[::1]:81', refusals: 1, lastCode: 'robots-disallow' },
-  ]);
-});
+t.test(
+  'sites are ranked by refusals, whatever the scheme, but not by those that say nothing of a site',
+  async (t) => {
+    const activity = new Activity();
+    for (const url of ['http://a.test/1', 'http://[::1]:81/', 'https://a.test', ''])
+      activity.record(refusalAt(url));
+    activity.record(refusalAt('https://a.test/2', 'crawl-delay'));
+    activity.record(recordWith({ url: 'https://b.test/', outcome: 'failed', code: 'upstream-failed' }));
+    for (const code of ['proxy-auth-required', 'overloaded'])
+      activity.record(refusalAt('https://c.test/', code));
+    t.strictSame(activity.snapshot(1).mostRefused, [
+      { host: 'a.test', refusals: 3, lastCode: 'crawl-delay' },
+      { host: '[::1]:81', refusals: 1, lastCode: 'robots-disallow' },
+    ]);
+  },
+);
 
 t.test('a flood of sites that are refused once displaces no leader', async (t) => {
   const activity = new Activity();

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { Metrics } from '#lib/audit/metrics.js';
-import { recordWith } from '../support/admin.js';
+import { run } from '../support/commands.js';
+import { GAUGES, recordWith } from '../support/admin.js';
 
-const gauges = { outboxDepth: () => 4, connections: () => 2, droppedAuditLines: () => 1 };
+const gauges = () => GAUGES;
 
 /** Each series of a scrape, without the `goodguest_`. */
 async function scrape(metrics) {
@@ -14,7 +15,7 @@ async function scrape(metrics) {
 t.test('requests are counted by outcome, code and agent, and never by site', async (t) => {
   const metrics = new Metrics(gauges);
   metrics.record(recordWith({ keyId: 'k', bytes: 100, agent: 'reader' }));
-  metrics.record(recordWith({ bytes: 20, observed: 'host-denied' }));
+  metrics.record(recordWith({ bytes: 20, observed: 'host-denied', cache: 'hit' }));
   metrics.record(recordWith({ code: 'robots-disallow', agent: 'reader' }));
   metrics.record(recordWith({ code: 'upstream-timeout', outcome: 'failed' }));
   const expected = {
@@ -26,6 +27,8 @@ t.test('requests are counted by outcome, code and agent, and never by site', asy
     'agent_requests_total{outcome="allowed",agent="reader"}': 1,
     'agent_requests_total{outcome="refused",agent="reader"}': 1,
     'observed_refusals_total{code="host-denied"}': 1,
+    'page_cache_hits_total{kind="hit"}': 1,
+    'page_cache_hits_total{kind="collapsed"}': 0,
     signed_requests_total: 1,
     relayed_bytes_total: 120,
   };
@@ -52,7 +55,7 @@ t.test('buckets are cumulative, include their bound, and are in seconds', async 
 
 t.test('cache look-ups are counted, and gauges are read at each scrape', async (t) => {
   let depth = 4;
-  const metrics = new Metrics({ ...gauges, outboxDepth: () => depth-- });
+  const metrics = new Metrics(() => ({ ...GAUGES, outboxDepth: depth-- }));
   for (const hit of [false, true, true]) metrics.cacheLookup('robots', hit);
   t.has(await scrape(metrics), {
     'cache_lookups_total{kind="robots",result="hit"}': 2,
@@ -65,6 +68,33 @@ t.test('cache look-ups are counted, and gauges are read at each scrape', async (
   t.has(await scrape(metrics), { outbox_reports: 3 });
 });
 
+t.test('standing, store, reloads and spending each have a series', async (t) => {
+  const spending = [
+    { currency: 'USD', today: '0.07', perDay: '5.00' },
+    { currency: 'EUR', today: '0.00' },
+    { currency: 'GBP' },
+  ];
+  const troubles = { isReady: false, standing: 'revoked', storeAvailable: false, hasReloadFailed: true };
+  const metrics = new Metrics(() => ({ ...GAUGES, ...troubles, spending }));
+  metrics.reload('failure');
+  const series = await scrape(metrics);
+  t.has(series, {
+    ready: 0,
+    'identity_standing{standing="revoked"}': 1,
+    'identity_standing{standing="enrolled"}': 0,
+    signs_public_sites: 1,
+    store_available: 0,
+    last_reload_successful: 0,
+    'reloads_total{result="failure"}': 1,
+    'reloads_total{result="success"}': 0,
+    'spent_today{currency="USD"}': 0.07,
+    'spent_today{currency="EUR"}': 0,
+    'budget_per_day{currency="USD"}': 5,
+    history_dropped_records_total: 3,
+  });
+  t.notMatch(Object.keys(series).join(), 'GBP', 'a sum that is not known is not given as 0');
+});
+
 t.test('docs/monitoring.md lists just the metrics that there are, each with its type', async (t) => {
   const page = readFileSync(new URL('../../docs/monitoring.md', import.meta.url), 'utf8');
   const pairs = (text, pattern) =>
@@ -73,4 +103,18 @@ t.test('docs/monitoring.md lists just the metrics that there are, each with its 
     pairs(page, /^\| `(\w+)` +\| (counter|gauge|histogram) /gm),
     pairs(await new Metrics(gauges).render(), /^# TYPE (\w+) (\w+)$/gm),
   );
+});
+
+t.test('a scrape that finds no free file descriptor does not break the next', async (t) => {
+  const script = `import { closeSync, openSync } from 'node:fs';
+    import { Metrics } from '${import.meta.resolve('#lib/audit/metrics.js')}';
+    const metrics = new Metrics(() => (${JSON.stringify(GAUGES)}));
+    const files = [];
+    try { for (;;) files.push(openSync('/dev/null')); } catch {}
+    const failed = await metrics.render().then(() => false, () => true);
+    for (const file of files) closeSync(file);
+    console.log(failed, await metrics.render());`;
+  const node = [process.execPath, '--input-type=module', '-e', script];
+  const { stdout } = await run('sh', ['-c', 'ulimit -n 128 && exec "$@"', 'sh', ...node]);
+  t.match(stdout, /^true [^]*^goodguest_outbox_reports 7$/m);
 });

@@ -6,6 +6,10 @@ const rounds = (field, ...values) => values.map((value) => ({ [field]: value }))
 t.test('a target is judged on medians, in its own direction, and only if it was measured', async (t) => {
   const targets = judgeTargets({
     page: { goodguest: [{ perSecond: 69, peakMegabytes: 150 }], Squid: rounds('perSecond', 1, 100, 9000) },
+    cached: { goodguest: rounds('perSecond', 60), Squid: rounds('perSecond', 100) },
+    waiting: [{ cpuPercent: 11, peakMegabytes: 250, p99Ms: 1 }],
+    first: [{ robotsTrips: 1.1, termsTrips: 3.7 }],
+    heads: [500, 499, 500].map((arrived) => ({ asked: 500, arrived, peakMegabytes: 200 })),
     large: { goodguest: rounds('perSecond', 20, 30), Squid: rounds('perSecond', 10) },
     refusals: { goodguest: rounds('perSecond', 138) },
     crowd: rounds('peakMegabytes', 351),
@@ -14,7 +18,15 @@ t.test('a target is judged on medians, in its own direction, and only if it was 
   t.strictSame(
     targets.map(({ name, value, verdict }) => [name, value, verdict]),
     [
-      ['1 KB page', 0.69, 'missed'],
+      ['1 KB page from the site', 0.69, 'missed'],
+      ['1 KB page from the cache', 0.6, 'met'],
+      ['10,000 sites', NaN, 'not measured'],
+      ['10,000 waiting: CPU', 11, 'missed'],
+      ['10,000 waiting: peak memory', 250, 'met, and the aim'],
+      ["10,000 waiting: other pages' p99", 1, 'met'],
+      ['First page, robots.txt alone', 1.1, 'met, and the aim'],
+      ['First page, licences and TDMRep too', 3.7, 'missed'],
+      ['Peak memory, 500 heads of 900 KB', 200, 'missed: not all arrived'],
       ['1 MB bodies', 2.5, 'met, and the aim'],
       ['Refusals a second', 2, 'met'],
       ['One decision, 4,000 rules', NaN, 'not measured'],

@@ -2,9 +2,10 @@ import t from 'tap';
 import { goodguest } from '../support/commands.js';
 import { startSite } from '../support/site.js';
 import { DIRECTORY, directoryPage, makeKey, signature } from '../verifier/bot.js';
+import { inProcess } from './in-process.js';
 
 const key = makeKey();
-const audit = (...args) => goodguest(['directory', ...args, '--allow-private', '127.0.0.1']);
+const LOOPBACK = ['--allow-private', '127.0.0.1'];
 
 function provedFor(authority, jwk = key.jwk) {
   const created = Math.floor(Date.now() / 1000);
@@ -15,8 +16,9 @@ function provedFor(authority, jwk = key.jwk) {
 t.test('a sound directory exits 0, named by host, origin or URL', async (t) => {
   const site = await startSite(t, {}, { tls: true });
   site.pages[DIRECTORY] = provedFor(site.address);
-  for (const name of [site.address, site.url, site.url + DIRECTORY]) {
-    const { status, stdout } = await audit(name, '--json');
+  const names = [site.address, site.url, site.url + DIRECTORY];
+  const audits = names.map((name) => goodguest(['directory', name, '--json', ...LOOPBACK]));
+  for (const { status, stdout } of await Promise.all(audits)) {
     t.equal(status, 0);
     t.hasStrict(JSON.parse(stdout), {
       url: site.url + DIRECTORY,
@@ -32,7 +34,7 @@ t.test("a faulty one exits 1 with the proof's base, and its text stays text", as
   const site = await startSite(t, {
     [DIRECTORY]: provedFor('other.test', { ...key.jwk, kid: '\x9b2J\u202e' }),
   });
-  const { status, stdout } = await audit(site.url);
+  const { status, stdout } = await inProcess(['directory', site.url, ...LOOPBACK]);
   t.equal(status, 1);
   t.match(stdout, /kid is thumbprint +0 of 1\n +Valid proofs +0 of 1\n/);
   t.match(stdout, `\n"@authority";req: ${site.address}\n`);
@@ -41,6 +43,6 @@ t.test("a faulty one exits 1 with the proof's base, and its text stays text", as
 
 t.test('the guard applies', async (t) => {
   const site = await startSite(t);
-  t.match(await goodguest(['directory', site.url]), { status: 1, stdout: /--allow-private/ });
+  t.match(await inProcess(['directory', site.url]), { status: 1, stdout: /--allow-private/ });
   t.strictSame(site.targets(), []);
 });

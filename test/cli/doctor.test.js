@@ -1,23 +1,39 @@
 import t from 'tap';
+import { checkVariables } from '#lib/cli/doctor/environment.js';
+import { checkKey, checkProxy } from '#lib/cli/doctor/network.js';
+import { firstSet, parseProxy, PROXY_VARIABLES } from '#lib/shims/node/proxy.cjs';
 import { DIRECTORY_PATH } from '#lib/signature/base.js';
 import { thumbprint } from '#lib/signature/key.js';
-import { behind, pythonWith, withCredentials } from '../preload/support.js';
+import { behind, needs, pythonWith, withCredentials } from '../shims/support.js';
 import { goodguest, serve } from '../support/commands.js';
+import { folder } from '../support/files.js';
 import { closedAddress, startSite } from '../support/site.js';
+import { inProcess } from './in-process.js';
 
+const TOOLS = ['curl', 'wget', 'git', 'java'];
 const closed = await closedAddress();
 const allFour = (url) => ({ http_proxy: url, https_proxy: url, HTTP_PROXY: url, HTTPS_PROXY: url });
 
-/** Every run names its probe, so that none leaves loopback. */
+/** Every run names its probe, so that none leaves loopback. It finds clients to start only if `env` has a PATH. */
 const doctor = (env, flags = [], probe = closed) =>
-  goodguest(['doctor', '--probe', probe, '--timeout', '30', ...flags], { env });
+  goodguest(['doctor', '--probe', probe, '--timeout', '30', ...flags], { env: { PATH: folder(), ...env } });
+
+const byCheck = (found) =>
+  Object.fromEntries(found.map(({ check, status, detail }) => [check, `${status} ${detail}`]));
 
 async function findings(env, probe) {
   const { status, stdout } = await doctor(env, ['--json'], probe);
   const report = JSON.parse(stdout);
-  const lines = report.findings.map(({ check, status, detail }) => [check, `${status} ${detail}`]);
-  return { status, ok: report.ok, ...Object.fromEntries(lines) };
+  return { status, ok: report.ok, ...byCheck(report.findings) };
 }
+
+/** The checks that start no program, run in this process. */
+async function proxyFindings(env) {
+  const [proxy, description] = await checkProxy(parseProxy(firstSet(env, PROXY_VARIABLES) ?? ''), 30_000);
+  return byCheck([checkVariables(env), proxy, await checkKey(description, 30_000)]);
+}
+
+t.jobs = 3;
 
 t.test('beside a real proxy', async (t) => {
   const proxy = await serve(t, { agents: { me: { password: 'secret' } } });
@@ -28,22 +44,25 @@ t.test('beside a real proxy', async (t) => {
   t.match(stdout, /^ok +variables +.*go around it: db\.test\.\nok +proxy +goodguest \d.* answers at 127/);
   t.match(stdout, /^ok +node /m);
   t.match(stdout, /^ok +python /m, 'python', pythonWith('sys')[1]);
+  for (const name of TOOLS) t.match(stdout, new RegExp(`^ok +${name} `, 'm'), name, needs(name));
   t.match(stdout, /^ok +way-around +No direct connection reaches 127\.0\.0\.1:\d+ \(ECONNREFUSED\)/m);
   t.match(stdout, /^warn +key +.*identity\.url/m);
   t.notMatch(stdout, 'secret');
 
-  t.match(await findings(allFour(url)), { ok: true, node: /^warn No shim/, python: /^(warn No shim|skip)/ });
+  const bare = await findings({ ...allFour(url), PATH: process.env.PATH });
+  t.match(bare, { ok: true, node: /^warn No shim/, python: /^(warn No shim|skip)/ });
+  for (const name of TOOLS) t.match(bare[name], /^warn /, name, needs(name));
   t.match(await findings(allFour(proxy.url)), { status: 1, proxy: /^fail .* wants NAME:PASSWORD@/ });
-  t.match(await findings(allFour(withCredentials(proxy.url, 'me:wrong'))), {
+  t.match(await proxyFindings(allFour(withCredentials(proxy.url, 'me:wrong'))), {
     proxy: /^fail .* refuses the name/,
   });
-  t.match(await findings(allFour(proxy.adminUrl)), {
+  t.match(await proxyFindings(allFour(proxy.adminUrl)), {
     proxy: /^fail .* not as goodguest's proxy port/,
     key: /^skip/,
   });
 
   const outside = await startSite(t);
-  t.match(await findings(behind(url), `${closed},${outside.address}`), {
+  t.match(await findings(allFour(url), `${closed},${outside.address}`), {
     status: 1,
     ok: false,
     'way-around': `fail A direct connection reaches ${outside.address}.`,
@@ -68,16 +87,21 @@ t.test('variables that let a client go direct', async (t) => {
     [{ ...allFour(url), http_proxy: 'http://127.0.0.1:1' }, /^fail .* not all the same/, /^fail/],
     [{ ...allFour(url), no_proxy: 'a.test', NO_PROXY: 'b.test, *' }, /^fail NO_PROXY holds \*/, /^fail/],
   ]) {
-    const found = await findings(env);
-    t.match(found, { status: 1, variables, proxy });
+    const found = await proxyFindings(env);
+    t.match(found, { variables, proxy });
     t.notMatch(JSON.stringify(found), 'secret');
   }
+  t.match(
+    await findings({}),
+    { status: 1, variables: /^fail/, proxy: /^skip/ },
+    'they alone make the status 1',
+  );
 });
 
 t.test('whether the key is listed', async (t) => {
   const key = { kty: 'OKP', crv: 'Ed25519', x: 'A'.repeat(43) };
   const keyId = thumbprint(key);
-  const [standIn, home] = [await startSite(t), await startSite(t)];
+  const [mockProxy, home] = [await startSite(t), await startSite(t)];
   const listing = (...keys) => JSON.stringify({ keys });
   for (const [changes, directory, expected] of [
     [{}, listing({ kty: 'RSA' }, key), `ok The key ${keyId} (enrolled) is listed at ${home.url}.`],
@@ -92,18 +116,18 @@ t.test('whether the key is listed', async (t) => {
     [{ standing: 'revoked' }, listing(key), 'fail The summary.'],
   ]) {
     const own = { name: 'goodguest', version: '1', keyId, standing: 'enrolled', agentUrl: home.url };
-    standIn.pages['*'] = JSON.stringify({
+    mockProxy.pages['*'] = JSON.stringify({
       ...own,
       signsPublicSites: true,
       summary: 'The summary.',
       ...changes,
     });
     home.pages[DIRECTORY_PATH] = directory;
-    t.match(await findings(allFour(standIn.url)), { key: expected });
+    t.match(await proxyFindings(allFour(mockProxy.url)), { key: expected });
   }
 
-  standIn.pages['*'] = standIn.pages['*'].replace('The summary.', '\\u001b[2J');
-  t.match((await doctor(allFour(standIn.url))).stdout, 'fail  key         \\u{1b}[2J', 'no terminal codes');
+  mockProxy.pages['*'] = mockProxy.pages['*'].replace('The summary.', '\\u001b[2J');
+  t.match((await doctor(allFour(mockProxy.url))).stdout, 'fail  key         \\u{1b}[2J', 'no terminal codes');
 });
 
 t.test('a proxy that never answers is given up on', async (t) => {
@@ -116,9 +140,12 @@ t.test('a proxy that never answers is given up on', async (t) => {
 
 t.test('bad flags', async (t) => {
   for (const probe of ['127.0.0.1', '127.0.0.1:0', 'http://127.0.0.1:1/']) {
-    t.match(await doctor({}, [], probe), { status: 2, stderr: /^--probe takes HOST:PORT/ });
+    t.match(await inProcess(['doctor', '--probe', probe]), { status: 2, stderr: /^--probe takes HOST:PORT/ });
   }
-  t.match(await doctor({}, ['--timeout', 'soon']), { status: 2, stderr: /^--timeout takes/ });
+  t.match(await inProcess(['doctor', '--probe', closed, '--timeout', 'soon']), {
+    status: 2,
+    stderr: /^--timeout takes/,
+  });
 });
 
 t.test('a proxy that refuses public sites for want of a signature fails', async (t) => {

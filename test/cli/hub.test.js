@@ -1,16 +1,17 @@
 import t from 'tap';
 import { enrolmentFile } from '#lib/identity/enrolment/record.js';
-import { hubFor } from '../hub/support.js';
+import { hubFor } from '../identity/hub/support.js';
 import { directoryAt } from '../identity/support.js';
 import { ask } from '../support/client.js';
 import { daemon, goodguest } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { closedAddress, startSite } from '../support/site.js';
+import { inProcess } from './in-process.js';
 
 const inFolder =
   (stateDir) =>
   (...args) =>
-    goodguest([...args, '--state-dir', stateDir]);
+    inProcess([...args, '--state-dir', stateDir]);
 
 t.test('an edge is invited, connects, outlives a killed hub, is revoked and disconnects', async (t) => {
   const [stateDir, address] = [folder(), await closedAddress()];
@@ -46,7 +47,7 @@ t.test('an edge is invited, connects, outlives a killed hub, is revoked and disc
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line)),
-    [{ event: 'enrol-refused' }, { event: 'enrol' }],
+    [{ event: 'invite', member: 'a@example.com' }, { event: 'enrol-refused' }, { event: 'enrol' }],
   );
   const { keyId, ...unconfirmed } = await status();
   t.match(unconfirmed, {
@@ -56,13 +57,17 @@ t.test('an edge is invited, connects, outlives a killed hub, is revoked and disc
     hubError: /Cannot reach/,
   });
   t.match(await edge('disconnect'), { status: 1, stderr: /--force/ });
-  t.match(await edge('keys', 'rotate'), { status: 2, stderr: /disconnect and connect again/ });
+  t.match(await edge('keys', 'rotate'), { status: 1, stderr: /^Not rotated. Cannot reach/ });
 
   const second = await serve();
   t.strictSame((await directoryAt(url)).ids, [keyId]);
   t.match(JSON.parse((await owner('hub', 'list', '--json')).stdout), {
     edges: [{ keyId, state: 'listed', seenAt: /Z$/ }],
   });
+  const { keys } = JSON.parse((await edge('keys', 'rotate', '--json')).stdout);
+  t.match(keys, [{ keyId, state: 'signing' }, { state: 'waiting' }]);
+  t.strictSame((await directoryAt(url)).ids, [keyId, keys[1].keyId]);
+  t.match(await edge('keys', 'revoke', keyId), { status: 2, stderr: /revoked whole/ });
   t.match(await owner('hub', 'revoke', '--key', keyId, '--reason', 'laptop lost'), {
     status: 0,
     stdout: keyId,
@@ -73,7 +78,11 @@ t.test('an edge is invited, connects, outlives a killed hub, is revoked and disc
   });
   t.match((await owner('hub', 'list')).stdout, /Acme Ltd +a@example\.com +\S+ +revoked/);
   t.equal((await ask(url, '/healthz')).status, 200);
-  t.equal((await second.stop('SIGTERM')).status, 0);
+  t.match(await second.stop('SIGTERM'), {
+    status: 0,
+    stdout: /"rotate".*\n(.*"revoke".*laptop lost.*\n){2}$/,
+  });
+  t.match(await edge('keys', 'rotate'), { status: 1, stderr: /revoked this edge/ });
   t.equal((await edge('disconnect')).status, 0);
   t.match(await status(), { standing: 'standalone', productToken: 'GoodGuestBot' });
 });
@@ -93,14 +102,14 @@ t.test('an https hub is reached by its name, and its certificate is checked', as
   };
   const connectTo = { 'hub.site.test:443': front.address, 'impostor.test:443': front.address };
   const connect = (url) =>
-    inFolder(folder())(
+    goodguest([
       'connect',
       url,
       '--token',
       hub.invite(),
       '--config',
-      save('s.yaml', { network: { connectTo } }),
-    );
+      save('s.yaml', { stateDir: folder(), network: { connectTo } }),
+    ]);
   t.match(await connect('https://impostor.test'), { status: 1, stderr: /certificate/ });
   t.strictSame(front.requests, []);
   t.match(await connect(hub.url), { status: 0 });

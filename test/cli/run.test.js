@@ -1,17 +1,21 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
+import { SERVICE_LISTS } from '#lib/config/services.js';
 import { DIRECTORY_PATH } from '#lib/signature/base.js';
-import { pythonWith } from '../preload/support.js';
+import { pythonWith } from '../shims/support.js';
 import { bin, goodguest, launch, run } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { closedAddress, startSite } from '../support/site.js';
 import { eventually } from '../support/wait.js';
+import { inProcess } from './in-process.js';
 
 const node = (script, ...args) => [process.execPath, '-e', script, ...args];
-const GET =
-  'fetch(process.argv[1]).then(async (r) => console.log(r.status, r.headers.get("goodguest-refusal") ?? await r.text()))';
+// With node:http, since loading fetch would triple the cost of each agent.
+const GET = `((url) => events.once((url.startsWith('https') ? https : http).get(url), 'response'))(process.argv[1])
+  .then(async ([r]) => [r, (await r.toArray()).join('')])
+  .then(([r, text]) => console.log(r.statusCode, r.headers['goodguest-refusal'] ?? text))`;
 const LOOPBACK = ['--allow-private', '127.0.0.0/8'];
 const unused = `http://${await closedAddress()}`;
 const withSettings = (settings) => [
@@ -21,6 +25,8 @@ const withSettings = (settings) => [
   folder(),
   ...LOOPBACK,
 ];
+
+t.jobs = 3;
 
 t.test('sets the variables in both cases, and keeps what was there', async (t) => {
   const env = {
@@ -60,14 +66,17 @@ t.test('arguments, stdin and the exit status pass through', async (t) => {
 });
 
 t.test('ends as the agent did', async (t) => {
-  const ending = async (...agent) => {
-    const { status, signal, stderr } = await goodguest(['run', '--', ...agent]);
+  const exitOf = async (...args) => {
+    const { status, signal, stderr } = await goodguest(['run', ...args]);
     return [status ?? signal, /^Cannot run.*/m.exec(stderr)?.[0]];
   };
-  t.strictSame(await ending('sh', '-c', 'kill -TERM $$'), ['SIGTERM', undefined]);
-  t.strictSame(await ending('sh', '-c', 'kill -USR1 $$'), [128 + constants.signals.SIGUSR1, undefined]);
-  t.strictSame(await ending('no-such-agent'), [127, 'Cannot run no-such-agent: no such command.']);
-  t.match(await ending(save('not-executable', '')), [126, /EACCES/]);
+  t.strictSame(await exitOf('sh', '-c', 'kill -TERM $$'), ['SIGTERM', undefined]);
+  t.strictSame(await exitOf('--proxy', unused, 'sh', '-c', 'kill -USR1 $$'), [
+    128 + constants.signals.SIGUSR1,
+    undefined,
+  ]);
+  t.strictSame(await exitOf('no-such-agent'), [127, 'Cannot run no-such-agent: no such command.']);
+  t.match(await exitOf('--proxy', unused, save('not-executable', '')), [126, /EACCES/]);
 });
 
 t.test('signals reach the agent, which may still use the proxy as it ends', async (t) => {
@@ -75,7 +84,7 @@ t.test('signals reach the agent, which may still use the proxy as it ends', asyn
   const signals = ['SIGINT', 'SIGQUIT', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'];
   const script = `for (const name of ${JSON.stringify(signals)}) process.on(name, () => console.log(name));
     process.on('SIGTERM', () => ${GET}.then(() => process.exit(3)));
-    setTimeout(() => {}, 60_000);
+    setTimeout(() => {}, 180_000);
     console.log('ready')`;
   const { child, output, ended } = launch(process.execPath, [
     bin,
@@ -96,7 +105,7 @@ const [python, needsPython] = pythonWith('pty');
 t.test('on a terminal the agent has it, and gets one Ctrl-C once', needsPython, async (t) => {
   const agent = node(`let count = 0;
     process.on('SIGINT', () => count++ || setTimeout(() => { console.log('count', count); process.exit(); }, 500));
-    setTimeout(() => {}, 60_000);
+    setTimeout(() => {}, 180_000);
     console.log('terminal', process.stdin.isTTY, process.stdout.isTTY, 'ready')`);
   const typist = `import os, pty, sys
 def read(terminal):
@@ -109,15 +118,59 @@ pty.spawn(sys.argv[1:], read)`;
   t.match(stdout, /terminal true true ready.*count 1\r/s);
 });
 
-t.test('a private proxy rules and signs, and logs only to a file', async (t) => {
+t.test('a private proxy decides and signs, and logs only to a file', async (t) => {
   const site = await startSite(t, { '/robots.txt': 'User-agent: *\nDisallow: /private/\n' }, { tls: true });
   const log = join(folder(), 'audit.jsonl');
-  t.equal((await goodguest(['run', ...LOOPBACK, ...node(GET, `${site.url}/a`)])).stdout, '200 hello\n');
-  t.ok(site.last('/a').headers.signature);
-  const refused = await goodguest(['run', ...LOOPBACK, '--log', log, ...node(GET, `${site.url}/private/a`)]);
-  t.equal(refused.stdout, '403 robots-disallow\n');
-  t.match(JSON.parse(readFileSync(log, 'utf8')), { url: `${site.url}/private/a`, code: 'robots-disallow' });
-  t.equal((await goodguest(['run', ...node(GET, `${site.url}/a`)])).stdout, '403 private-address\n');
+  const both = node(
+    `${GET}.then(() => ${GET.replace('[1]', '[2]')})`,
+    `${site.url}/a`,
+    `${site.url}/private/a`,
+  );
+  const logged = await goodguest(['run', ...LOOPBACK, '--log', log, '--product-token', 'FernBot', ...both]);
+  t.equal(logged.stdout, '200 hello\n403 robots-disallow\n');
+  t.match(site.last('/a').headers, { signature: String, 'user-agent': /FernBot/ });
+  t.match(readFileSync(log, 'utf8').trim().split('\n').map(JSON.parse), [
+    { outcome: 'allowed' },
+    { url: `${site.url}/private/a`, code: 'robots-disallow' },
+  ]);
+  t.match(logged.stderr, /robots-disallow https:\S+\/private\/a - .*\ngoodguest: 1 refusal in all/);
+  const guarded = await goodguest(['run', ...node(GET, `${site.url}/a`)]);
+  t.equal(guarded.stdout, '403 private-address\n');
+  t.match(guarded.stderr, 'add --allow-private 127.0.0.1\n');
+});
+
+t.test('--service adds to the setting, and --quiet prints no notes', async (t) => {
+  const site = await startSite(t, { '/robots.txt': 'User-agent: *\nDisallow: /\n' });
+  const names = ['set.test', 'a.added.test', 'other.test'];
+  const connectTo = Object.fromEntries(names.map((name) => [`${name}:${site.port}`, site.address]));
+  const flags = withSettings({ services: ['http://set.test'], network: { connectTo } });
+  const script = `(async () => { for (const name of ${JSON.stringify(names)})
+    console.log((await fetch('http://' + name + ':${site.port}/')).status) })()`;
+  const added = ['--service', '@models', '--service', 'http://A.added.test'];
+  const { stdout, stderr } = await goodguest(['run', ...flags, ...added, '--quiet', ...node(script)]);
+  t.equal(stdout, '200\n200\n403\n');
+  t.notMatch(stderr, /robots-disallow|refusal/);
+});
+
+t.test('with --proxy, the notes come from a file that the shims append to', async (t) => {
+  const line = JSON.stringify({ code: 'robots-disallow', url: 'https://a.test/', fix: '--service a.test' });
+  const agent = [
+    'sh',
+    '-c',
+    'echo "$1" >> "$_GOODGUEST_REFUSALS"; printf %s "$_GOODGUEST_REFUSALS"',
+    'sh',
+    line,
+  ];
+  const { stdout, stderr } = await goodguest(['run', '--proxy', unused, ...agent]);
+  t.match(stderr, /^goodguest: robots-disallow https:\/\/a.test\/ .*--service a.test\n.*1 refusal in all/);
+  t.notOk(existsSync(stdout));
+});
+
+t.test('docs/run.md prints the lists of services as they are', async (t) => {
+  const page = readFileSync(new URL('../../docs/run.md', import.meta.url), 'utf8');
+  const rows = [...page.matchAll(/^\| `(@\w+)` +\|(.*)\|$/gm)];
+  const printed = rows.map(([, name, hosts]) => [name, hosts.match(/[^`, ]+/g)]);
+  t.strictSame(Object.fromEntries(printed), SERVICE_LISTS);
 });
 
 t.test('several runs at once share a key, and one of them publishes it', async (t) => {
@@ -130,7 +183,7 @@ t.test('several runs at once share a key, and one of them publishes it', async (
     identity: { listen, url: 'https://bots.site.test' },
   });
   const runs = [1, 2, 3].map(() => goodguest(['run', ...flags, ...node(GET, `${site.url}/meet`)]));
-  await eventually(() => waiting.length === 3, 'three agents', 60);
+  await eventually(() => waiting.length === 3, 'three agents');
   const { keys } = await (await fetch(`http://${listen}${DIRECTORY_PATH}`)).json();
   for (const response of waiting) {
     t.match(response.req.headers['signature-input'], `keyid="${keys[0].kid}"`);
@@ -139,7 +192,7 @@ t.test('several runs at once share a key, and one of them publishes it', async (
   for (const { stdout } of await Promise.all(runs)) t.equal(stdout, '200 met\n');
 });
 
-t.test('an entry of agents lends its uses, but not its password', async (t) => {
+t.test('an entry of agents gives its uses, but not its password', async (t) => {
   const site = await startSite(t, {
     '/robots.txt': 'User-agent: *\nContent-Signal: ai-train=no\nAllow: /\n',
   });
@@ -154,7 +207,7 @@ t.test('an entry of agents lends its uses, but not its password', async (t) => {
     /\n403 usage-disallowed/,
   );
   for (const flags of [[], ['--agent', 'constructor']]) {
-    t.match(await goodguest(['run', ...both, ...flags, ...agent]), {
+    t.match(await inProcess(['run', ...both, ...flags, ...agent]), {
       status: 2,
       stderr: /--agent .*reader, trainer/,
     });
@@ -162,27 +215,32 @@ t.test('an entry of agents lends its uses, but not its password', async (t) => {
 });
 
 t.test('a run inside a run uses the outer proxy', async (t) => {
-  const standIn = await startSite(t);
-  const url = `https://${standIn.address}/a`;
-  await goodguest(['run', '--proxy', standIn.url, process.execPath, bin, 'run', ...node(GET, url)]);
-  t.strictSame(standIn.targets(), [url]);
+  const mockProxy = await startSite(t);
+  const url = `https://${mockProxy.address}/a`;
+  await goodguest(['run', '--proxy', mockProxy.url, process.execPath, bin, 'run', ...node(GET, url)]);
+  t.strictSame(mockProxy.targets(), [url]);
 });
 
 t.test('bad usage starts nothing', async (t) => {
-  for (const [args, stderr] of [
-    [[], /missing required argument/],
+  // What commander itself rejects needs a process, as commander writes to the real stderr.
+  const ran = join(folder(), 'ran');
+  for (const [args, stderr, start = inProcess] of [
+    [[], /missing required argument/, goodguest],
     [['--', ''], /^The command is empty/],
-    [['--proxy', 'https://me:secret@127.0.0.1', 'echo', 'ran'], /^--proxy takes a URL such as/],
-    [['--proxy', '', 'echo', 'ran'], /^--proxy takes a URL such as/],
+    [['--proxy', 'https://me:secret@127.0.0.1', 'touch', ran], /^--proxy takes a URL such as/],
+    [['--proxy', '', 'touch', ran], /^--proxy takes a URL such as/],
     [
-      ['--proxy', unused, '--log', 'file', 'echo', 'ran'],
+      ['--proxy', unused, '--log', 'file', 'touch', ran],
       /'--log <file>' cannot be used with option '--proxy/,
+      goodguest,
     ],
-    [['--agent', 'me', 'echo', 'ran'], /^--agent needs .*agents/],
-    [[...withSettings({ colour: 1 }), 'echo', 'ran'], /^Unknown setting "colour"/],
+    [['--service', '*.com', 'touch', ran], /^--service takes .*, not "\*\.com"/],
+    [['--agent', 'me', 'touch', ran], /^--agent needs .*agents/],
+    [[...withSettings({ colour: 1 }), 'touch', ran], /^Unknown setting "colour"/],
   ]) {
-    const ended = await goodguest(['run', ...args]);
+    const ended = await start(['run', ...args]);
     t.match(ended, { status: 2, stdout: /^$/, stderr });
     t.notMatch(ended.stderr, 'secret');
   }
+  t.notOk(existsSync(ran));
 });

@@ -3,22 +3,28 @@ import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { ask, open } from '../support/client.js';
-import { goodguest, loopbackSettings, serve } from '../support/commands.js';
+import { daemon, goodguest, loopbackSettings, serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
 import { NO_PRIVATE } from '../support/terms.js';
 import { eventually } from '../support/wait.js';
+import { inProcess } from './in-process.js';
 
 const site = await startSite(t, { '/robots.txt': NO_PRIVATE });
 const keyOf = ({ output }) => /Key +(\S+)/.exec(output.stderr)[1];
 
 /** A request whose answer has begun, and which ends when the test says so. */
-async function underWay(proxy) {
+async function inFlight(proxy) {
   let sending;
-  site.pages['/long'] = (_request, response) => (sending = response).write('start, ');
-  const request = open(proxy.url, `${site.url}/long`).on('error', () => {});
+  const path = `/long/${new URL(proxy.url).port}`;
+  site.pages[path] = (_request, response) => (sending = response).write('start, ');
+  const request = open(proxy.url, site.url + path).on('error', () => {});
   const [response] = await once(request.end(), 'response');
-  return { finish: () => sending.end('end'), text: response.setEncoding('utf8').reduce((a, b) => a + b) };
+  return {
+    url: site.url + path,
+    finish: () => sending.end('end'),
+    text: response.setEncoding('utf8').reduce((a, b) => a + b),
+  };
 }
 
 async function reload(proxy, text) {
@@ -28,22 +34,36 @@ async function reload(proxy, text) {
   return eventually(() => /reloaded|stay in force/.test(proxy.output.stderr) && proxy.output.stderr);
 }
 
+/** For a start that fails. `serve` listens for signals from the first, and this process must not go on doing so. */
+async function serveInProcess(args) {
+  const events = ['SIGTERM', 'SIGINT', 'SIGHUP', 'error'];
+  const before = events.flatMap((event) => process.listeners(event));
+  const ended = await inProcess(args);
+  for (const event of events) {
+    for (const listener of process.listeners(event))
+      if (!before.includes(listener)) process.off(event, listener);
+  }
+  return ended;
+}
+
+t.jobs = 3;
+
 t.test('a start that cannot succeed ends in one sentence', async (t) => {
-  for (const [settings, cause] of [
+  // A real process shows that nothing is left open; the other causes need none.
+  for (const [settings, cause, start = serveInProcess] of [
     [{ listen: site.address }, /in use/],
-    [{ admin: { listen: site.address } }, /admin\.listen/],
+    [{ admin: { listen: site.address } }, /admin\.listen/, goodguest],
     [{ identity: { listen: site.address } }, /identity\.listen/],
     [{ identity: { keyFile: save('key.json', '{"kty":') } }, /key\.json/],
     [{ stateDir: join(save('file', ''), 'below') }, /below/],
     [{ audit: { file: join(folder(), 'missing', 'log') } }, /audit\.file/],
-    [{ agents: { me: { passwordFile: save('password', '\n') } } }, /agents\.me\.passwordFile/],
+    [
+      { agents: { me: { passwordFile: save('password', '\n') } } },
+      /password must hold the password of agent me/,
+    ],
     [{ network: { tls: 'maybe' } }, /network\.tls takes one of/],
   ]) {
-    const { status, stderr } = await goodguest([
-      'serve',
-      '--config',
-      save('c.yaml', loopbackSettings(settings)),
-    ]);
+    const { status, stderr } = await start(['serve', '--config', save('c.yaml', loopbackSettings(settings))]);
     t.match([status, stderr.trim().split('\n').length, stderr], [2, 1, cause], stderr);
   }
 });
@@ -56,7 +76,7 @@ t.test('the start-up lines say whether public sites get signatures, and warn of 
 
 t.test('SIGHUP changes the rules under a request; a bad file changes nothing', async (t) => {
   const proxy = await serve(t);
-  const { finish, text } = await underWay(proxy);
+  const { finish, text } = await inFlight(proxy);
   const denying = { ...proxy.settings, listen: '127.0.0.1:1', rules: { denyHosts: ['127.0.0.1'] } };
   t.match(await reload(proxy, JSON.stringify(denying)), 'listen changes only with a restart');
   t.equal((await proxy.get(`${site.url}/a`)).code, 'host-denied');
@@ -64,6 +84,14 @@ t.test('SIGHUP changes the rules under a request; a bad file changes nothing', a
   t.equal((await proxy.get(`${site.url}/a`)).code, 'host-denied');
   finish();
   t.equal(await text, 'start, end');
+});
+
+t.test('--service outlasts a reload', async (t) => {
+  const flags = ['--config', save('c.yaml', loopbackSettings()), '--service', site.url];
+  const { child, output } = await daemon(t, ['serve', ...flags], /curl -x .*\n/);
+  child.kill('SIGHUP');
+  await eventually(() => output.stderr.includes('reloaded'));
+  t.equal((await ask(/curl -x (\S+)/.exec(output.stderr)[1], `${site.url}/private/a`)).status, 200);
 });
 
 t.test('SIGHUP starts a rotated audit file afresh', async (t) => {
@@ -76,19 +104,19 @@ t.test('SIGHUP starts a rotated audit file afresh', async (t) => {
   t.equal(JSON.parse(readFileSync(file, 'utf8')).url, `${site.url}/a`);
 });
 
-t.test('SIGTERM finishes what is under way, takes nothing new, and flushes the log', async (t) => {
+t.test('SIGTERM finishes what is in flight, takes nothing new, and flushes the log', async (t) => {
   const proxy = await serve(t);
-  const { finish, text } = await underWay(proxy);
+  const { url, finish, text } = await inFlight(proxy);
   const ended = proxy.stop('SIGTERM');
   await eventually(() => proxy.get(`${site.url}/a`).then(() => false, Boolean), 'the listener to close');
   finish();
   t.same([await text, (await ended).status], ['start, end', 0]);
-  t.has(proxy.records().at(-1), { url: `${site.url}/long`, outcome: 'allowed' });
+  t.has(proxy.records().at(-1), { url, outcome: 'allowed' });
 });
 
 t.test('what outlasts limits.drainSeconds is cut, and logged', async (t) => {
   const proxy = await serve(t, { limits: { drainSeconds: 0.2 } });
-  const { text } = await underWay(proxy);
+  const { text } = await inFlight(proxy);
   const [, { status }] = await Promise.all([t.rejects(text), proxy.stop('SIGTERM')]);
   t.equal(status, 0);
   t.match(proxy.records(), [{ code: 'overloaded' }]);
@@ -100,7 +128,10 @@ t.test('a stdout that blocks, and then closes, holds up no request', async (t) =
     /^goodguest_audit\w*dropped\w* [1-9]/m.test((await ask(proxy.adminUrl, '/metrics')).text);
   const loud = () => proxy.get(`${site.url}/private/${'a'.repeat(30_000)}`);
   proxy.child.stdout.pause();
-  await eventually(async () => (await Promise.all(Array.from({ length: 20 }, loud))) && dropped());
+  // Bounded by bytes and not by time, which a busy machine would run out of.
+  for (let sent = 0; sent < 2000 && !(await dropped()); sent += 20)
+    await Promise.all(Array.from({ length: 20 }, loud));
+  t.ok(await dropped());
   t.equal((await proxy.get(`${site.url}/a`)).status, 200);
   proxy.child.stdout.destroy();
   proxy.child.stderr.destroy();

@@ -12,16 +12,14 @@ import {
   together,
 } from '../verifier/bot.js';
 import { startDns } from '../verifier/dns-server.js';
-
-// Some twenty processes start in turn.
-t.setTimeout(180_000);
+import { inProcess } from './in-process.js';
 
 const key = makeKey();
 const KEYS = ['--keys', save('keys.json', { keys: [key.jwk] })];
 const AT = ['--at', String(CREATED)];
 const LOOPBACK = ['--allow-private', '127.0.0.1'];
 
-const verify = (content, ...flags) => goodguest(['verify', save('saved', content), ...flags]);
+const verify = (content, ...flags) => inProcess(['verify', save('saved', content), ...flags]);
 const asLines = (records) => records.map((record) => JSON.stringify(record)).join('\n');
 const parsed = ({ status, stdout }) => ({ status, ...JSON.parse(stdout) });
 
@@ -62,7 +60,7 @@ t.test('--at beats the recorded time of a single request', async (t) => {
   t.hasStrict(parsed(await verify(record, ...KEYS, '--json', ...AT)), { status: 0, outcome: 'verified' });
 });
 
-t.test('a log is judged line by line at its own times, and summed up', async (t) => {
+t.test('a log is verified line by line at its own times, and summed up', async (t) => {
   const site = await startDirectory(t, [key.jwk]);
   const signedAt = (created, agent = site.url) => signedHeaders(key, { agent, created });
   const good = Array.from({ length: 40 }, (_, day) => ({
@@ -113,7 +111,7 @@ t.test('a log is judged line by line at its own times, and summed up', async (t)
   t.equal((await verify(asLines(good), ...flags)).status, 0);
 });
 
-t.test('an unsigned request is judged by its address, and a signed one never is', async (t) => {
+t.test('an unsigned request is verified by its address, and a signed one never is', async (t) => {
   const site = await startSite(t, {
     '/ips.json': JSON.stringify({ prefixes: [{ ipv4Prefix: '192.0.2.0/28' }] }),
   });
@@ -159,4 +157,5 @@ t.test('a mistake in a flag exits 2 and says what it takes', async (t) => {
   ]) {
     t.match(await verify({}, ...flags), { status: 2, stdout: /^$/, stderr: message });
   }
+  t.match(await goodguest(['verify', '-', '--at', 'yesterday']), { status: 2, stderr: /--at takes/ });
 });

@@ -9,7 +9,14 @@ const imageVariables = Object.fromEntries(
   Array.from(read('Dockerfile').matchAll(/(GOODGUEST_\w+)=(\S+)/g), ([, name, value]) => [name, value]),
 );
 const settingsWith = (variables) => loadSettings(undefined, {}, { ...imageVariables, ...variables });
-const compose = parse(read('conf/compose.yaml').replace(/\$\{\w+:-\}/g, "''"), { merge: true });
+const composeWith = (shell) =>
+  parse(
+    read('conf/compose.yaml').replace(/\$\{(\w+):([-+])(.*?)\}/g, (_, name, operator, word) =>
+      JSON.stringify(operator === '-' ? (shell[name] ?? word) : shell[name] ? word : ''),
+    ),
+    { merge: true },
+  );
+const compose = composeWith({});
 
 t.test('Compose: the agent has no way out but the proxy', async (t) => {
   const { proxy, agent } = compose.services;
@@ -28,18 +35,35 @@ t.test('Compose: the agent has no way out but the proxy', async (t) => {
   t.ok(parseInt(proxy.stop_grace_period) > limits.drainSeconds);
 });
 
+t.test('Compose: only a password opens the admin listener, and an identity requires signing', async (t) => {
+  const settingsUnder = (shell) => settingsWith(composeWith(shell).services.proxy.environment);
+  t.has(settingsUnder({}), { admin: { listen: { host: '127.0.0.1' } }, identity: { signing: 'auto' } });
+  t.has(settingsUnder({ GOODGUEST_ADMIN_PASSWORD: 'pw', GOODGUEST_IDENTITY_URL: 'https://bots.site.test' }), {
+    admin: { listen: { host: '0.0.0.0' }, password: 'pw' },
+    identity: { signing: 'required' },
+  });
+});
+
 t.test('Kubernetes: the same agent, and the ports that the proxy really opens', async (t) => {
   const objects = parseAllDocuments(read('conf/kubernetes.yaml')).map((document) => document.toJS());
   const [proxyPod, agentPod] = ['StatefulSet', 'Job'].map(
     (wanted) => objects.find(({ kind }) => kind === wanted).spec.template,
   );
   const variablesOf = (pod) =>
-    Object.fromEntries(pod.spec.containers[0].env.map(({ name, value }) => [name, value]));
+    Object.fromEntries(
+      pod.spec.containers[0].env.map(({ name, value, valueFrom }) => [
+        name,
+        value ?? valueFrom.secretKeyRef.name,
+      ]),
+    );
   const { listen, identity, admin, limits } = settingsWith(variablesOf(proxyPod));
   t.strictSame(
     proxyPod.spec.containers[0].ports.map(({ containerPort }) => ({ host: '0.0.0.0', port: containerPort })),
     [listen, identity.listen, admin.listen],
   );
+  t.strictSame([admin.password, identity.signing], ['goodguest-admin', 'required']);
+  const { readinessProbe, livenessProbe } = proxyPod.spec.containers[0];
+  t.strictSame([readinessProbe.httpGet.path, livenessProbe.httpGet.path], ['/readyz', '/healthz']);
   t.ok(proxyPod.spec.terminationGracePeriodSeconds > limits.drainSeconds);
   t.strictSame(
     variablesOf(agentPod),

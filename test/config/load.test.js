@@ -51,7 +51,7 @@ t.test('a file as people save it reads like a clean one', async (t) => {
 
 t.test('a fault names the key and what it takes', async (t) => {
   for (const [text, message] of [
-    ['network: { allowPrivat: [] }', /"network.allowPrivat": network takes tls, allowPrivate, connectTo/],
+    ['network: { allowPrivat: [] }', /"network.allowPrivat": network takes tls, allowPrivate, .*connectTo/],
     ['lissen:', /Unknown setting "lissen"/],
     ['listen: 8080', /listen takes HOST:PORT, such as 127.0.0.1:8080, not 8080/],
     ['listen: "127.0.0.1:70000"', /listen takes HOST:PORT/],

@@ -1,16 +1,19 @@
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import t from 'tap';
 import { serve } from '../support/commands.js';
+import { startPipeline } from '../support/pipeline.js';
 import { startSite } from '../support/site.js';
-import { FORBIDDEN, FREE, html, licence, licensedSite, linkTo, redirect } from '../support/terms.js';
+import { FORBIDDEN, FREE, html, licence, licensedIn, linkTo, redirect } from '../support/terms.js';
 import { eventually } from '../support/wait.js';
 
 const proxy = await serve(t, { limits: { pageHeadSeconds: 2 } });
 const trainer = await serve(t, { use: ['ai-train'] });
 const codeOf = async (url, options) => (await proxy.get(url, options)).code;
+const codeIn = async (pipeline, url) => (await pipeline.get(url)).code;
 const LINK = '<link rel="license" type="application/rsl+xml" href="/closed.xml">';
 
 t.test('what each answer to a licence probe means', async (t) => {
+  const pipeline = await startPipeline(t);
   for (const [rights, code] of [
     [FREE, undefined],
     [FORBIDDEN, 'licence-prohibits'],
@@ -22,14 +25,15 @@ t.test('what each answer to a licence probe means', async (t) => {
     ['<html>Sign in</html>', 'licence-unreadable'],
     [FREE + ' '.repeat(512 * 1024), 'licence-unreadable'],
   ]) {
-    const site = await licensedSite(t, rights);
-    t.equal(await codeOf(`${site.url}/a`), code);
-    t.equal(await codeOf(`${site.url}/robots.txt`), undefined, 'robots.txt is under no licence');
+    const site = licensedIn(pipeline, rights);
+    t.equal(await codeIn(pipeline, `${site.url}/a`), code);
+    t.equal(await codeIn(pipeline, `${site.url}/robots.txt`), undefined, 'robots.txt is under no licence');
     t.same(site.targets(), ['/robots.txt', '/rights.xml', ...(code ? [] : ['/a']), '/robots.txt']);
   }
 });
 
 t.test('every License line binds', async (t) => {
+  const pipeline = await startPipeline(t);
   const pages = { '/free.xml': FREE, '/closed.xml': FORBIDDEN };
   const many = Array.from({ length: 17 }, (_, index) => `License: /free.xml?${index}`).join('\n');
   for (const [robots, code] of [
@@ -38,57 +42,68 @@ t.test('every License line binds', async (t) => {
     ['License: mailto:rights@site.test', 'licence-unreadable'],
     [many, 'licence-unreadable'],
   ]) {
-    t.equal(await codeOf(`${(await startSite(t, { ...pages, '/robots.txt': robots })).url}/a`), code);
+    t.equal(await codeIn(pipeline, `${pipeline.site({ ...pages, '/robots.txt': robots }).url}/a`), code);
   }
 });
 
 t.test('an attribution duty reaches the agent and the log', async (t) => {
-  const site = await licensedSite(
-    t,
+  const pipeline = await startPipeline(t);
+  const site = licensedIn(
+    pipeline,
     licence('<payment type="attribution"><standard>https://site.test/by</standard></payment>'),
   );
-  const answer = await proxy.get(`${site.url}/a`);
+  const answer = await pipeline.get(`${site.url}/a`);
   t.equal(
     answer.headers['goodguest-licence'],
     `"${site.url}/rights.xml";attribution;standard="https://site.test/by"`,
   );
-  t.same((await proxy.recordOf(answer)).licences, [`${site.url}/rights.xml`]);
+  t.same(answer.record.licences, [`${site.url}/rights.xml`]);
 });
 
 t.test('while a licence fails, its last good copy governs', async (t) => {
-  const forgetful = await serve(t, { cache: { minSeconds: 0 } });
-  const site = await licensedSite(t, { body: FORBIDDEN, headers: { 'cache-control': 'max-age=0' } });
-  await forgetful.get(`${site.url}/a`);
+  const pipeline = await startPipeline(t, { cache: { minSeconds: 0 } });
+  const site = licensedIn(pipeline, { body: FORBIDDEN, headers: { 'cache-control': 'max-age=0' } });
+  await pipeline.get(`${site.url}/a`);
   site.pages['/rights.xml'] = { status: 502 };
-  t.has((await forgetful.get(`${site.url}/a`)).problem, {
+  t.has((await pipeline.get(`${site.url}/a`)).problem, {
     code: 'licence-prohibits',
     source: { stale: true },
   });
 });
 
 t.test("a stranger's link does not spoil the owner's licence, nor borrow its exception", async (t) => {
-  const owner = await licensedSite(t, FREE, 'Disallow: /rights.xml');
-  const stranger = await startSite(t, { '/a': { headers: linkTo(`${owner.url}/rights.xml`) } });
-  t.equal(await codeOf(`${stranger.url}/a`), 'licence-unreadable');
+  const pipeline = await startPipeline(t);
+  const owner = licensedIn(pipeline, FREE, 'Disallow: /rights.xml');
+  const stranger = pipeline.site({ '/a': { headers: linkTo(`${owner.url}/rights.xml`) } });
+  t.equal(await codeIn(pipeline, `${stranger.url}/a`), 'licence-unreadable');
   t.notOk(owner.last('/rights.xml'));
-  t.equal(await codeOf(`${owner.url}/a`), undefined);
-  t.equal(await codeOf(`${stranger.url}/a`), 'licence-unreadable');
+  t.equal(await codeIn(pipeline, `${owner.url}/a`), undefined);
+  t.equal(await codeIn(pipeline, `${stranger.url}/a`), 'licence-unreadable');
 });
 
 t.test('each hop of a probe is judged at its own origin', async (t) => {
-  const hop = await licensedSite(t, redirect('/legal/rights.xml'), 'Disallow: /legal/');
-  t.equal(await codeOf(`${hop.url}/a`), 'licence-unreadable');
-  const other = await licensedSite(t, FREE, 'Disallow: /rights.xml');
-  const moved = await startSite(t, { '/robots.txt': redirect(`${other.url}/robots.txt`) });
-  t.equal(await codeOf(`${moved.url}/a`), 'licence-unreadable', 'robots.txt redirected to another origin');
+  const pipeline = await startPipeline(t);
+  const hop = licensedIn(pipeline, redirect('/legal/rights.xml'), 'Disallow: /legal/');
+  t.equal(await codeIn(pipeline, `${hop.url}/a`), 'licence-unreadable');
+  const other = licensedIn(pipeline, FREE, 'Disallow: /rights.xml');
+  const moved = pipeline.site({ '/robots.txt': redirect(`${other.url}/robots.txt`) });
+  t.equal(
+    await codeIn(pipeline, `${moved.url}/a`),
+    'licence-unreadable',
+    'robots.txt redirected to another origin',
+  );
   t.same([hop.last('/legal/rights.xml'), other.last('/rights.xml')], [undefined, undefined]);
 });
 
 t.test("sites that name each other's licences do not deadlock", async (t) => {
-  const [one, two] = [await startSite(t, { '/l.xml': FREE }), await startSite(t, { '/l.xml': FREE })];
+  const pipeline = await startPipeline(t);
+  const [one, two] = [pipeline.site({ '/l.xml': FREE }), pipeline.site({ '/l.xml': FREE })];
   one.pages['/robots.txt'] = `License: ${two.url}/l.xml`;
   two.pages['/robots.txt'] = `License: ${one.url}/l.xml`;
-  t.same(await Promise.all([codeOf(`${one.url}/a`), codeOf(`${two.url}/a`)]), [undefined, undefined]);
+  t.same(await Promise.all([codeIn(pipeline, `${one.url}/a`), codeIn(pipeline, `${two.url}/a`)]), [
+    undefined,
+    undefined,
+  ]);
 });
 
 t.test('terms that come with a page withhold it, and refuse the next request unsent', async (t) => {
@@ -162,10 +177,11 @@ t.test('a head that cannot be read is not passed on', async (t) => {
 });
 
 t.test('terms that a page has dropped are forgotten', async (t) => {
-  const site = await startSite(t, { '/free.xml': FREE, '/a': { headers: linkTo('/free.xml') } });
-  t.ok((await proxy.get(`${site.url}/a`)).headers['goodguest-licence']);
+  const pipeline = await startPipeline(t);
+  const site = pipeline.site({ '/free.xml': FREE, '/a': { headers: linkTo('/free.xml') } });
+  t.ok((await pipeline.get(`${site.url}/a`)).headers['goodguest-licence']);
   site.pages['/a'] = 'plain';
-  t.notOk((await proxy.get(`${site.url}/a`)).headers['goodguest-licence']);
+  t.notOk((await pipeline.get(`${site.url}/a`)).headers['goodguest-licence']);
 });
 
 t.test('the TDMRep file is asked for only when it matters, and only if robots.txt allows', async (t) => {
@@ -187,16 +203,16 @@ t.test('the TDMRep file is asked for only when it matters, and only if robots.tx
 });
 
 t.test('a licence that is denied to us, or was only ever missing, has no copy to fall back on', async (t) => {
-  const forgetful = await serve(t, { cache: { minSeconds: 0 } });
+  const pipeline = await startPipeline(t, { cache: { minSeconds: 0 } });
   const headers = { 'cache-control': 'max-age=0' };
   for (const [before, status] of [
     [{ body: FREE, headers }, 403],
     [{ status: 404, headers }, 503],
   ]) {
-    const site = await licensedSite(t, before);
-    t.equal((await forgetful.get(`${site.url}/a`)).status, 200);
+    const site = licensedIn(pipeline, before);
+    t.equal((await pipeline.get(`${site.url}/a`)).status, 200);
     site.pages['/rights.xml'] = { status };
-    t.equal((await forgetful.get(`${site.url}/a`)).code, 'licence-unreadable');
+    t.equal((await pipeline.get(`${site.url}/a`)).code, 'licence-unreadable');
   }
 });
 
@@ -226,9 +242,10 @@ t.test("a page's terms are remembered past another agent's visit, and past a rel
 });
 
 t.test('a TDMRep file that redirects to a disallowed page states nothing', async (t) => {
-  const site = await startSite(t, {
+  const pipeline = await startPipeline(t, { use: ['ai-train'] });
+  const site = pipeline.site({
     '/robots.txt': 'User-agent: *\nDisallow: /login',
     '/.well-known/tdmrep.json': redirect('/login'),
   });
-  t.equal((await (await serve(t, { use: ['ai-train'] })).get(`${site.url}/a`)).status, 200);
+  t.equal((await pipeline.get(`${site.url}/a`)).status, 200);
 });

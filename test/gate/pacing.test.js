@@ -1,23 +1,35 @@
 import t from 'tap';
 import { serve } from '../support/commands.js';
+import { startPipeline } from '../support/pipeline.js';
 import { startHost, startSite } from '../support/site.js';
-import { FORBIDDEN, FREE, gapsAt, html, licensedSite, linkTo, redirect } from '../support/terms.js';
-import { eventually, sleep } from '../support/wait.js';
+import {
+  FORBIDDEN,
+  FREE,
+  gapsAt,
+  html,
+  licensedIn,
+  licensedSite,
+  linkTo,
+  redirect,
+} from '../support/terms.js';
+import { eventually } from '../support/wait.js';
 
-const proxy = await serve(t, { pacing: { maxWaitSeconds: 10 } });
 const pacedSite = (t, seconds, pages) =>
   startSite(t, { '/robots.txt': `User-agent: *\nCrawl-delay: ${seconds}`, ...pages });
+const pacedIn = (pipeline, seconds, pages) =>
+  pipeline.site({ '/robots.txt': `User-agent: *\nCrawl-delay: ${seconds}`, ...pages });
 const pause = (status, seconds) => ({
   status,
   headers: seconds === undefined ? {} : { 'retry-after': seconds },
 });
 
 t.test('requests go in order of arrival, a Crawl-delay apart', async (t) => {
-  const site = await pacedSite(t, 0.6);
-  const answers = [await proxy.get(`${site.url}/0`)];
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 10 } });
+  const site = pacedIn(pipeline, 0.6);
+  const answers = [await pipeline.get(`${site.url}/0`)];
   for (const page of [1, 2, 3]) {
-    answers.push(proxy.get(`${site.url}/${page}`));
-    await sleep(150);
+    answers.push(pipeline.get(`${site.url}/${page}`));
+    await pipeline.sleep(150);
   }
   const last = (await Promise.all(answers)).at(-1);
   t.same(site.targets(), ['/robots.txt', '/0', '/1', '/2', '/3']);
@@ -25,7 +37,7 @@ t.test('requests go in order of arrival, a Crawl-delay apart', async (t) => {
     gapsAt(site).filter((gap) => gap < 500),
     [],
   );
-  t.ok((await proxy.recordOf(last)).waitedMs > 500);
+  t.ok(last.record.waitedMs > 500);
 });
 
 t.test('a turn too far off is refused with the line and the time, even after a restart', async (t) => {
@@ -44,35 +56,47 @@ t.test('a turn too far off is refused with the line and the time, even after a r
 });
 
 t.test('a Crawl-delay of any number of digits is honoured', async (t) => {
+  const proxy = await serve(t);
   const site = await pacedSite(t, '9'.repeat(400));
   t.equal((await proxy.get(`${site.url}/a`)).status, 200);
   t.match((await proxy.get(`${site.url}/a`)).headers['retry-after'], /^\d{10}$/);
 });
 
 t.test('a client that leaves gives up its turn', async (t) => {
-  const site = await pacedSite(t, 8);
-  await proxy.get(`${site.url}/a`);
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 10 } });
+  const site = pacedIn(pipeline, 8);
+  await pipeline.get(`${site.url}/a`);
   const leaving = new AbortController();
-  proxy.get(`${site.url}/left`, { signal: leaving.signal }).catch(() => {});
-  await sleep(300);
-  t.equal((await proxy.get(`${site.url}/b`)).code, 'crawl-delay', 'the next turn is taken');
+  const left = pipeline.get(`${site.url}/left`, { signal: leaving.signal });
+  await pipeline.sleep(300);
+  t.equal((await pipeline.get(`${site.url}/b`)).code, 'crawl-delay', 'the next turn is taken');
   leaving.abort();
-  t.has(await eventually(() => proxy.records().find(({ url }) => url.endsWith('/left'))), {
-    status: 499,
-    outcome: 'failed',
-  });
-  t.equal((await proxy.get(`${site.url}/b`)).status, 200);
+  t.equal((await left).record.outcome, 'failed');
+  t.equal((await pipeline.get(`${site.url}/b`)).status, 200);
   t.same(site.targets(), ['/robots.txt', '/a', '/b']);
 });
 
+t.test('a client that hangs up while it waits is logged as 499', async (t) => {
+  const [proxy, site] = [await serve(t), await pacedSite(t, 15)];
+  await proxy.get(`${site.url}/a`);
+  const leaving = new AbortController();
+  const both = [1, 2].map((page) =>
+    proxy.get(`${site.url}/${page}`, { signal: leaving.signal }).catch(() => {}),
+  );
+  t.equal((await Promise.race(both)).code, 'crawl-delay', 'so the other is waiting');
+  leaving.abort();
+  t.has(await eventually(() => proxy.records().find(({ status }) => status === 499)), { outcome: 'failed' });
+});
+
 t.test('a refused page uses no turn', async (t) => {
-  const site = await pacedSite(t, '500\nDisallow: /private');
-  await proxy.get(`${site.url}/private`);
-  t.equal((await proxy.get(`${site.url}/a`)).status, 200);
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 10 } });
+  const site = pacedIn(pipeline, '500\nDisallow: /private');
+  await pipeline.get(`${site.url}/private`);
+  t.equal((await pipeline.get(`${site.url}/a`)).status, 200);
 });
 
 t.test('what holds a host back, and for how long', async (t) => {
-  const impatient = await serve(t, { pacing: { maxWaitSeconds: 0 } });
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0 } });
   for (const [answer, seconds] of [
     [pause(429), 10],
     [pause(429, '200'), 200],
@@ -84,18 +108,19 @@ t.test('what holds a host back, and for how long', async (t) => {
     [pause(503)],
     [pause(500, '200')],
   ]) {
-    const site = await startSite(t, { '/busy': answer });
-    t.has(await impatient.get(`${site.url}/busy`), { status: answer.status, code: undefined });
-    const { code, problem } = await impatient.get(`${site.url}/a`);
+    const site = pipeline.site({ '/busy': answer });
+    t.has(await pipeline.get(`${site.url}/busy`), { status: answer.status, code: undefined });
+    const { code, problem } = await pipeline.get(`${site.url}/a`);
     t.equal(code, seconds && 'back-off', JSON.stringify(answer));
     if (seconds) t.ok(problem.retryAfter <= seconds && problem.retryAfter > seconds * 0.6);
   }
 });
 
 t.test('a short pause is waited out', async (t) => {
-  const site = await startSite(t, { '/busy': pause(429, '1') });
-  await proxy.get(`${site.url}/busy`);
-  const answers = await Promise.all([1, 2, 3].map(() => proxy.get(`${site.url}/a`)));
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 10 } });
+  const site = pipeline.site({ '/busy': pause(429, '1') });
+  await pipeline.get(`${site.url}/busy`);
+  const answers = await Promise.all([1, 2, 3].map(() => pipeline.get(`${site.url}/a`)));
   t.same(
     answers.map(({ status }) => status),
     [200, 200, 200],
@@ -104,26 +129,33 @@ t.test('a short pause is waited out', async (t) => {
 });
 
 t.test('a pause also holds back those already in line', async (t) => {
-  const site = await pacedSite(t, 1, { '/busy': pause(429, '300') });
-  await proxy.get(`${site.url}/a`);
-  const busy = proxy.get(`${site.url}/busy`);
-  await sleep(200);
-  t.equal((await proxy.get(`${site.url}/b`)).code, 'back-off');
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 10 } });
+  const site = pacedIn(pipeline, 1, { '/busy': pause(429, '300') });
+  await pipeline.get(`${site.url}/a`);
+  const busy = pipeline.get(`${site.url}/busy`);
+  await pipeline.sleep(200);
+  t.equal((await pipeline.get(`${site.url}/b`)).code, 'back-off');
   t.equal((await busy).code, undefined);
 });
 
 t.test('a paced site with licences that may not be cached is not refused for ever', async (t) => {
-  const impatient = await serve(t, { pacing: { maxWaitSeconds: 0 }, cache: { minSeconds: 0 } });
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0 }, cache: { minSeconds: 0 } });
   const uncached = (body) => ({ body, headers: { 'cache-control': 'no-store' } });
-  const site = await licensedSite(t, uncached(FREE), 'Crawl-delay: 1');
+  const site = licensedIn(pipeline, uncached(FREE), 'Crawl-delay: 1');
   site.pages['/a'] = {
     body: 'text',
     headers: { ...linkTo(`${site.url}/own.xml`), 'cache-control': 'no-store' },
   };
   site.pages['/own.xml'] = uncached(FORBIDDEN);
-  t.equal((await impatient.get(`${site.url}/b`)).code, 'crawl-delay');
-  await eventually(async () => (await impatient.get(`${site.url}/b`)).status === 200);
-  await eventually(async () => (await impatient.get(`${site.url}/a`)).code === 'licence-prohibits');
+  t.equal((await pipeline.get(`${site.url}/b`)).code, 'crawl-delay');
+  const retry = async (path) => {
+    for (let tries = 0; tries < 50; tries++, await pipeline.sleep(200)) {
+      const answer = await pipeline.get(site.url + path);
+      if (answer.code !== 'crawl-delay') return answer;
+    }
+  };
+  t.has(await retry('/b'), { status: 200 });
+  t.has(await retry('/a'), { code: 'licence-prohibits' });
   t.same(site.targets(), ['/robots.txt', '/rights.xml', '/b', '/a', '/own.xml']);
   t.same(
     gapsAt(site).filter((gap) => gap < 900),
@@ -137,20 +169,24 @@ t.test('a pause also holds back those that wait for a connection', async (t) => 
     '/a': (_request, response) =>
       setTimeout(() => response.writeHead(429, { 'retry-after': 600 }).end(), 500),
   });
-  const answers = await Promise.all(Array.from({ length: 10 }, () => narrow.get(`${site.url}/a`)));
+  const answers = await Promise.all(
+    Array.from({ length: 10 }, () =>
+      narrow.get(`${site.url}/a`, { headers: { 'cache-control': 'no-store' } }),
+    ),
+  );
   t.equal(answers.filter(({ code }) => code === 'back-off').length, 8);
   t.same(site.targets(), ['/robots.txt', '/a', '/a']);
 });
 
 t.test('robots.txt that has expired during a pause is read again before the page', async (t) => {
-  const forgetful = await serve(t, { cache: { minSeconds: 0 } });
-  const site = await startSite(t, {
+  const pipeline = await startPipeline(t, { cache: { minSeconds: 0 } });
+  const site = pipeline.site({
     '/robots.txt': { headers: { 'cache-control': 'max-age=0' } },
     '/a': pause(429, 1),
   });
-  await forgetful.get(`${site.url}/a`);
+  await pipeline.get(`${site.url}/a`);
   site.pages['/robots.txt'] = 'User-agent: *\nDisallow: /';
-  t.equal((await forgetful.get(`${site.url}/b`)).code, 'robots-disallow');
+  t.equal((await pipeline.get(`${site.url}/b`)).code, 'robots-disallow');
 });
 
 t.test('with a Crawl-delay longer than the wait, each retry gets one step further', async (t) => {
@@ -188,12 +224,12 @@ t.test('with a Crawl-delay longer than the wait, each retry gets one step furthe
 });
 
 t.test("a request's licences share its one wait", async (t) => {
-  const hasty = await serve(t, { pacing: { maxWaitSeconds: 0.7 } });
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0.7 } });
   const names = ['/1', '/2', '/3', '/4', '/5'];
-  const site = await startSite(t, {
+  const site = pipeline.site({
     '/robots.txt': `${names.map((name) => `License: ${name}\n`).join('')}User-agent: *\nCrawl-delay: 0.5`,
     ...Object.fromEntries(names.map((name) => [name, FREE])),
   });
-  t.equal((await hasty.get(`${site.url}/a`)).code, 'crawl-delay');
+  t.equal((await pipeline.get(`${site.url}/a`)).code, 'crawl-delay');
   t.notOk(site.last('/3'));
 });

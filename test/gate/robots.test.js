@@ -1,6 +1,7 @@
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import t from 'tap';
 import { serve } from '../support/commands.js';
+import { startPipeline } from '../support/pipeline.js';
 import { closedAddress, startSite } from '../support/site.js';
 import { NO_PRIVATE, redirect } from '../support/terms.js';
 import { sleep } from '../support/wait.js';
@@ -10,9 +11,14 @@ const forgetful = await serve(t, { cache: { minSeconds: 0 }, limits: { probeSeco
 const encoded = (coding, body) => ({ headers: { 'content-encoding': coding }, body });
 const uncached = (body, headers) => ({ body, headers: { 'cache-control': 'no-cache', ...headers } });
 
-async function verdicts(t, robots, through = proxy) {
+async function verdictsIn(pipeline, robots) {
+  const { url } = pipeline.site({ '/robots.txt': robots });
+  return [(await pipeline.get(`${url}/open`)).code, (await pipeline.get(`${url}/private`)).code];
+}
+
+async function verdicts(t, robots) {
   const site = await startSite(t, { '/robots.txt': robots });
-  return [(await through.get(`${site.url}/open`)).code, (await through.get(`${site.url}/private`)).code];
+  return [(await proxy.get(`${site.url}/open`)).code, (await proxy.get(`${site.url}/private`)).code];
 }
 
 t.test('the file is read however it is served', async (t) => {
@@ -33,24 +39,29 @@ t.test('the file is read however it is served', async (t) => {
 });
 
 t.test('only the whole lines of the first 512 KiB count', async (t) => {
+  const pipeline = await startPipeline(t);
   const endingAt = (bytes, last) =>
     `${NO_PRIVATE}${'#'.repeat(bytes - NO_PRIVATE.length - last.length - 1)}\n${last}`;
-  t.same(await verdicts(t, `${endingAt(512 * 1024, 'Disallow: /op')}erations\n`), [
+  t.same(await verdictsIn(pipeline, `${endingAt(512 * 1024, 'Disallow: /op')}erations\n`), [
     undefined,
     'robots-disallow',
   ]);
-  t.same(await verdicts(t, `${endingAt(512 * 1024, 'Disallow: /op\n')}# more`), [
+  t.same(await verdictsIn(pipeline, `${endingAt(512 * 1024, 'Disallow: /op\n')}# more`), [
     'robots-disallow',
     'robots-disallow',
   ]);
-  t.same(await verdicts(t, endingAt(512 * 1024, 'Disallow: /op')), ['robots-disallow', 'robots-disallow']);
+  t.same(await verdictsIn(pipeline, endingAt(512 * 1024, 'Disallow: /op')), [
+    'robots-disallow',
+    'robots-disallow',
+  ]);
 });
 
-t.test('a 4xx other than 429 means no rules, as does an empty file', async (t) => {
+t.test('a 4xx other than 408 and 429 means no rules, as does an empty file', async (t) => {
+  const pipeline = await startPipeline(t);
   for (const status of [400, 401, 403, 404, 410, 451])
-    t.same(await verdicts(t, { status, body: NO_PRIVATE }), [undefined, undefined]);
-  t.same(await verdicts(t, { status: 204 }), [undefined, undefined]);
-  t.same(await verdicts(t, encoded('gzip', '')), [undefined, undefined]);
+    t.same(await verdictsIn(pipeline, { status, body: NO_PRIVATE }), [undefined, undefined]);
+  t.same(await verdictsIn(pipeline, { status: 204 }), [undefined, undefined]);
+  t.same(await verdictsIn(pipeline, encoded('gzip', '')), [undefined, undefined]);
 });
 
 t.test('a file that cannot be had refuses everything, and says why', async (t) => {
@@ -60,7 +71,9 @@ t.test('a file that cannot be had refuses everything, and says why', async (t) =
     [{ status: 302 }, /status 302/],
     [{ status: 304 }, /status 304/],
     [redirect('ftp://site.test/'), /status 302/],
-    [redirect('/robots.txt'), /more than 5 times/],
+    [{ status: 408 }, /status 408/],
+    [{ status: 202 }, /status 202/],
+    [{ status: 403, headers: { 'cf-mitigated': 'challenge' } }, /challenge/],
     [encoded('zstd', 'x'), /content coding/],
     [encoded('gzip', gzipSync(NO_PRIVATE).subarray(0, 20)), /damaged/],
     [
@@ -79,23 +92,31 @@ t.test('a file that cannot be had refuses everything, and says why', async (t) =
 });
 
 t.test('a failure is remembered, for longer if the site says so', async (t) => {
-  const site = await startSite(t, { '/robots.txt': { status: 503, headers: { 'retry-after': '900' } } });
-  await proxy.get(`${site.url}/a`);
-  t.ok((await proxy.get(`${site.url}/a`)).problem.retryAfter > 800);
+  const pipeline = await startPipeline(t);
+  const site = pipeline.site({ '/robots.txt': { status: 503, headers: { 'retry-after': '900' } } });
+  await pipeline.get(`${site.url}/a`);
+  t.ok((await pipeline.get(`${site.url}/a`)).problem.retryAfter > 800);
   t.equal(site.requests.length, 1);
+  t.equal(
+    (await pipeline.get(`${site.url}/robots.txt`)).code,
+    'back-off',
+    'the pause holds for the file too',
+  );
+  const failing = pipeline.site({ '/robots.txt': { status: 503 } });
   t.has(
-    await proxy.get(`${site.url}/robots.txt`),
+    await pipeline.get(`${failing.url}/robots.txt`),
     { status: 503, code: undefined },
     'the file itself may be asked for',
   );
 });
 
 t.test('five redirects are followed, and the result governs the first origin alone', async (t) => {
+  const pipeline = await startPipeline(t);
   const hops = Object.fromEntries([0, 1, 2, 3, 4].map((hop) => [`/${hop}`, redirect(`/${hop + 1}`)]));
-  const elsewhere = await startSite(t, { ...hops, '/5': NO_PRIVATE });
-  t.same(await verdicts(t, redirect(`${elsewhere.url}/1`)), [undefined, 'robots-disallow']);
-  t.same(await verdicts(t, redirect(`${elsewhere.url}/0`)), ['robots-unreachable', 'robots-unreachable']);
-  t.equal((await proxy.get(`${elsewhere.url}/private`)).status, 200);
+  const elsewhere = pipeline.site({ ...hops, '/5': NO_PRIVATE });
+  t.same(await verdictsIn(pipeline, redirect(`${elsewhere.url}/1`)), [undefined, 'robots-disallow']);
+  t.same(await verdictsIn(pipeline, redirect(`${elsewhere.url}/0`)), [undefined, undefined]);
+  t.equal((await pipeline.get(`${elsewhere.url}/private`)).status, 200);
 });
 
 t.test('one fetch serves all who wait, even if the first of them leaves', async (t) => {

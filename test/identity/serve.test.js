@@ -1,14 +1,18 @@
 import t from 'tap';
-import { hubFor } from '../hub/support.js';
-import { goodguest, serve } from '../support/commands.js';
+import { hubFor } from './hub/support.js';
+import { serve } from '../support/commands.js';
 import { startSite } from '../support/site.js';
 import { eventually } from '../support/wait.js';
 import { directoryAt, signerOf } from './support.js';
+import { inProcess } from '../cli/in-process.js';
+
+// The cases share nothing, and mostly wait for other processes.
+t.jobs = 3;
 
 t.test('a running proxy follows the key commands, and its requests verify throughout', async (t) => {
   const [proxy, site] = [await serve(t), await startSite(t)];
   const keys = async (...args) =>
-    JSON.parse((await goodguest(['keys', ...args, '--json', '--config', proxy.configFile])).stdout).keys;
+    JSON.parse((await inProcess(['keys', ...args, '--json', '--config', proxy.configFile])).stdout).keys;
   const signer = async () => {
     await proxy.get(`${site.url}/a`);
     return signerOf(

@@ -122,8 +122,8 @@ t.test('Accept-Signature', async (t) => {
     '@request-target': '/a?b',
     accept: 'text/html, */*',
   };
-  const answer = (edge, field) => edge.signer.adapt(request, edge.signer.introduce(request, true), field);
-  const again = (edge) => fieldsOf(edge.signer.introduce(request, true).headers);
+  const answer = (edge, field) => edge.signer.adapt(request, edge.signer.identify(request, true), field);
+  const again = (edge) => fieldsOf(edge.signer.identify(request, true).headers.raw);
 
   t.test('what we can give and did not is given from then on, to that host alone', async (t) => {
     for (const [identity, field, label, covered] of [
@@ -202,7 +202,7 @@ t.test('Accept-Signature', async (t) => {
     }
     t.equal(coveredBy(again(edge)), '("@authority" "signature-agent")');
     t.equal(
-      edge.signer.adapt(request, edge.signer.introduce(request, false), 'sig1=("@method")'),
+      edge.signer.adapt(request, edge.signer.identify(request, false), 'sig1=("@method")'),
       false,
       'unsigned',
     );

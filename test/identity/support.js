@@ -1,9 +1,10 @@
 import { createPublicKey, verify } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
+import { HeaderList } from '#lib/http/headers.js';
 import { parseSettings } from '#lib/config/load.js';
 import { openIdentity } from '#lib/identity/identity.js';
-import { parseTarget } from '#lib/terms/path/target.js';
+import { parseTarget } from '#lib/http/target.js';
 import { ask } from '../support/client.js';
 import { folder } from '../support/files.js';
 
@@ -22,7 +23,7 @@ export function fieldsOf(flat) {
 }
 
 export function requestTo(url, { method = 'GET', headers = [] } = {}) {
-  return { method, target: parseTarget(url), headers };
+  return { method, target: parseTarget(url), headers: new HeaderList(headers) };
 }
 
 export async function directoryAt(url) {
@@ -56,8 +57,8 @@ export async function startIdentity(t, input = {}, { now, watch = true } = {}) {
     directory: () => directoryAt(url),
     /** The fields that a request gets, or the refusal. */
     send(target = 'https://news.site.test/a', { isPrivate = true, ...request } = {}) {
-      const introduction = identity.signer.introduce(requestTo(target, request), isPrivate);
-      return introduction.headers ? fieldsOf(introduction.headers) : introduction;
+      const identified = identity.signer.identify(requestTo(target, request), isPrivate);
+      return identified.headers ? fieldsOf(identified.headers.raw) : identified;
     },
   };
 }

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { CacheFile } from '#lib/store/cache-file.js';
 import { openDatabase } from '#lib/store/database.js';
 import { SqliteStore } from '#lib/store/sqlite.js';
 import { bin, goodguest, launch, loopbackSettings, serve } from '../support/commands.js';
@@ -23,6 +24,55 @@ t.test('past its size the oldest documents go, and records stay', async (t) => {
   t.equal(await store.update('pause', (value) => ({ value, keepMs: DAY, result: value })), 'long');
   await store.close();
   t.ok(statSync(path).size < 1.5 * 2 ** 20);
+});
+
+t.test("another process's lock holds up updates alone, and not the event loop", async (t) => {
+  const path = join(folder(), 'cache.db');
+  const store = new SqliteStore(path, 1 << 20, () => {});
+  t.teardown(() => store.close());
+  await store.update('n', put(1));
+  const other = openDatabase(path, { migrations: [''], durable: false });
+  other.exec('BEGIN IMMEDIATE');
+  // A call that blocked would have failed, since only this event loop can release the lock.
+  const updating = store.update('n', put(2));
+  await store.save('document', 'text', DAY);
+  t.same([await store.read('n'), await store.read('other')], [1, undefined]);
+  other.exec('ROLLBACK');
+  other.close();
+  t.equal(await updating, 'done');
+  t.equal(await eventually(() => store.load('document')), 'text');
+});
+
+t.test('a record that has been read is read again with no call to SQLite', async (t) => {
+  const store = new SqliteStore(join(folder(), 'cache.db'), 1 << 20, () => {});
+  t.teardown(() => store.close());
+  await store.read('absent');
+  await store.update('present', put(1));
+  const calls = [
+    t.capture(CacheFile.prototype, 'get'),
+    t.capture(CacheFile.prototype, 'foreignChanges', () => []),
+  ];
+  t.same([await store.read('absent'), await store.read('present')], [undefined, 1]);
+  t.same(
+    calls.flatMap((results) => results()),
+    [],
+  );
+});
+
+t.test('the file tells which of its records another process wrote, or that it cannot tell', async (t) => {
+  const path = join(folder(), 'cache.db');
+  const [ours, theirs] = [new CacheFile(path, 1 << 20), new CacheFile(path, 1 << 20)];
+  t.teardown(() => [ours, theirs].forEach((file) => file.close()));
+  const write = (file, key, now = 0) => file.put('records', key, '1', now, 100);
+  write(ours, 'own');
+  t.same(ours.foreignChanges(0), []);
+  for (const key of ['a', 'b', 'a']) write(theirs, key);
+  t.same(ours.foreignChanges(0), ['b', 'a']);
+  write(theirs, 'a');
+  t.same(ours.foreignChanges(0), ['a'], 'the newest row again, with the same expiry');
+  theirs.remove('records', 'a');
+  for (const key of ['c', 'd', 'e', 'f', 'g']) write(theirs, key, 200);
+  t.equal(ours.foreignChanges(200), undefined, 'once the newest row has expired and gone, rowids are reused');
 });
 
 t.test('a damaged cache is set aside and rebuilt, and the key is kept', async (t) => {
@@ -95,7 +145,10 @@ t.test(
     const [, url] = await eventually(() => /curl -x (\S+)/.exec(output.stderr));
     const limit = (bytes) => spawnSync('prlimit', ['--pid', String(child.pid), `--fsize=${bytes}:`]);
     const paced = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.01' });
-    const unpaced = await startSite(t, { '/robots.txt': NO_PRIVATE, '/busy': { status: 429 } });
+    const unpaced = await startSite(t, {
+      '/robots.txt': NO_PRIVATE,
+      '/busy': { status: 429, headers: { 'retry-after': '300' } },
+    });
 
     limit(1);
     t.equal((await ask(url, `${paced.url}/a`)).code, 'store-unavailable');

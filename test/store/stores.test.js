@@ -22,6 +22,14 @@ for (const [name, options, share] of [
     await one.save('a', { text: 'nul \0, é and 😀' }, 60_000);
     t.same(await two.load('a'), { text: 'nul \0, é and 😀' });
     t.equal(await two.read('a'), undefined, 'documents and records are apart');
+    t.same([await two.remove('a'), await one.load('a'), one.isAvailable], [true, undefined, true]);
+    const heard = [];
+    two.watch((key) => heard.push(key));
+    t.equal(await two.read('watched'), undefined);
+    await one.update('watched', () => ({ value: 1, keepMs: 60_000 }));
+    await eventually(() => heard.includes('watched'));
+    t.equal(await two.update('watched', (value) => ({ result: value })), 1);
+    t.equal(await two.read('watched'), 1, 'a result alone changes nothing');
 
     const increment = (store) => store.update('n', (n = 0) => ({ value: n + 1, keepMs: 60_000, result: n }));
     const seen = await Promise.all(
@@ -53,7 +61,7 @@ for (const [name, options, share] of [
     await t.test('one Crawl-delay', async (t) => {
       const site = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.4' });
       const answers = await Promise.all(
-        [0, 1, 1, 0, 1, 0].map((index) => replicas[index].get(`${site.url}/a`)),
+        [0, 1, 1, 0, 1, 0].map((index, page) => replicas[index].get(`${site.url}/${page}`)),
       );
       t.same(new Set(answers.map(({ status }) => status)), new Set([200]));
       t.same(
@@ -80,7 +88,7 @@ for (const [name, options, share] of [
     await t.test('the turns of a replica that dies lapse', async (t) => {
       const site = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 1' });
       await replicas[0].get(`${site.url}/a`);
-      for (let count = 0; count < 10; count++) replicas[0].get(`${site.url}/lost`).catch(() => {});
+      for (let count = 0; count < 10; count++) replicas[0].get(`${site.url}/lost/${count}`).catch(() => {});
       await sleep(300);
       await replicas[0].stop();
       t.equal((await replicas[1].get(`${site.url}/b`)).status, 200);

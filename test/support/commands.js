@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { certificateFile } from './certificate.js';
 import { ask } from './client.js';
@@ -15,15 +16,14 @@ const environment = {
     ),
   ),
   NODE_EXTRA_CA_CERTS: certificateFile,
+  // Python takes longer to load the system's roots than to run most of the scripts.
+  SSL_CERT_FILE: certificateFile,
   XDG_STATE_HOME: folder(),
 };
 
 /** Starts a program and gathers what it prints. `ended` resolves once all of that is in. */
 export function launch(program, args, { env = {}, input, cwd } = {}) {
-  const variables = { ...environment, ...env };
-  // tap adds its loaders to the NODE_OPTIONS of every child; `env` undoes that.
-  const clean = ['NODE_OPTIONS=' + (env.NODE_OPTIONS ?? ''), program, ...args];
-  const child = spawn('env', clean, { env: variables, cwd });
+  const child = spawn(program, args, { env: { ...environment, ...env }, cwd });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
@@ -35,11 +35,12 @@ export function launch(program, args, { env = {}, input, cwd } = {}) {
 /** Runs a program to its end: `{ status, signal, stdout, stderr }`. */
 export const run = (program, args, options) => launch(program, args, options).ended;
 
-export const goodguest = (args, options) => run(process.execPath, [bin, ...args], options);
+/** `options.bin` names the command of another build. */
+export const goodguest = (args, options) => run(process.execPath, [options?.bin ?? bin, ...args], options);
 
 /** Starts a long-running goodguest command, and waits until its stderr matches `ready`. */
 export async function daemon(t, args, ready, options) {
-  const started = launch(process.execPath, [bin, ...args], options);
+  const started = launch(process.execPath, [options?.bin ?? bin, ...args], options);
   const stop = (signal = 'SIGKILL') => {
     started.child.kill(signal);
     return started.ended;
@@ -72,6 +73,12 @@ export async function serve(t, overrides, options) {
   const urlOf = (label) => new RegExp(`^\\s*${label}\\s+(http\\S+)`, 'm').exec(started.output.stderr)[1];
   const [url, identityUrl, adminUrl] = ['Proxy', 'Identity', 'Admin'].map(urlOf);
   const records = () => started.output.stdout.split('\n').slice(0, -1).map(JSON.parse);
+  /** Sends SIGHUP, and waits until the settings have been read again. */
+  const reload = () => {
+    const from = started.output.stderr.length;
+    started.child.kill('SIGHUP');
+    return eventually(() => /reloaded/.test(started.output.stderr.slice(from)), 'the reload');
+  };
   return {
     ...started,
     settings,
@@ -80,8 +87,20 @@ export async function serve(t, overrides, options) {
     identityUrl,
     adminUrl,
     records,
+    reload,
+    /** The same proxy, with `changes` in place of those sections of its first settings. Cheaper than a new one. */
+    async reloadWith(changes) {
+      writeFileSync(configFile, JSON.stringify(loopbackSettings({ ...settings, ...changes })));
+      await reload();
+      return this;
+    },
     get: (target, request) => ask(url, target, request),
     /** The audit record of an answer. */
     recordOf: ({ headers }) => eventually(() => records().find(({ id }) => id === headers['goodguest-id'])),
   };
 }
+
+/** The options for a command that runs `code` before its own. */
+export const preloading = (code) => ({
+  env: { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` },
+});

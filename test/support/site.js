@@ -1,16 +1,40 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { credentials } from './certificate.js';
 
+const usedPorts = new Set();
+
+/** No port is given out twice, since a proxy that outlives a site would take the next one for it. */
+async function listenOnNewPort(server, host, choose = () => 0) {
+  for (;;) {
+    try {
+      await once(server.listen(choose(), host), 'listening');
+    } catch (error) {
+      if (error.code === 'EADDRINUSE') continue;
+      throw error;
+    }
+    const { port } = server.address();
+    if (!usedPorts.has(port)) {
+      usedPorts.add(port);
+      return port;
+    }
+    await once(server.close(), 'close');
+  }
+}
+
 /**
  * A loopback site that records what it is asked. `pages` maps a target to text, bytes,
  * `{ status, headers, body }` or a request handler, and may be changed while the site runs.
  * robots.txt and well-known files are missing unless given; any other page says "hello".
+ * `tls` is true, or options for the TLS server.
  */
 export async function startSite(t, pages = {}, { tls = false, host = '127.0.0.1' } = {}) {
   const requests = [];
-  const server = tls ? https.createServer(credentials) : http.createServer({ maxHeaderSize: 100_000 });
+  const server = tls
+    ? https.createServer({ ...credentials, ...tls })
+    : http.createServer({ maxHeaderSize: 100_000 });
   server.on('request', async (request, response) => {
     const { url: target, method, headers, rawHeaders } = request;
     const seen = { target, method, headers, rawHeaders, at: performance.now() };
@@ -23,13 +47,12 @@ export async function startSite(t, pages = {}, { tls = false, host = '127.0.0.1'
     response.writeHead(answer.status ?? 200, { 'content-type': 'text/plain', ...answer.headers });
     response.end(answer.body);
   });
-  await once(server.listen(0, host), 'listening');
+  const port = await listenOnNewPort(server, host);
   const stop = () => {
     server.close();
     server.closeAllConnections();
   };
   t.teardown(stop);
-  const { port } = server.address();
   const address = `${host.includes(':') ? `[${host}]` : host}:${port}`;
   return {
     server,
@@ -47,8 +70,8 @@ export async function startSite(t, pages = {}, { tls = false, host = '127.0.0.1'
 /** A loopback address on which nothing listens. */
 export async function closedAddress() {
   const server = http.createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address();
+  // Below the ports that the system hands out, so that no other test's server comes to listen there.
+  const port = await listenOnNewPort(server, '127.0.0.1', () => randomInt(20_000, 32_768));
   await once(server.close(), 'close');
   return `127.0.0.1:${port}`;
 }

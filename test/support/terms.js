@@ -15,13 +15,17 @@ export const html = (head, headers) => ({
   body: `<!doctype html><html><head><title>A page</title>${head}</head><body>the text</body></html>`,
 });
 
+const licensedPages = (rights, rules = '') => ({
+  '/robots.txt': `License: /rights.xml\nUser-agent: *\n${rules}`,
+  '/rights.xml': rights,
+});
+
 /** A site whose robots.txt names /rights.xml as its licence. */
-export const licensedSite = (t, rights, rules = '', options = {}) =>
-  startSite(
-    t,
-    { '/robots.txt': `License: /rights.xml\nUser-agent: *\n${rules}`, '/rights.xml': rights },
-    options,
-  );
+export const licensedSite = (t, rights, rules, options) =>
+  startSite(t, licensedPages(rights, rules), options);
+
+/** The same, with no socket, for `startPipeline`. */
+export const licensedIn = (pipeline, rights, rules) => pipeline.site(licensedPages(rights, rules));
 
 /** The milliseconds between a site's requests, robots.txt aside. */
 export function gapsAt(site) {

@@ -36,8 +36,11 @@ async function startReceiver(t, status = 202) {
 const depthOf = async ({ adminUrl }) =>
   Number(/^goodguest_outbox\w* (\d+)/m.exec((await ask(adminUrl, '/metrics')).text)[1]);
 
+// For the tests that do not count what is in the outbox.
+const shared = await serve(t);
+
 t.test('a demanded report names the fetch that the site saw, and the key', async (t) => {
-  const [proxy, receiver] = [await serve(t), await startReceiver(t)];
+  const [proxy, receiver] = [await shared.reloadWith({}), await startReceiver(t)];
   const site = await licensedSite(t, demanding(receiver.endpoint));
   site.pages['/gone'] = { status: 404 };
   await proxy.get(`${site.url}/gone`);
@@ -101,7 +104,8 @@ t.test('a demand that cannot honestly be met refuses the page unsent', async (t)
     [{ stateDir }, receiver.endpoint, 'outbox'],
   ]) {
     const site = await licensedSite(t, demanding(endpoint));
-    const { problem } = await (await serve(t, settings)).get(`${site.url}/a`);
+    const proxy = await (settings.stateDir ? serve(t, settings) : shared.reloadWith(settings));
+    const { problem } = await proxy.get(`${site.url}/a`);
     t.match(problem, { code: 'licence-reporting', detail: cause, requested: false }, cause);
   }
   t.equal(readFileSync(join(stateDir, 'outbox.db'), 'utf8'), damaged, 'a damaged outbox is left as it is');
@@ -126,7 +130,7 @@ t.test(
     for (const [name, secure] of Object.entries(pagesByHost))
       hosts[name] = await startHost(t, name, { secure });
     const connectTo = Object.assign({}, ...Object.values(hosts).map((host) => host.connectTo));
-    const proxy = await serve(t, { network: { connectTo } });
+    const proxy = await shared.reloadWith({ network: { connectTo } });
     for (const [name, status] of [
       ['own.site.test', 200],
       ['listed.site.test', 200],
@@ -145,7 +149,7 @@ t.test('always: a manifest is looked for behind the page, and later pages are re
   const receiver = await startReceiver(t);
   let asked;
   const site = await startSite(t, { [MANIFEST]: (_request, response) => (asked = response) });
-  t.equal((await (await serve(t)).get(`${site.url}/a`)).status, 200);
+  t.equal((await (await shared.reloadWith({})).get(`${site.url}/a`)).status, 200);
   const proxy = await serve(t, { telemetry: { report: 'always' } });
   t.notOk(asked, 'by default nobody looks');
   for (const path of ['/a', '/b']) t.equal((await proxy.get(site.url + path)).status, 200);
@@ -176,7 +180,7 @@ t.test('no manifest is asked for at a denied host', async (t) => {
 
 t.test("where the proxy makes no report, an agent's own id is sent and signed", async (t) => {
   const news = await startHost(t, 'news.site.test');
-  const proxy = await serve(t, {
+  const proxy = await shared.reloadWith({
     identity: { url: 'https://bot.test' },
     network: { connectTo: news.connectTo },
   });
@@ -185,3 +189,33 @@ t.test("where the proxy makes no report, an agent's own id is sent and signed", 
   t.equal(headers['content-telemetry-id'], 'mine');
   t.match(headers['signature-input'], '"content-telemetry-id"');
 });
+
+t.test(
+  "a licence's own manifest is asked first, an agent's is no inbox, and one that is down may return",
+  async (t) => {
+    const [proxy, receiver] = [await shared.reloadWith({}), await startReceiver(t)];
+    const naming = (more) => manifest('127.0.0.1', receiver.endpoint, more);
+    const pointing = demanding().replace('"retrieval"', '"retrieval", "manifest": "/ours.json"');
+    const ask = async (text, pages) => {
+      const site = await licensedSite(t, text);
+      Object.assign(site.pages, pages);
+      return proxy.get(`${site.url}/a`);
+    };
+    t.equal((await ask(pointing, { '/ours.json': naming() })).status, 200);
+    await eventually(() => receiver.events().length === 1);
+    t.equal((await ask(pointing, { '/ours.json': { status: 404 }, [MANIFEST]: naming() })).status, 200);
+    for (const [served, detail, isPassing] of [
+      [naming({ roles: ['agent'] }), 'names an endpoint', false],
+      ['{}', 'not a valid manifest', false],
+      [{ status: 503 }, 'status 503', true],
+    ]) {
+      const { problem } = await ask(demanding(), { [MANIFEST]: served });
+      t.match(problem, { code: 'licence-reporting', detail });
+      t.strictSame(
+        [problem.retryAfter > 0, /not help/.test(problem.remedy)],
+        [isPassing, !isPassing],
+        detail,
+      );
+    }
+  },
+);

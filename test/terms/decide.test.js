@@ -1,5 +1,6 @@
 import t from 'tap';
 import { Budget } from '#lib/terms/path/budget.js';
+import { allVariants } from '../support/variants.js';
 import { HOSTILE, requests } from './hostile.js';
 import {
   ask,
@@ -21,7 +22,7 @@ const REPORT =
 const FROM_PAGE = { url: `${SITE}/page.xml`, fromPage: true };
 
 t.test('silence never refuses', async (t) => {
-  const nothingOwed = { licences: [], reports: [] };
+  const nothingOwed = { licences: [], reports: [], usedAccount: false, tokens: [] };
   t.strictSame(ask('/a'), nothingOwed);
   t.strictSame(ask('/a', { licences: [licence(rsl(content('/b', prohibits('all'))))] }), nothingOwed);
 });
@@ -111,7 +112,8 @@ t.test("a refusal repeats none of a licence's prose", async (t) => {
 t.test('the costliest files give a verdict of a modest size', async (t) => {
   const [plain] = requests();
   for (const [kind, { parse, decide, inputs }] of Object.entries(HOSTILE)) {
-    for (const [name, input] of decide ? Object.entries(inputs) : []) {
+    const sample = Object.entries(inputs).filter((_, index) => allVariants || index % 8 === 2);
+    for (const [name, input] of decide ? sample : []) {
       const verdict = decide(await parse(input(), () => {}), plain);
       t.ok(JSON.stringify(verdict).length < 2000, `${kind}: ${name}`);
     }

@@ -2,9 +2,12 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
+import { HeaderList } from '#lib/http/headers.js';
 import { readHeaderTerms } from '#lib/terms/page/headers.js';
+import { parsePattern } from '#lib/terms/path/pattern.js';
+import { PackedRules } from '#lib/terms/robots/rules.js';
 import { readingsOf } from '#lib/terms/path/readings.js';
-import { parseTarget, parseUrl, resolveUrl } from '#lib/terms/path/target.js';
+import { parseTarget, parseUrl, resolveUrl } from '#lib/http/target.js';
 import { refuseAccess } from '#lib/terms/robots/match.js';
 import { parseRsl } from '#lib/terms/rsl/parse.js';
 import { USES } from '#lib/terms/uses.js';
@@ -110,6 +113,20 @@ holds(
   },
 );
 
+holds(t, 'robots.txt: a packed rule comes back as it was', [robotsLines], (lines) => {
+  const rules = [...lines, '/'.repeat(101), '*a'.repeat(5), '$'].filter(Boolean).map((text, index) => ({
+    allow: index % 3 === 0,
+    pattern: parsePattern(text),
+    line: index + 1,
+    group: '*',
+  }));
+  const packed = new PackedRules(rules);
+  assert.deepEqual(
+    rules.map((_, index) => packed.at(index)),
+    rules,
+  );
+});
+
 holds(
   t,
   'robots.txt: line ends, indents and comments change nothing',
@@ -138,7 +155,10 @@ holds(
   (text) => {
     for (const target of [parseTarget(text), parseUrl(text), resolveUrl(text, PAGE)]) {
       if (!target) continue;
-      assert.deepEqual(parseTarget(target.href), target);
+      // Raw bytes stay in the path, which is forwarded as it came, and are encoded in the URL.
+      const again = parseTarget(target.href);
+      assert.deepEqual([again.origin, again.href], [target.origin, target.href]);
+      assert.deepEqual(readingsOf(again.path), readingsOf(target.path));
       assert.equal(new URL(target.href).origin, target.origin.href);
     }
     assertSafeToShow(parseUrl(text)?.href ?? '');
@@ -167,7 +187,9 @@ holds(
   'usage statements: a further header lifts nothing, and none is repeated as prose',
   [listOf(fields, 4), fields],
   (some, more) => {
-    const [before, after] = [some, [more, ...some]].map((list) => readHeaderTerms(list.flat(), PAGE, TOKEN));
+    const [before, after] = [some, [more, ...some]].map((list) =>
+      readHeaderTerms(new HeaderList(list.flat()), PAGE, TOKEN),
+    );
     for (const use of USES) {
       if (ruledOut(before?.statements).includes(use)) assert.ok(ruledOut(after.statements).includes(use));
     }
@@ -181,7 +203,7 @@ holds(
   [madeOf([...NOISE, '<', '>', '</a>', 'rel', '*'], 8), fc.boolean()],
   (other, comesFirst) => {
     const terms = readHeaderTerms(
-      ['link', comesFirst ? `${other}, ${LINK}` : `${LINK}, ${other}`],
+      new HeaderList(['link', comesFirst ? `${other}, ${LINK}` : `${LINK}, ${other}`]),
       PAGE,
       TOKEN,
     );

@@ -1,8 +1,9 @@
 // The costliest inputs that we know of, each as large as its limit lets it be.
+import { HeaderList } from '#lib/http/headers.js';
 import { HeadReader } from '#lib/terms/page/head.js';
 import { readHeaderTerms } from '#lib/terms/page/headers.js';
 import { readingsOf } from '#lib/terms/path/readings.js';
-import { targetAt } from '#lib/terms/path/target.js';
+import { targetAt } from '#lib/http/target.js';
 import { matchAccess } from '#lib/terms/robots/match.js';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
 import { parseRslWithPauses } from '#lib/terms/rsl/parse.js';
@@ -117,6 +118,12 @@ export const HOSTILE = {
       comments: () => offer(permits(fill('a<!---->'))),
       tokens: () => offer(permits(fill((id) => `${id} `))),
       'bare entries': () => rsl(fill((id) => `<content url="*${id}"/>`)),
+      alternates: () =>
+        rsl(
+          `<content url="/"><license/>${fill((id) => `<alternate>http://é${id}</alternate>`, 160 * KIB)}</content>`,
+        ),
+      'offers with a server': () =>
+        rsl(`<content url="/" server="a">${fill('<license/>', 310 * KIB)}</content>`),
       'absolute entries': () => rsl(fill((id) => `<content url="http://é${id}"/>`)),
       'overlapping entries': () => rsl(fill((_, count) => content(starsAt(count), ''))),
       'overlapping entries with many offers': () =>
@@ -182,7 +189,7 @@ export const HOSTILE = {
     },
   },
   'response header': {
-    parse: (fields) => readHeaderTerms(fields, PAGE, TOKEN),
+    parse: (fields) => readHeaderTerms(new HeaderList(fields), PAGE, TOKEN),
     inputs: {
       spaces: () => ['link', `<a>;${field(' ')}rel=license;type=application/rsl+xml`],
       relations: () => ['link', `<a>;type=application/rsl+xml;rel="license ${field('a ')}"`],

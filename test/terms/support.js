@@ -3,7 +3,7 @@ import { Refusal } from '#lib/refusal/refusal.js';
 import { decide } from '#lib/terms/decide.js';
 import { Budget } from '#lib/terms/path/budget.js';
 import { readingsOf } from '#lib/terms/path/readings.js';
-import { parseTarget } from '#lib/terms/path/target.js';
+import { parseTarget } from '#lib/http/target.js';
 import { matchAccess } from '#lib/terms/robots/match.js';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
 import { parseRsl } from '#lib/terms/rsl/parse.js';
@@ -30,7 +30,7 @@ export function licence(text, { url = `${SITE}/licence.xml`, fromPage = false } 
 }
 
 /** The decision on a path of the sample site, or on a whole URL, for an agent that reads pages. */
-export function ask(where, question = {}) {
+export function ask(where, input = {}) {
   const page = parseTarget(where.startsWith('/') ? SITE + where : where);
   return decide({
     uses: ['ai-input'],
@@ -41,7 +41,7 @@ export function ask(where, question = {}) {
     licences: [],
     cannotReport: () => undefined,
     budget: budget(),
-    ...question,
+    ...input,
   });
 }
 

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { addressChecker } from '#lib/verifier/addresses.js';
+import { AddressChecker } from '#lib/verifier/addresses.js';
 import { parseIp, parseIpList, rangeOf } from '#lib/verifier/ip-list.js';
 
 /** `records` maps a name to its answers, or to an error code. */
@@ -11,8 +11,8 @@ function checker(records, asked = []) {
     return found;
   };
   const dns = { resolvePtr: answer, resolve4: answer, resolve6: (name) => answer(`AAAA ${name}`) };
-  const check = addressChecker({ lists: [], domains: ['crawl.site.test'], dns });
-  return async (ip) => (await check(parseIp(ip)))[0];
+  const addresses = new AddressChecker({ lists: [], domains: [{ value: 'crawl.site.test' }], dns });
+  return async (ip) => (await addresses.check(parseIp(ip), ''))[0];
 }
 
 t.test('an address is matched against a list in either format', async (t) => {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import t from 'tap';
-import { fieldLines } from '#lib/signature/verify/message.js';
+import { headerListOf } from '#lib/signature/verify/message.js';
 import { auditDirectory } from '#lib/verifier/audit.js';
 import { namedDirectory } from '#lib/verifier/retrieve.js';
 import { AGENT, CREATED, directoryPage, makeKey, signature, together } from './bot.js';
@@ -19,7 +19,7 @@ const proof = (signer, options, covered = AUTHORITY) =>
 
 function audit({ keys = [key.jwk], headers, url = AGENT, ...answer } = {}) {
   const page = directoryPage(keys, { ...proof(key), ...headers });
-  const fields = fieldLines(page.headers);
+  const fields = headerListOf(page.headers);
   const retrieved = { status: 200, fields, body: Buffer.from(page.body), cacheSeconds: 3600, ...answer };
   return auditDirectory(namedDirectory(url), retrieved, CREATED);
 }

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
-import { Directories } from '#lib/verifier/directories.js';
+import { DirectoryCache } from '#lib/verifier/trust.js';
 import { namedDirectory, retriever } from '#lib/verifier/retrieve.js';
 import { startSite } from '../support/site.js';
 import { DIRECTORY, directoryPage, makeKey } from './bot.js';
@@ -11,7 +11,7 @@ async function start(t, page, { minSeconds = 60, limits } = {}) {
   const site = await startSite(t, { [DIRECTORY]: page });
   const settings = parseSettings({ network: { allowPrivate: ['127.0.0.1'] }, limits });
   let nowMs = 0;
-  const directories = new Directories(retriever(settings), minSeconds, () => nowMs);
+  const directories = new DirectoryCache(retriever(settings), minSeconds, () => nowMs);
   const keysAt = (seconds) => {
     nowMs = seconds * 1000;
     return directories.keysAt(namedDirectory(site.url));

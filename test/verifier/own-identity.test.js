@@ -1,8 +1,10 @@
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
 import { openIdentity } from '#lib/identity/identity.js';
-import { Outbound } from '#lib/outbound/outbound.js';
-import { parseUrl } from '#lib/terms/path/target.js';
+import { HeaderList } from '#lib/http/headers.js';
+import { download } from '#lib/outbound/download.js';
+import { Transport } from '#lib/outbound/transport.js';
+import { parseUrl } from '#lib/http/target.js';
 import { auditDirectory } from '#lib/verifier/audit.js';
 import { namedDirectory, retrieveDirectory, retriever } from '#lib/verifier/retrieve.js';
 import { createTrust, verifyRequest } from '#lib/verifier/verify-request.js';
@@ -18,9 +20,14 @@ for (const identity of [{ form: 'string' }, { form: 'dictionary', cover: ['metho
     const [listener, site] = [await startSite(t), await startSite(t)];
     const own = await openIdentity(settings, { listenerUrl: listener.url, warn: t.fail, watch: false });
     listener.pages[DIRECTORY] = own.handle;
-    const outbound = new Outbound(settings, { signer: own.signer });
-    t.teardown(() => outbound.close());
-    await outbound.download({ target: parseUrl(`${site.url}/a%2Fb?c`), maxBytes: 100, timeoutMs: 10_000 });
+    const transport = new Transport(settings, { signer: own.signer });
+    t.teardown(() => transport.close());
+    await download(transport.send, {
+      headers: new HeaderList(),
+      target: parseUrl(`${site.url}/a%2Fb?c`),
+      maxBytes: 100,
+      timeoutMs: 10_000,
+    });
 
     const [{ headers, method, target: url }] = site.requests;
     const trust = createTrust({ agents: [listener.url], allowPrivate });

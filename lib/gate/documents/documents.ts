@@ -1,47 +1,52 @@
 import type { Settings } from '../../config/schema.js';
-import type { Outbound } from '../../outbound/outbound.js';
-import type { Turn } from '../../outbound/request.js';
+import { type Origin, type Target, targetAt } from '../../http/target.js';
+import type { Send } from '../../outbound/send.js';
 import { Refusal } from '../../refusal/refusal.js';
-import { andThen, type Soon } from '../../store/soon.js';
+import type { NoteListener } from '../../terms/notes.js';
 import { Budget } from '../../terms/path/budget.js';
 import { readingsOf } from '../../terms/path/readings.js';
-import { type Origin, type Target, targetAt } from '../../terms/path/target.js';
 import { matchAccess } from '../../terms/robots/match.js';
-import { isOffLimits } from '../admit/host-rules.js';
-import type { Locator } from '../locate/locator.js';
-import { Bookmarks } from '../pacing/bookmarks.js';
-import type { Pace, Pacer } from '../pacing/pacer.js';
+import { isOffLimits } from '../admission.js';
+import type { Locator } from '../locator.js';
+import type { Pace } from '../pacing/pacer.js';
+import type { ResumePoints } from '../pacing/resume-points.js';
+import type { WaitBudget } from '../pacing/wait-budget.js';
+import type { PacedOptions } from '../pacing/with-pacing.js';
 import type { DocumentCache, Lookup } from './cache.js';
-import { type Clearance, fetchDocument, type Hop } from './fetch.js';
+import { fetchDocument, type PrepareHop } from './fetch.js';
 import { type Document, type Kind, Unreadable } from './kind.js';
-import { type Robots, robotsKind } from './kinds.js';
+import { LICENCE, type Robots, robotsKind, TDMREP } from './kinds.js';
 
-export interface DocumentParts {
+export interface DocumentDeps {
   readonly settings: Settings;
   readonly cache: DocumentCache;
   readonly locator: Locator;
-  readonly pacer: Pacer;
-  readonly outbound: Outbound;
+  readonly sendFor: (kind: Kind<unknown>['name']) => Send<PacedOptions>;
+  readonly resumePoints: ResumePoints;
   readonly onLookup?: (kind: Kind<unknown>['name'], wasFresh: boolean) => void;
 }
 
 export interface ProbeOptions {
+  readonly wait: WaitBudget;
   /** The origin whose own robots.txt named the document, and so cannot mean to refuse it. */
   readonly namedBy?: Origin;
   /** The URL is at a page's own origin, whose scheme has been settled. */
   readonly isLocated?: boolean;
   /** Plain HTTP will do only within the operator's own network. */
   readonly needsTls?: boolean;
-  /** The answer is kept at least this long, whatever the site says. */
+  /** The document is kept at least this long, whatever the site says. */
   readonly keepMs?: number;
-  /** When its client began to wait, by `performance.now()`. All of one client's probes share one patience. */
-  readonly since?: number;
   /** It lets every page go first. */
   readonly yields?: boolean;
+  /** The caller holds the turn that a fetch would wait for, so it gets the last copy or `NEEDS_TURN`. */
+  readonly holdsTurn?: boolean;
 }
 
 export const DISALLOWED = new Unreadable('robots.txt at its own origin disallows it');
 const OFF_LIMITS = new Unreadable("it is on a host that the operator's rules deny");
+export const NEEDS_TURN = new Refusal('overloaded', "The site's terms changed while the request waited.", {
+  retryAfter: 1,
+});
 
 export function paceOf({ value, source }: Document<Robots>): Pace {
   return { crawlDelay: value?.txt.crawlDelay, source };
@@ -52,107 +57,137 @@ export function paceOf({ value, source }: Document<Robots>): Pace {
  * others consult only robots.txt and turns, so no probe can wait on itself.
  */
 export class Documents {
-  readonly #parts: DocumentParts;
+  readonly #deps: DocumentDeps;
   readonly #robotsKind: Kind<Robots>;
-  readonly #bookmarks = new Bookmarks<Hop>();
 
-  constructor(parts: DocumentParts) {
-    this.#parts = parts;
-    this.#robotsKind = robotsKind(parts.settings.identity.productToken);
+  constructor(deps: DocumentDeps) {
+    this.#deps = deps;
+    this.#robotsKind = robotsKind(deps.settings.identity.productToken);
   }
 
-  robots(origin: Origin): Soon<Lookup<Robots>> {
-    return this.#get(this.#robotsKind, targetAt(origin, '/robots.txt'), this.#clearForRobots, 0);
+  async robots(origin: Origin, wait: WaitBudget): Promise<Lookup<Robots>> {
+    const target = targetAt(origin, '/robots.txt');
+    return (
+      this.#fresh(this.#robotsKind, target) ??
+      this.#obtain(this.#robotsKind, target, 0, (url, isRedirected) =>
+        this.#prepareRobotsHop(url, isRedirected, wait),
+      )
+    );
   }
 
   /** Any document but robots.txt. */
-  probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions = {}): Soon<Lookup<Value>> {
-    const { namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keepMs = 0 } = options;
-    if (isOffLimits(this.#parts.settings.rules, named.origin)) return OFF_LIMITS;
-    return andThen(isLocated ? named : this.#locate(named, needsTls), (target) => {
-      if (target instanceof Refusal || target instanceof Unreadable) return target;
-      // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
-      const allowing = target.origin.href === namedBy?.href ? undefined : this.#robotsAllowing(target);
-      return andThen(allowing, (robots) =>
-        robots instanceof Refusal || robots instanceof Unreadable
-          ? robots
-          : this.#get(kind, target, (hop, isRedirected) => this.#clear(hop, isRedirected, options), keepMs),
-      );
-    });
+  async probe<Value>(kind: Kind<Value>, named: Target, options: ProbeOptions): Promise<Lookup<Value>> {
+    const { wait, namedBy, isLocated = named.origin.href === namedBy?.href, needsTls, keepMs = 0 } = options;
+    if (isOffLimits(this.#deps.settings.rules, named.origin)) return OFF_LIMITS;
+    const target = isLocated ? named : await this.#locate(named, needsTls);
+    if (target instanceof Refusal || target instanceof Unreadable) return target;
+    // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
+    const robots =
+      target.origin.href === namedBy?.href ? undefined : await this.#robotsAllowing(target, wait);
+    if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
+    if (options.holdsTurn) return (await this.recall(kind, target)) ?? NEEDS_TURN;
+    return (
+      this.#fresh(kind, target) ??
+      wait.spendOn(
+        this.#obtain(kind, target, keepMs, (url, isRedirected) =>
+          this.#prepareHop(kind, url, isRedirected, options),
+        ),
+      )
+    );
   }
 
   /** The last that is known of a document, with no request to its site. */
   recall<Value>(kind: Kind<Value>, target: Target): Promise<Document<Value> | Unreadable | undefined> {
-    return this.#parts.cache.recall(kind, target.href);
+    return this.#deps.cache.recall(kind, target);
   }
 
-  #get<Value>(kind: Kind<Value>, target: Target, clear: Clearance, keepMs: number): Soon<Lookup<Value>> {
-    const { settings, cache, outbound, onLookup } = this.#parts;
-    const fresh = cache.fresh(kind, target.href);
-    onLookup?.(kind.name, fresh !== undefined);
-    return (
-      fresh ??
-      cache.obtain(kind, target.href, {
-        fetch: (fieldsFor) =>
-          fetchDocument(target, fieldsFor, {
-            outbound,
-            clear,
-            bookmarks: this.#bookmarks,
-            timeoutMs: settings.limits.probeSeconds * 1000,
-          }),
-        keepMs: Math.max(keepMs, settings.cache.minSeconds * 1000),
-      })
+  recallRobots(origin: Origin): Promise<Document<Robots> | Unreadable | undefined> {
+    return this.recall(this.#robotsKind, targetAt(origin, '/robots.txt'));
+  }
+
+  /** Says what was ignored or forgiven in getting and reading a document. */
+  async annotate(lookup: Lookup<unknown>, note: NoteListener): Promise<void> {
+    if (lookup instanceof Refusal) return note(undefined, 'not-fetched', { own: lookup.detail });
+    if (lookup instanceof Unreadable) return note(undefined, 'unreadable', { own: lookup.cause });
+    const { value, evidence } = lookup;
+    const { status = 404, stale } = evidence;
+    const kind = [this.#robotsKind, LICENCE, TDMREP].find(({ name }) => name === evidence.kind);
+    if (stale) note(undefined, 'stale');
+    if (kind && value !== undefined) await this.#deps.cache.annotate(kind, evidence, note);
+    else if (status < 400) note(undefined, 'endless-redirects');
+    // Nothing points to robots.txt or the TDMRep file, so a plain "not found" is no slip.
+    else if (kind === LICENCE || (status !== 404 && status !== 410)) note(undefined, 'missing', status);
+  }
+
+  /** Has the documents of these sites fetched anew when they are next needed. */
+  expire(sites: ReadonlySet<string>): Promise<void> {
+    return this.#deps.cache.expire(sites);
+  }
+
+  #fresh<Value>(kind: Kind<Value>, target: Target): Lookup<Value> | undefined {
+    const fresh = this.#deps.cache.fresh(kind, target.href);
+    this.#deps.onLookup?.(kind.name, fresh !== undefined);
+    return fresh;
+  }
+
+  #obtain<Value>(
+    kind: Kind<Value>,
+    target: Target,
+    keepMs: number,
+    prepare: PrepareHop,
+  ): Promise<Lookup<Value>> {
+    const { settings, cache, resumePoints } = this.#deps;
+    const timeoutMs = settings.limits.probeSeconds * 1000;
+    return cache.obtain(kind, target, Math.max(keepMs, settings.cache.minSeconds * 1000), (headersFor) =>
+      fetchDocument(target, { headersFor, prepare, resumePoints, timeoutMs }),
     );
   }
 
-  // robots.txt takes no turn, and a redirect from it is followed as written, with no robots.txt consulted.
-  readonly #clearForRobots: Clearance = async (target, isRedirected) => {
-    const { settings, pacer } = this.#parts;
-    if (isRedirected && isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
-    const { secure, port } = target.origin;
-    const hop =
-      !secure && port === 80 && settings.network.tls === 'require' ? await this.#locate(target) : target;
-    if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
-    return (await pacer.outwait(hop.origin, settings.pacing.maxWaitSeconds * 1000)) ?? { target: hop };
-  };
+  /** robots.txt takes no turn, and a redirect from it is followed as written, with no robots.txt consulted. */
+  async #prepareRobotsHop(url: Target, isRedirected: boolean, wait: WaitBudget): ReturnType<PrepareHop> {
+    const { settings } = this.#deps;
+    const send = this.#deps.sendFor('robots');
+    if (isRedirected && isOffLimits(settings.rules, url.origin)) return OFF_LIMITS;
+    const { secure, port } = url.origin;
+    const target =
+      !secure && port === 80 && settings.network.tls === 'require' ? await this.#locate(url) : url;
+    if (target instanceof Refusal || target instanceof Unreadable) return target;
+    return { target, send: (request, options) => send(request, { ...options, pace: undefined, wait }) };
+  }
 
-  async #clear(
-    hop: Target,
+  async #prepareHop(
+    kind: Kind<unknown>,
+    url: Target,
     isRedirected: boolean,
-    { needsTls, yields, since = performance.now() }: ProbeOptions,
-  ): ReturnType<Clearance> {
-    const { settings, pacer, locator } = this.#parts;
+    { needsTls, yields, wait }: ProbeOptions,
+  ): ReturnType<PrepareHop> {
+    const { locator } = this.#deps;
+    const send = this.#deps.sendFor(kind.name);
     // The first hop has been located and judged; only its need of TLS can be left to see to.
     const target = isRedirected
-      ? await this.#locate(hop, needsTls)
+      ? await this.#locate(url, needsTls)
       : needsTls
-        ? await locator.secured(hop)
-        : hop;
+        ? await locator.secured(url)
+        : url;
     if (target instanceof Refusal || target instanceof Unreadable) return target;
-    const robots = await (target === hop && !isRedirected
-      ? this.#robotsOf(target)
-      : this.#robotsAllowing(target));
+    const isJudged = target === url && !isRedirected;
+    const robots = await (isJudged ? this.#robotsOf(target, wait) : this.#robotsAllowing(target, wait));
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    const nextTurn = (): Soon<Turn | Refusal | undefined> =>
-      pacer.turn(target.origin, {
-        pace: paceOf(robots),
-        maxWaitMs: Math.max(0, since + settings.pacing.maxWaitSeconds * 1000 - performance.now()),
-        mostWaiting: settings.limits.waitingPerHost,
-        yields,
-      });
-    const turn = await nextTurn();
-    return turn instanceof Refusal ? turn : { target, turn, nextTurn };
+    return {
+      target,
+      send: (request, options) => send(request, { ...options, pace: paceOf(robots), wait, yields }),
+    };
   }
 
   async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {
-    const { settings, locator } = this.#parts;
+    const { settings, locator } = this.#deps;
     if (isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
     const located = await locator.locate(target, false);
     return needsTls && !(located instanceof Refusal) ? locator.secured(located) : located;
   }
 
-  async #robotsOf({ origin }: Target): Promise<Lookup<Robots>> {
-    const robots = await this.robots(origin);
+  async #robotsOf({ origin }: Target, wait: WaitBudget): Promise<Lookup<Robots>> {
+    const robots = await this.robots(origin, wait);
     if (robots instanceof Refusal && robots.code === 'private-address')
       return new Unreadable('it is at a private address');
     return robots instanceof Unreadable
@@ -160,11 +195,11 @@ export class Documents {
       : robots;
   }
 
-  async #robotsAllowing(target: Target): Promise<Lookup<Robots>> {
-    const robots = await this.#robotsOf(target);
+  async #robotsAllowing(target: Target, wait: WaitBudget): Promise<Lookup<Robots>> {
+    const robots = await this.#robotsOf(target, wait);
     if (robots instanceof Refusal || robots instanceof Unreadable || !robots.value) return robots;
     const readings = readingsOf(target.path);
-    const budget = new Budget(this.#parts.settings.limits.decisionWork);
+    const budget = new Budget(this.#deps.settings.limits.decisionWork);
     const isAllowed = readings && matchAccess(robots.value.txt, readings, budget)?.rule.allow !== false;
     return isAllowed && !budget.exhausted ? robots : DISALLOWED;
   }

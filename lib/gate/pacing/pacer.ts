@@ -1,17 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
-import type { Answer } from '../../outbound/answer.js';
-import type { Presence } from '../../outbound/presence.js';
-import type { Turn } from '../../outbound/request.js';
+import { randomBytes } from 'node:crypto';
+import type { Cancellation } from '../../concurrency/cancellation.js';
+import type { Settings } from '../../config/schema.js';
+import type { HttpResponse } from '../../http/message.js';
+import type { Origin } from '../../http/target.js';
 import { Refusal, type Source } from '../../refusal/refusal.js';
-import { andThen, type Soon } from '../../store/soon.js';
-import type { Store } from '../../store/store.js';
-import type { Origin } from '../../terms/path/target.js';
-import { describePlace } from '../../terms/robots/match.js';
+import { type Store, unlessSlow } from '../../store/store.js';
+import { describeRuleLocation } from '../../terms/robots/match.js';
 import type { CrawlDelay } from '../../terms/robots/parse.js';
-import { asksForPause, forgive, hold, pauseMs, statedPauseMs } from './back-off.js';
-import { EMPTY_LINE, keep, type Line } from './line.js';
-import { type Outcome, Queue } from './queue.js';
+import { TurnQueue, type TurnResult } from './queue.js';
+import { asksForPause, clearStrikes, pause, statedPauseMs } from './schedule.js';
+import { Schedules } from './schedules.js';
+import type { WaitBudget } from './wait-budget.js';
 
 /** A host's Crawl-delay, if it has one, and the robots.txt that says so. */
 export interface Pace {
@@ -19,117 +18,134 @@ export interface Pace {
   readonly source: Source;
 }
 
-export interface Wish {
-  readonly pace: Pace;
-  readonly maxWaitMs: number;
-  readonly mostWaiting: number;
+export interface TurnOptions {
+  /** `undefined` for robots.txt, which takes no turn and only waits out a pause. */
+  readonly pace: Pace | undefined;
+  readonly wait: WaitBudget;
   /** It lets every other request go first. */
   readonly yields?: boolean;
-  readonly presence?: Presence;
+  readonly cancellation: Cancellation;
+}
+
+/** The right to be the next to send to a host. */
+export interface Turn {
+  readonly waitedMs: number;
+  /** The request is going out now. */
+  use(): void;
+  /** Nothing was sent. It has no effect after `use`. */
+  giveUp(): void;
 }
 
 /** Keeps the sums finite: a site can write any number of digits. */
-const LONGEST_DELAY_MS = 100 * 365 * 86_400_000;
+const MAX_DELAY_MS = 100 * 365 * 86_400_000;
 
 export function gapMsOf({ crawlDelay }: Pace): number {
-  return Math.min((crawlDelay?.seconds ?? 0) * 1000, LONGEST_DELAY_MS);
+  return Math.min((crawlDelay?.seconds ?? 0) * 1000, MAX_DELAY_MS);
 }
 
 /** Spaces requests to each host, for every client and every process that shares the store. */
 export class Pacer {
-  readonly #store: Store;
-  readonly #queues = new Map<string, Queue>();
-  /** Hosts with strikes against them, and until when this process knows each to be held, store or no store. */
-  readonly #struck = new LRUCache<string, number>({ max: 4096 });
+  readonly #schedules: Schedules;
+  readonly #limits: () => Settings['limits'];
+  readonly #owner = randomBytes(6).toString('base64url');
+  readonly #queues = new Map<string, TurnQueue>();
 
-  constructor(store: Store) {
-    this.#store = store;
-  }
-
-  /** Waits for the host's next turn. A host that needs no turns gives `undefined` at once. */
-  turn(origin: Origin, wish: Wish): Soon<Turn | Refusal | undefined> {
-    return andThen(this.#store.read<Line>(keyOf(origin)), (line) => {
-      const heldHereUntil = this.#struck.get(origin.authority);
-      if (heldHereUntil === undefined && line?.strikes) this.#struck.set(origin.authority, 0);
-      if (heldHereUntil && heldHereUntil > Date.now() && !line?.heldUntil)
-        return refuseHeld(origin, heldHereUntil - Date.now());
-      return wish.pace.crawlDelay || line?.heldUntil ? this.#queueUp(origin, wish) : undefined;
+  constructor(store: Store, limits: () => Settings['limits']) {
+    this.#limits = limits;
+    this.#schedules = new Schedules(store, {
+      hosts: () => this.#queues.keys(),
+      wake: (authority) => this.#queues.get(authority)?.wake(),
     });
   }
 
-  /** Waits out a pause, for a request that takes no turn. */
-  async outwait(origin: Origin, maxWaitMs: number): Promise<Refusal | undefined> {
-    const line = await this.#store.read<Line>(keyOf(origin));
-    const heldMs = (line?.heldUntil || (this.#struck.get(origin.authority) ?? 0)) - Date.now();
-    if (heldMs > maxWaitMs) return refuseHeld(origin, heldMs);
-    return heldMs > 0 ? sleep(heldMs, undefined) : undefined;
-  }
-
-  /** Learns from the answer to a page. Relay it only after the promise, if there is one, has settled. */
-  hear(origin: Origin, { status, fields }: Answer): Promise<unknown> | undefined {
+  /** Waits for the host's next turn. Where none is needed, it gives `undefined`. */
+  async turn(origin: Origin, options: TurnOptions): Promise<Turn | Refusal | undefined> {
     const { authority } = origin;
-    if (asksForPause(status, fields)) {
-      const statedMs = statedPauseMs(fields, Date.now());
-      if (Date.now() > (this.#struck.get(authority) ?? 0))
-        this.#struck.set(authority, Date.now() + pauseMs(statedMs, 0));
-      return this.#change(origin, (line, now) => hold(line, statedMs, now));
+    const { pace, wait } = options;
+    if (!pace?.crawlDelay) {
+      const stored = await this.#schedules.read(authority);
+      if (stored?.heldUntil || stored?.strikes) await this.#schedules.learn(authority, stored);
     }
-    if (status >= 500 || (this.#struck.get(authority) ?? Infinity) > Date.now()) return undefined;
-    this.#struck.delete(authority);
-    return this.#change(origin, forgive);
+    if (!pace?.crawlDelay && !this.#schedules.mayBeHeld(authority)) return undefined;
+    const heldMs = this.#schedules.heldMs(authority);
+    if (heldMs > wait.leftMs) return refuseHeld(origin, heldMs);
+    if (pace) return wait.spendOn(this.#enqueue(origin, pace, options));
+    // A page that holds the turn may be waiting for this robots.txt, so it must not join the queue.
+    await wait.spendOn(new Promise((resolve) => setTimeout(resolve, heldMs)));
+    return undefined;
   }
 
-  close(): void {
-    for (const queue of this.#queues.values())
-      queue.refuseAll(new Refusal('overloaded', 'The proxy is stopping.'));
+  /** How much is left of a pause that the host has asked for. */
+  async pausedMs({ authority }: Origin): Promise<number> {
+    const stored = await this.#schedules.read(authority);
+    if (stored?.heldUntil) await this.#schedules.learn(authority, stored);
+    return this.#schedules.heldMs(authority);
   }
 
-  #change(origin: Origin, change: (line: Line, now: number) => Line): Promise<unknown> {
-    return this.#store.update<Line, undefined>(keyOf(origin), (line, now) =>
-      keep(change(line ?? EMPTY_LINE, now), now, undefined),
-    );
+  /** Learns from a response. Any may start a pause; only a page shows that the site has recovered. */
+  async observe({ authority }: Origin, { status, headers }: HttpResponse, isPage: boolean): Promise<void> {
+    const schedules = this.#schedules;
+    if (asksForPause(status, headers)) {
+      const statedMs = statedPauseMs(headers, Date.now());
+      schedules.remember(authority, (schedule, now) => pause(schedule, statedMs, now));
+      this.#queues.get(authority)?.wake();
+      await unlessSlow(schedules.share(authority));
+    } else if (
+      isPage &&
+      status < 500 &&
+      schedules.hasStrikes(authority) &&
+      schedules.heldMs(authority) <= 0
+    ) {
+      schedules.remember(authority, clearStrikes);
+      void schedules.share(authority, clearStrikes);
+    }
   }
 
-  #queueUp(origin: Origin, wish: Wish): Soon<Turn | Refusal> {
-    const { pace, maxWaitMs, mostWaiting, yields = false, presence } = wish;
-    if (presence?.ended) return presence.ended;
-    const running = this.#queues.get(origin.authority);
-    const queue = running ?? new Queue();
-    if (queue.size >= mostWaiting) {
+  /** Refuses those that wait, and gives their places back. */
+  async close(): Promise<void> {
+    const stopping = new Refusal('overloaded', 'The proxy is stopping.');
+    const queues = [...this.#queues.values()];
+    this.#schedules.close();
+    await Promise.all(queues.map((queue) => queue.refuseAll(stopping)));
+  }
+
+  async #enqueue(origin: Origin, pace: Pace, options: TurnOptions): Promise<Turn | Refusal> {
+    const { authority } = origin;
+    const { wait, yields = false, cancellation } = options;
+    if (cancellation.reason) return cancellation.reason;
+    const queue =
+      this.#queues.get(authority) ??
+      new TurnQueue(this.#schedules, authority, this.#owner, () => this.#queues.delete(authority));
+    if (queue.size >= this.#limits().waitingPerHost) {
       const detail = `${queue.size} requests are already waiting for this host's turn (limits.waitingPerHost).`;
       return new Refusal('overloaded', detail, { retryAfter: 1 });
     }
-    return new Promise((resolve, reject) => {
-      const turn: Turn = {
-        use: () => queue.withdraw(claim, true),
-        giveUp: () => queue.withdraw(claim, false),
+    this.#queues.set(authority, queue);
+    const queuedAt = performance.now();
+    const gapMs = gapMsOf(pace);
+    return new Promise((resolve) => {
+      const giveUp = (): void => queue.withdraw(id);
+      const use = (): void => {
+        this.#schedules.remember(authority, (known, now) => ({
+          ...known,
+          lastSentAt: now,
+          lastGapMs: gapMs,
+        }));
+        giveUp();
       };
-      const tell = (outcome: Outcome): void => {
-        if (presence) presence.onEnd = undefined;
-        if (outcome === 'called') resolve(turn);
-        else if (outcome instanceof Refusal) resolve(outcome);
-        else
-          resolve(
-            outcome.isHeld ? refuseHeld(origin, outcome.waitMs) : refuseEarly(origin, outcome.waitMs, pace),
-          );
+      const settle = (result: TurnResult): void => {
+        if (result instanceof Refusal) resolve(result);
+        else if (!result.refusedAs) resolve({ waitedMs: performance.now() - queuedAt, use, giveUp });
+        else if (result.refusedAs === 'back-off') resolve(refuseHeld(origin, result.waitMs));
+        else resolve(refuseEarly(origin, result.waitMs, pace));
       };
-      const claim = queue.join({ gapMs: gapMsOf(pace), maxWaitMs, yields }, tell);
-      if (presence) {
-        presence.onEnd = (reason) => {
-          turn.giveUp();
-          resolve(reason);
-        };
-      }
-      if (running) return;
-      this.#queues.set(origin.authority, queue);
-      queue.run(this.#store, keyOf(origin), () => this.#queues.delete(origin.authority)).catch(reject);
+      const id = queue.join({ gapMs, maxWaitMs: wait.leftMs, yields }, settle);
+      cancellation.onCancel((reason) => {
+        giveUp();
+        resolve(reason);
+      });
     });
   }
-}
-
-// The authority leaves out a default port, so http and https share one line.
-function keyOf({ authority }: Origin): string {
-  return `turns:${authority}`;
 }
 
 function refuseHeld({ authority }: Origin, waitMs: number): Refusal {
@@ -142,7 +158,7 @@ function refuseEarly(origin: Origin, waitMs: number, { crawlDelay, source }: Pac
   if (!crawlDelay) return refuseHeld(origin, waitMs);
   const { seconds, line, group } = crawlDelay;
   const retryAfter = Math.ceil(waitMs / 1000);
-  const detail = `${describePlace(crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
+  const detail = `${describeRuleLocation(crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
   return new Refusal('crawl-delay', detail, {
     retryAfter,
     source,

@@ -1,39 +1,47 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import { Readable } from 'node:stream';
 import * as z from 'zod';
-import { formatAddress } from '../../config/hosts.js';
+import { Cancellation } from '../../concurrency/cancellation.js';
+import { messageOf } from '../../config/errors.js';
+import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
-import { messageOf } from '../../config/usage-error.js';
-import { VERSION } from '../../config/version.js';
+import { HeaderList } from '../../http/headers.js';
+import type { HttpRequest } from '../../http/message.js';
+import { parseTarget, type Target } from '../../http/target.js';
+import { Transport } from '../../outbound/transport.js';
 import { forTerminal } from '../../refusal/escape.js';
+import { UpstreamFailure } from '../../refusal/failure.js';
+import { Refusal } from '../../refusal/refusal.js';
 import { type Proof, prove } from '../../signature/directory.js';
 import { signCall } from '../../signature/hub-call.js';
 import { SKEW_SECONDS, toSeconds } from '../../signature/lifetimes.js';
-import { parseTarget, type Target } from '../../terms/path/target.js';
 import {
   CALL_PREFIX,
   type CallBody,
   type CallName,
+  MAX_CALL_BYTES,
   parseBody,
   PROBLEM_PREFIX,
   PROOF_SECONDS,
   readBody,
 } from './protocol.js';
-import { type Applicant, type Membership, membership } from './record.js';
+import { type EdgeCredentials, membership, type Membership } from './record.js';
 
 const CALL_MILLISECONDS = 10_000;
+const NO_ANSWER = new UpstreamFailure(`no answer in ${CALL_MILLISECONDS / 1000} seconds`, true);
 
-export type Answer =
+/** Stands in for a problem's code where the answer is a plain 404, as a hub's is to a call newer than itself. */
+export const NO_SUCH_CALL = 'no-such-call';
+
+export type HubResponse =
   | { readonly outcome: 'accepted'; readonly membership: Membership }
   /** The hub's own 401, about this very key. */
   | { readonly outcome: 'revoked'; readonly reason: string; readonly isFinal: boolean }
-  /** Anything else, from the hub or from something in front of it. It says nothing of the key. */
-  | { readonly outcome: 'failed'; readonly reason: string };
+  /** Anything else, from the hub or from something in front of it. It says nothing of the key. With a `code`, nothing was done. */
+  | { readonly outcome: 'failed'; readonly reason: string; readonly code?: string };
 
 export interface CallContext {
-  readonly connectTo: Settings['network']['connectTo'];
+  readonly settings: Pick<Settings, 'network' | 'limits'>;
   readonly now: () => number;
   readonly signal?: AbortSignal;
 }
@@ -46,10 +54,10 @@ const problem = z.object({
   keyId: z.string().optional(),
 });
 
-/** An edge's line to its hub. It does not go through the address guard: the operator named the hub. */
+/** An edge's client for its hub. The address guard lets it reach any address: the operator named the hub. */
 export class HubClient {
   constructor(
-    private readonly edge: Applicant,
+    private readonly edge: EdgeCredentials,
     private readonly context: CallContext,
   ) {}
 
@@ -61,58 +69,66 @@ export class HubClient {
   }
 
   /** Never rejects. */
-  async call<Name extends CallName>(name: Name, content: CallBody<Name>): Promise<Answer> {
-    const { hubUrl } = this.edge;
-    const stop = new AbortController();
-    const abort = (): void => stop.abort();
+  async call<Name extends CallName>(name: Name, content: CallBody<Name>): Promise<HubResponse> {
+    const { settings, signal } = this.context;
+    const target = parseTarget(this.edge.hubUrl + CALL_PREFIX + name) as Target;
+    const cancellation = new Cancellation();
+    const abort = (): void => cancellation.cancel(NO_ANSWER);
     const timer = setTimeout(abort, CALL_MILLISECONDS);
-    this.context.signal?.addEventListener('abort', abort);
+    signal?.addEventListener('abort', abort);
+    let transport: Transport | undefined;
     try {
-      const target = parseTarget(hubUrl + CALL_PREFIX + name) as Target;
-      const response = await this.#send(target, JSON.stringify(content), stop.signal);
-      const body = await readBody(response);
-      response.destroy();
-      return this.#interpret(response.statusCode, body);
+      const allowPrivate = [target.origin.hostname, '0.0.0.0/0', '::/0'];
+      transport = new Transport({ limits: settings.limits, network: { ...settings.network, allowPrivate } });
+      const request = this.#requestTo(target, JSON.stringify(content));
+      const response = await transport.send(request, { kind: 'service', cancellation });
+      if (response instanceof Refusal) return this.#unreachable(response);
+      return this.#interpret(
+        response.status,
+        await readBody(Readable.from(response.body.peek(MAX_CALL_BYTES + 1))),
+      );
     } catch (error) {
-      const cause = stop.signal.aborted
-        ? `no answer in ${CALL_MILLISECONDS / 1000} seconds`
-        : messageOf(error).trim() || (error as NodeJS.ErrnoException).code;
-      return { outcome: 'failed', reason: forTerminal(`Cannot reach the hub at ${hubUrl}: ${cause}.`) };
+      return this.#unreachable(error);
     } finally {
       clearTimeout(timer);
-      this.context.signal?.removeEventListener('abort', abort);
+      signal?.removeEventListener('abort', abort);
+      transport?.close();
     }
   }
 
-  async #send({ origin, path }: Target, body: string, signal: AbortSignal): Promise<IncomingMessage> {
-    const { connectTo, now } = this.context;
-    const call = { method: 'POST', authority: origin.authority, path, body };
+  #requestTo(target: Target, body: string): HttpRequest {
+    const call = { method: 'POST', authority: target.origin.authority, path: target.path, body };
     const headers = {
-      Host: origin.authority,
       'User-Agent': `goodguest/${VERSION}`,
       'Content-Type': 'application/json',
-      ...signCall(this.edge.key, call, toSeconds(now()), randomBytes(18).toString('base64url')),
+      ...signCall(this.edge.key, call, toSeconds(this.context.now()), randomBytes(18).toString('base64url')),
     };
-    const named = { host: origin.hostname, port: origin.port };
-    const address = connectTo[formatAddress(named)] ?? named;
-    const options = { ...address, method: call.method, path, headers, signal, agent: false };
-    const request = (origin.secure ? https : http).request(options).end(body);
-    // Once there is a response, a fault is reported through that.
-    request.on('error', () => {});
-    const [response] = (await once(request, 'response')) as [IncomingMessage];
-    return response;
+    return {
+      method: call.method,
+      target,
+      headers: new HeaderList(Object.entries(headers).flat()),
+      body: Buffer.from(body),
+    };
   }
 
-  #interpret(status: number | undefined, body: Buffer | undefined): Answer {
+  #unreachable(failure: unknown): HubResponse {
+    const detail = failure instanceof Refusal ? `. ${failure.detail}` : `: ${messageOf(failure)}.`;
+    const cause = failure instanceof UpstreamFailure ? `: ${failure.cause}.` : detail;
+    return { outcome: 'failed', reason: forTerminal(`Cannot reach the hub at ${this.edge.hubUrl}${cause}`) };
+  }
+
+  #interpret(status: number, body: Buffer | undefined): HubResponse {
     const { hubUrl, key } = this.edge;
     const answer = status === 200 ? parseBody(accepted, body) : undefined;
     if (answer?.keyId === key.id) return { outcome: 'accepted', membership: membership.parse(answer) };
     const refusal = parseBody(problem, body);
     if (!refusal || refusal.status !== status) {
-      return { outcome: 'failed', reason: `${hubUrl} answered ${status}, and not as a goodguest hub does.` };
+      const reason = `${hubUrl} answered ${status}, and not as a goodguest hub does.`;
+      return { outcome: 'failed', reason, ...(status === 404 && { code: NO_SUCH_CALL }) };
     }
     const reason = forTerminal(refusal.detail.slice(0, 500));
-    if (status !== 401 || refusal.keyId !== key.id) return { outcome: 'failed', reason };
-    return { outcome: 'revoked', reason, isFinal: refusal.type !== `${PROBLEM_PREFIX}unknown-key` };
+    const code = refusal.type.slice(PROBLEM_PREFIX.length);
+    if (status !== 401 || refusal.keyId !== key.id) return { outcome: 'failed', reason, code };
+    return { outcome: 'revoked', reason, isFinal: code !== 'unknown-key' };
   }
 }

@@ -2,13 +2,13 @@ import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import * as z from 'zod';
 import { CACHE_SECONDS, DAY_SECONDS } from '../../signature/lifetimes.js';
-import { publicJwk } from '../keys/jwk.js';
+import { publicJwk } from '../keys/formats.js';
 
 // What an edge and its hub say to each other. Every call is a signed POST of JSON: see docs/hub.md.
 
 export const CALL_PREFIX = '/edge/v1/';
 export const PROBLEM_PREFIX = 'urn:goodguest:hub:';
-export const LARGEST_BODY = 8192;
+export const MAX_CALL_BYTES = 8192;
 export const PROOF_SECONDS = 7 * DAY_SECONDS;
 /** A proof must outlast every cached copy of the directory that carries it. */
 export const PROOF_MARGIN_SECONDS = 2 * CACHE_SECONDS;
@@ -20,6 +20,10 @@ const uses = z.array(z.string().regex(/^[a-z-]{1,32}$/)).max(16);
 export const CALLS = {
   enrol: z.object({ token: z.string(), key: publicJwk, proof, uses }),
   standing: z.object({ proof: proof.optional(), uses: uses.optional() }),
+  rotate: z.object({
+    add: z.object({ key: publicJwk, proof }).optional(),
+    retire: z.array(z.string()).optional(),
+  }),
   disconnect: z.object({}),
 };
 
@@ -55,7 +59,7 @@ export async function readBody(stream: Readable): Promise<Buffer | undefined> {
   let size = 0;
   for await (const chunk of stream.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > LARGEST_BODY) return undefined;
+    if (size > MAX_CALL_BYTES) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import * as z from 'zod';
 import { parsePublishedOrigin } from '../../config/hosts.js';
-import { storedKey } from '../keys/jwk.js';
-import { StateFile } from '../state-file.js';
+import { storedKey, storedRing } from '../keys/formats.js';
+import { fixedRing, type KeyRing, signingAt } from '../keys/ring.js';
+import { StateFile } from '../keys/state-file.js';
 
 /** What the hub says of an edge in good standing. */
 export const membership = z.object({
@@ -24,12 +25,33 @@ const enrolment = applicant.extend({
   invitation: z.string(),
   /** A revocation is final unless the hub did not know the key, as when it starts on the wrong folder. */
   revoked: z.object({ reason: z.string(), isFinal: z.boolean() }).optional(),
+  // The rest is there only during a rotation. Version 0.1.0 passes over it, and signs with `key`.
+  /** A new key that the hub has not confirmed. It does not sign. */
+  offered: storedKey.optional(),
+  /** The keys that the hub lists. `key` is the one that was signing when the record was written. */
+  ring: storedRing.optional(),
+  /** The ids of deleted keys that the hub has yet to unlist. */
+  retired: z.array(z.string()).optional(),
 });
 
 export type Membership = z.output<typeof membership>;
 /** All that it takes to call a hub. */
-export type Applicant = z.output<typeof applicant>;
+export type EdgeCredentials = z.output<typeof applicant>;
 export type Enrolment = z.output<typeof enrolment>;
+
+export function ringOf({ key, ring }: Enrolment): KeyRing {
+  return ring ?? fixedRing([key]);
+}
+
+/** An edge calls its hub with the key that signs its requests. */
+export function credentialsAt(enrolment: Enrolment, now: number): EdgeCredentials {
+  return { hubUrl: enrolment.hubUrl, key: signingAt(ringOf(enrolment), now).key };
+}
+
+/** An edge's key may change, but the invitation with which it enrolled does not. */
+export function isSameEdge(one: Enrolment, other: Enrolment): boolean {
+  return one.hubUrl === other.hubUrl && one.invitation === other.invitation;
+}
 
 export function enrolmentFile(stateDir: string): StateFile<Enrolment> {
   const remedy = 'restore it from a backup, or run "goodguest disconnect --force" and connect again';
@@ -37,6 +59,6 @@ export function enrolmentFile(stateDir: string): StateFile<Enrolment> {
 }
 
 /** Holds the key from before it is offered until the hub's answer is recorded, so that no enrolled key is lost. */
-export function applicationFile(stateDir: string): StateFile<Applicant> {
+export function applicationFile(stateDir: string): StateFile<EdgeCredentials> {
   return new StateFile(join(stateDir, 'application.json'), applicant, 'delete it and connect again');
 }

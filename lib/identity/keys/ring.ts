@@ -1,6 +1,6 @@
-import { UsageError } from '../../config/usage-error.js';
+import { UsageError } from '../../config/errors.js';
+import { generateKey, type SigningKey } from '../../signature/key.js';
 import { CACHE_SECONDS, SIGNATURE_SECONDS, SKEW_SECONDS } from '../../signature/lifetimes.js';
-import { generateKey, type SigningKey } from '../../signature/signing-key.js';
 
 export interface RingKey {
   readonly key: SigningKey;
@@ -11,50 +11,58 @@ export interface RingKey {
 }
 
 /** Keys in the order in which they sign; never empty. Which one signs follows from the time alone. */
-export type Ring = readonly RingKey[];
+export type KeyRing = readonly RingKey[];
 
-export const MOST_KEYS = 10;
+export const MAX_RING_KEYS = 10;
 
 /** By then every copy of the directory that lacks the new key has expired. */
 export const ROTATION_SECONDS = CACHE_SECONDS + SKEW_SECONDS;
 
 /** The first key signs, and the others are only listed. */
-export function fixedRing(keys: readonly SigningKey[]): Ring {
+export function fixedRing(keys: readonly SigningKey[]): KeyRing {
   return keys.map((key, at) => ({ key, signsFrom: at === 0 ? 0 : Infinity }));
 }
 
-export function signingAt(ring: Ring, now: number): RingKey {
+export function signingAt(ring: KeyRing, now: number): RingKey {
   let current = ring[0] as RingKey;
   for (const entry of ring) if (entry.signsFrom <= now) current = entry;
   return current;
 }
 
 /** A key stays listed until the last signature that it made has expired. */
-export function listedUntil(ring: Ring, entry: RingKey): number {
+export function listedUntil(ring: KeyRing, entry: RingKey): number {
   const successor = ring[ring.indexOf(entry) + 1];
   return (successor?.signsFrom ?? Infinity) + SIGNATURE_SECONDS + SKEW_SECONDS;
 }
 
-export function listedAt(ring: Ring, now: number): Ring {
+/** Set back a little, so that a verifier with a slow clock does not find it in the future. */
+export function notBeforeOf({ addedAt }: RingKey): number | undefined {
+  return addedAt === undefined ? undefined : addedAt - SKEW_SECONDS;
+}
+
+export function listedAt(ring: KeyRing, now: number): KeyRing {
   return ring.filter((entry) => now < listedUntil(ring, entry));
 }
 
-export function withKey(ring: Ring, key: SigningKey, now: number, wait: number): Ring {
+export function withKey(ring: KeyRing, key: SigningKey, now: number, wait: number): KeyRing {
   const listed = listedAt(ring, now);
   if (listed.some((entry) => entry.key.id === key.id))
     throw new UsageError(`The key ${key.id} is already listed.`);
-  if (listed.length >= MOST_KEYS) {
+  if (listed.length >= MAX_RING_KEYS) {
     throw new UsageError(
-      `${MOST_KEYS} keys are listed, which is the limit; revoke one, or wait for one to retire.`,
+      `${MAX_RING_KEYS} keys are listed, which is the limit; revoke one, or wait for one to retire.`,
     );
   }
+  // Of two commands that run at once, the one that read the clock first may be the second to write.
+  const latest = now + wait + (wait > 0 ? SKEW_SECONDS : 0);
   // A key that would take over after this one has never signed, and must not undo the newer choice.
-  const earlier = listed.filter(({ signsFrom }, index) => index === 0 || signsFrom <= now + wait);
-  return [...earlier, { key, addedAt: now, signsFrom: now + wait }];
+  const earlier = listed.filter(({ signsFrom }, index) => index === 0 || signsFrom <= latest);
+  const signsFrom = Math.max(now + wait, ...earlier.slice(1).map((entry) => entry.signsFrom));
+  return [...earlier, { key, addedAt: now, signsFrom }];
 }
 
 /** If it is the signing key that goes, the next in line signs at once, or else a new one. */
-export function withoutKey(ring: Ring, id: string, now: number): Ring {
+export function withoutKey(ring: KeyRing, id: string, now: number): KeyRing {
   const listed = listedAt(ring, now);
   const signing = signingAt(listed, now);
   if (signing.key.id !== id) return listed.filter(({ key }) => key.id !== id);

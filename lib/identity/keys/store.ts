@@ -1,16 +1,14 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { UsageError } from '../../config/usage-error.js';
-import { generateKey, type SigningKey } from '../../signature/signing-key.js';
-import { StateFile } from '../state-file.js';
-import { storedKey } from './jwk.js';
-import { type Ring, withKey, withoutKey } from './ring.js';
+import { UsageError } from '../../config/errors.js';
+import { generateKey, type SigningKey } from '../../signature/key.js';
+import { KeyArchive } from './archive.js';
+import { storedRing } from './formats.js';
+import { type KeyRing, withKey, withoutKey } from './ring.js';
+import { StateFile } from './state-file.js';
 
 const schema = z.object({
-  keys: z
-    .array(z.object({ key: storedKey, addedAt: z.int().optional(), signsFrom: z.int() }))
-    .min(1)
-    .readonly(),
+  keys: storedRing,
   revoked: z.array(z.object({ keyId: z.string(), revokedAt: z.int() })).readonly(),
 });
 
@@ -23,10 +21,17 @@ function startedWith(key: SigningKey, now: number): StoredKeys {
 /** A standalone proxy's own keys: `keys.json` in the state folder. Times are in seconds. */
 export class KeyStore {
   readonly #file: StateFile<StoredKeys>;
+  readonly #archive: KeyArchive;
 
   constructor(stateDir: string) {
+    this.#archive = new KeyArchive(stateDir);
     const remedy = 'restore it from a backup, or delete it to start again with a new key';
     this.#file = new StateFile(join(stateDir, 'keys.json'), schema, remedy);
+  }
+
+  /** `undefined` if no key has been made. */
+  read(): StoredKeys | undefined {
+    return this.#file.read();
   }
 
   /** Makes the first key if there is no file. Of several processes that start at once, only one does. */
@@ -43,18 +48,20 @@ export class KeyStore {
   }
 
   /** The key signs after `wait` seconds, or at once if it is the first. */
-  add(key: SigningKey, now: number, wait: number): Ring {
+  add(key: SigningKey, now: number, wait: number): KeyRing {
     return this.#file.update((stored) => {
       if (!stored) return startedWith(key, now);
       if (stored.revoked.some(({ keyId }) => keyId === key.id)) {
         throw new UsageError(`The key ${key.id} was revoked, and cannot be used again.`);
       }
-      return { ...stored, keys: withKey(stored.keys, key, now, wait) };
+      const keys = withKey(stored.keys, key, now, wait);
+      this.#archive.end(stored.keys, keys, now);
+      return { ...stored, keys };
     }).keys;
   }
 
-  /** Deletes the private half, and remembers the id. */
-  revoke(keyId: string, now: number): Ring {
+  /** Deletes the private half, and keeps the public one. */
+  revoke(keyId: string, now: number): KeyRing {
     return this.#file.update((stored) => {
       if (stored?.revoked.some((entry) => entry.keyId === keyId)) return stored;
       if (!stored?.keys.some(({ key }) => key.id === keyId)) {
@@ -62,10 +69,9 @@ export class KeyStore {
           `There is no key ${JSON.stringify(keyId)}; "goodguest keys list" shows the ids.`,
         );
       }
-      return {
-        keys: withoutKey(stored.keys, keyId, now),
-        revoked: [...stored.revoked, { keyId, revokedAt: now }],
-      };
+      const keys = withoutKey(stored.keys, keyId, now);
+      this.#archive.end(stored.keys, keys, now);
+      return { keys, revoked: [...stored.revoked, { keyId, revokedAt: now }] };
     }).keys;
   }
 }

@@ -2,7 +2,7 @@ import { forHtml } from '../../refusal/escape.js';
 import { DIRECTORY_PATH } from '../../signature/base.js';
 import { CACHE_SECONDS, SIGNATURE_SECONDS } from '../../signature/lifetimes.js';
 import type { Use } from '../../terms/uses.js';
-import { CARD_PATH, type Profile } from './profile.js';
+import { type BotProfile, CARD_PATH } from './profile.js';
 
 const MEANINGS: Record<Use, string> = {
   'ai-input': 'as input to an AI model while it answers or acts',
@@ -21,7 +21,7 @@ function link(url: string): string {
 }
 
 /** The page that `User-Agent` links to, written for a publisher who found the bot in a log. */
-export function botPage(profile: Profile, keyIds: readonly string[]): string {
+export function botPage(profile: BotProfile, keyIds: readonly string[]): string {
   const name = forHtml(profile.productToken);
   const sections =
     profile.signer === 'nobody' ? [unsigned()] : [verifying(profile), revocation(profile, keyIds)];
@@ -40,7 +40,7 @@ ${[purpose(profile), addressing(name), ...sections, complaints(profile)].join('\
 `;
 }
 
-function purpose({ productToken, uses, signer }: Profile): string {
+function purpose({ productToken, uses, signer }: BotProfile): string {
   const shared = signer === 'edges' ? ' Several proxies share the name, each with a key of its own.' : '';
   return `<p>${forHtml(productToken)} is a proxy that fetches the pages that an AI agent asks for, where your terms allow it.
 It follows no links of its own accord.${shared}</p>
@@ -52,6 +52,11 @@ ${uses.map((use) => `<li><code>${use}</code>: ${MEANINGS[use]}</li>`).join('\n')
 
 function addressing(name: string): string {
   return `<h2>Address it in robots.txt</h2>
+<p>To block it entirely, add these two lines to your robots.txt:</p>
+<pre>User-agent: ${name}
+Disallow: /</pre>
+<p>It then asks for none of your pages, though it still reads robots.txt to notice a change.
+To keep it out of a part of your site and slow it down:</p>
 <pre>User-agent: ${name}
 Disallow: /private/
 Crawl-delay: 5</pre>
@@ -67,7 +72,7 @@ function unsigned(): string {
 <p>Signing is switched off for this bot, so its requests carry no proof of who sent them.</p>`;
 }
 
-function verifying({ url, ipsUrl }: Profile): string {
+function verifying({ url, ipsUrl }: BotProfile): string {
   const addresses = ipsUrl ? `\n<p>Its requests come from the addresses listed at ${link(ipsUrl)}.</p>` : '';
   return `<h2>Verify a request</h2>
 <p>Anyone can copy a <code>User-Agent</code>, so go by the signature (Web Bot Auth, RFC 9421).
@@ -81,7 +86,7 @@ A request with this name and no signature proves nothing.</p>
 <pre>goodguest verify headers.txt --trust ${forHtml(url)}</pre>${addresses}`;
 }
 
-function revocation({ signer }: Profile, keyIds: readonly string[]): string {
+function revocation({ signer }: BotProfile, keyIds: readonly string[]): string {
   const ways =
     signer === 'edges'
       ? `it is revoked, its proxy disconnects, its holder leaves their organisation, that organisation closes,
@@ -94,15 +99,24 @@ that is how long you could go on accepting a revoked key.</p>
 ${keys ? `<p>Listed now:</p>\n<ul>\n${keys}\n</ul>` : '<p>No key is listed now.</p>'}`;
 }
 
-function complaints({ contact, signer }: Profile): string {
-  const quoted =
-    signer === 'nobody' ? '' : 'the key id (<code>keyid</code> in <code>Signature-Input</code>), and ';
-  const address = contact
-    ? `Contact ${link(contact)}. Quote ${quoted}the time, URL and <code>User-Agent</code> of the requests.`
-    : 'The operator has published no contact address.';
-  const stop =
+function complaints({ contact, signer }: BotProfile): string {
+  const quoted = [
+    'the time, with its time zone',
+    'the whole URL',
+    'the <code>User-Agent</code> header, and the address that the request came from',
+  ];
+  if (signer !== 'nobody') {
+    quoted.push(`the whole <code>Signature-Input</code> header, if you log it: its <code>keyid</code> tells which key
+signed, and its <code>nonce</code> tells which request it was`);
+  }
+  const address = contact ? `Contact ${link(contact)}.` : 'The operator has published no contact address.';
+  const shared =
     signer === 'edges'
-      ? 'A robots.txt group binds all the proxies. To shut out just one, refuse its key id at your server.'
-      : 'To shut it out altogether, put <code>Disallow: /</code> in its group.';
-  return `<h2>Complain</h2>\n<p>${address}</p>\n<p>${stop}</p>`;
+      ? '\n<p>A robots.txt group binds all the proxies. To shut out just one, refuse its key id at your server. A proxy can change its key, so ask the operator to revoke it as well.</p>'
+      : '';
+  return `<h2>Complain</h2>
+<p>${address} So that a request can be looked up, quote in a complaint:</p>
+<ul>
+${quoted.map((item) => `<li>${item}</li>`).join('\n')}
+</ul>${shared}`;
 }

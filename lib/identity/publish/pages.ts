@@ -1,24 +1,48 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { DIRECTORY_PATH, DIRECTORY_TYPE } from '../../signature/base.js';
-import { CACHE_SECONDS } from '../../signature/lifetimes.js';
-import { contentDigest } from '../../signature/sign.js';
+import { contentDigest, DIRECTORY_PATH, DIRECTORY_TYPE } from '../../signature/base.js';
+import { directoryBody, proofFields, prove } from '../../signature/directory.js';
+import { CACHE_SECONDS, DAY_SECONDS, SKEW_SECONDS } from '../../signature/lifetimes.js';
+import { type KeyRing, listedAt, notBeforeOf } from '../keys/ring.js';
 import { botPage } from './bot-page.js';
-import { agentCard } from './card.js';
-import type { Directory } from './directory.js';
-import { BOT_PAGE_PATH, CARD_PATH, type Profile } from './profile.js';
+import { agentCard, BOT_PAGE_PATH, type BotProfile, CARD_PATH } from './profile.js';
 
-export interface Publication {
-  readonly profile: Profile;
-  readonly directory: Directory;
+export interface PublishedDirectory {
+  readonly keyIds: readonly string[];
+  readonly body: string;
+  /** The fields that carry its proofs. */
+  readonly proofs: Record<string, string>;
 }
 
-interface Page {
+/** A standalone proxy holds its keys, so each can vouch for the whole body. */
+export function ownDirectory(ring: KeyRing, url: string, now: number): PublishedDirectory {
+  const keys = listedAt(ring, now).map((entry) => ({
+    key: entry.key,
+    jwk: entry.key.jwk,
+    notBefore: notBeforeOf(entry),
+  }));
+  const body = directoryBody(keys);
+  const scope = { authority: new URL(url).host, digest: contentDigest(body) };
+  // Proofs change on the hour, so that replicas give the same answer and its ETag is of some use.
+  const hour = now - (now % CACHE_SECONDS) - SKEW_SECONDS;
+  const proved = keys.map(({ key, jwk, notBefore = 0 }) => {
+    const created = Math.min(Math.max(hour, notBefore), now);
+    return { jwk, proof: prove(key, scope, { created, expires: created + DAY_SECONDS }) };
+  });
+  return { keyIds: keys.map(({ key }) => key.id), body, proofs: proofFields(scope, proved) };
+}
+
+export interface Publication {
+  readonly profile: BotProfile;
+  readonly directory: PublishedDirectory;
+}
+
+interface PublishedPage {
   readonly body: string;
   readonly fields: OutgoingHttpHeaders;
 }
 
-const PAGES: Record<string, (publication: Publication) => Page> = {
+const PAGES: Record<string, (publication: Publication) => PublishedPage> = {
   [DIRECTORY_PATH]: ({ directory: { body, proofs } }) => ({
     body,
     fields: { 'Content-Type': DIRECTORY_TYPE, 'Content-Digest': contentDigest(body), ...proofs },
@@ -74,11 +98,6 @@ export function sendText(
   text: string,
   fields: OutgoingHttpHeaders = {},
 ): void {
-  response
-    .writeHead(status, {
-      'Content-Type': 'text/plain; charset=utf-8',
-      'Cache-Control': 'no-store',
-      ...fields,
-    })
-    .end(`${text}\n`);
+  const plain = { 'Content-Type': 'text/plain; charset=utf-8', 'Cache-Control': 'no-store' };
+  response.writeHead(status, { ...plain, ...fields }).end(`${text}\n`);
 }

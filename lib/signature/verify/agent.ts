@@ -1,11 +1,11 @@
 import { parseDictionary, parseItem } from 'structured-headers';
+import type { HeaderList } from '../../http/headers.js';
+import { parseUrl, type Target, targetAt } from '../../http/target.js';
 import { clip } from '../../refusal/refusal.js';
-import { parseUrl, type Target, targetAt } from '../../terms/path/target.js';
 import { DIRECTORY_PATH } from '../base.js';
-import { Failure } from './failure.js';
-import { type FieldLines, fieldValue } from './message.js';
+import { VerifyFailure } from './failure.js';
+import { parseField } from './message.js';
 import type { Signature } from './signatures.js';
-import { parseField } from './structured.js';
 
 /** An origin stands for its well-known directory; any other URL is a directory itself. */
 export function directoryAt(url: string): Target | undefined {
@@ -19,18 +19,20 @@ export function agentName(directory: Target): string {
 }
 
 /** The directory that a signature vouches for: the part of `Signature-Agent` that it covers, in either form. */
-export function coveredAgent({ label, covered }: Signature, fields: FieldLines): Target | Failure {
-  const header = fieldValue(fields, 'signature-agent');
-  if (!header) return fault('The request has no Signature-Agent, so it names no key directory.');
+export function coveredAgent({ label, covered }: Signature, fields: HeaderList): Target | VerifyFailure {
+  const header = fields.get('signature-agent');
+  if (!header) return agentFailure('The request has no Signature-Agent, so it names no key directory.');
   const keys = covered
     .filter(([name]) => name === 'signature-agent')
     .map(([, parameters]): unknown => parameters.get('key'));
-  if (keys.length === 0) return fault('The signature does not cover "signature-agent".');
+  if (keys.length === 0) return agentFailure('The signature does not cover "signature-agent".');
 
   const url = header.startsWith('"') ? stringForm(header) : dictionaryForm(header, label, keys);
-  if (url instanceof Failure) return url;
-  if (typeof url !== 'string') return fault('The URL in Signature-Agent must be in double quotes.');
-  return directoryAt(url) ?? fault(`Signature-Agent names ${JSON.stringify(clip(url))}, not an https URL.`);
+  if (url instanceof VerifyFailure) return url;
+  if (typeof url !== 'string') return agentFailure('The URL in Signature-Agent must be in double quotes.');
+  return (
+    directoryAt(url) ?? agentFailure(`Signature-Agent names ${JSON.stringify(clip(url))}, not an https URL.`)
+  );
 }
 
 function stringForm(header: string): unknown {
@@ -46,15 +48,15 @@ function dictionaryForm(header: string, label: string, keys: readonly unknown[])
   // A signature may also cover another signer's member. Google's key is not its label, though.
   const own = signed.length === 1 ? signed[0] : signed.find((key) => key === label);
   if (own !== undefined) return members.get(own)?.[0];
-  return fault(
+  return agentFailure(
     `The signature covers ${signed.length} members of Signature-Agent, and none is ${clip(label)}.`,
   );
 }
 
-function malformed({ message }: Error): Failure {
-  return fault(`Signature-Agent is neither "URL" nor label="URL": ${message}.`);
+function malformed({ message }: Error): VerifyFailure {
+  return agentFailure(`Signature-Agent is neither "URL" nor label="URL": ${message}.`);
 }
 
-function fault(detail: string): Failure {
-  return new Failure('components', detail);
+function agentFailure(detail: string): VerifyFailure {
+  return new VerifyFailure('components', detail);
 }

@@ -1,5 +1,5 @@
 /** The steps of verifying a signature, in the order they run. */
-export const STEPS = [
+export const VERIFY_STEPS = [
   'parse',
   'parameters',
   'components',
@@ -10,15 +10,15 @@ export const STEPS = [
   'signature',
 ] as const;
 
-export type Step = (typeof STEPS)[number];
+export type VerifyStep = (typeof VERIFY_STEPS)[number];
 
-export type Outcome = 'verified' | 'invalid' | 'expired' | 'unknown_bot' | 'unverified' | 'unsigned';
+export type VerifyOutcome = 'verified' | 'invalid' | 'expired' | 'unknown_bot' | 'unverified' | 'unsigned';
 
 /** Why a signature was not accepted. Like a `Refusal`, it is returned and never thrown. */
-export class Failure {
+export class VerifyFailure {
   constructor(
-    readonly step: Step,
+    readonly step: VerifyStep,
     readonly detail: string,
-    readonly outcome: Exclude<Outcome, 'verified' | 'unsigned'> = 'invalid',
+    readonly outcome: Exclude<VerifyOutcome, 'verified' | 'unsigned'> = 'invalid',
   ) {}
 }

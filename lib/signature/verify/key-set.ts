@@ -1,7 +1,6 @@
-import { type PublicJwk, thumbprint } from '../key.js';
-import { type Matcher, matcherFor } from './matcher.js';
+import { type PublicJwk, type SignatureVerifier, thumbprint, verifierFor } from '../key.js';
 
-export const MOST_KEYS = 1000;
+export const MAX_KEY_SET_KEYS = 1000;
 
 /** RFC 9421 B.1.4 and RFC 8037 A.1 print the private halves of these, so their signatures prove nothing. */
 export const TEST_KEYS: readonly string[] = [
@@ -10,11 +9,11 @@ export const TEST_KEYS: readonly string[] = [
 ];
 
 /** Seconds would put this in the year 5138; some directories and logs count in milliseconds. */
-const LEAST_MILLISECONDS = 1e11;
+const MIN_MILLISECOND_TIMESTAMP = 1e11;
 
 export interface ListedKey {
   readonly jwk: PublicJwk;
-  readonly matches: Matcher;
+  readonly verify: SignatureVerifier;
   readonly thumbprint: string;
   readonly kid?: string;
   /** Unix seconds. */
@@ -31,10 +30,10 @@ export interface KeySet {
 }
 
 /** Reads a parsed JWK Set. An error's message completes a sentence that starts with the set's name. */
-export function readKeySet(document: unknown): KeySet | Error {
+export function readKeySet(document: unknown, maxKeys = MAX_KEY_SET_KEYS): KeySet | Error {
   const members = (document as { keys?: unknown } | null | undefined)?.keys;
   if (!Array.isArray(members)) return new Error('is not a key set: it has no "keys" list');
-  if (members.length > MOST_KEYS) return new Error(`lists more than ${MOST_KEYS} keys`);
+  if (members.length > maxKeys) return new Error(`lists more than ${maxKeys} keys`);
   const read = members.map((member) => readKey((member ?? {}) as Record<string, unknown>));
   return {
     keys: read.filter((key) => typeof key !== 'string'),
@@ -50,7 +49,7 @@ export function findKey({ keys }: KeySet, keyId: string): ListedKey | undefined 
 }
 
 export function inSeconds(unixTime: number): number {
-  return unixTime >= LEAST_MILLISECONDS ? unixTime / 1000 : unixTime;
+  return unixTime >= MIN_MILLISECOND_TIMESTAMP ? unixTime / 1000 : unixTime;
 }
 
 function readKey({ kty, crv, x, d, kid, use, nbf, exp }: Record<string, unknown>): ListedKey | string {
@@ -61,7 +60,7 @@ function readKey({ kty, crv, x, d, kid, use, nbf, exp }: Record<string, unknown>
   const jwk = { kty, crv, x } as const;
   return {
     jwk,
-    matches: matcherFor(jwk),
+    verify: verifierFor(jwk),
     thumbprint: thumbprint(jwk),
     kid: typeof kid === 'string' ? kid : undefined,
     notBefore: typeof nbf === 'number' ? inSeconds(nbf) : undefined,

@@ -1,9 +1,9 @@
-/** Header lines by lower-case name, in the order they came. */
-export type FieldLines = ReadonlyMap<string, readonly string[]>;
+import { ParseError } from 'structured-headers';
+import { HeaderList } from '../../http/headers.js';
 
 /** What a signature can cover of a request. A saved request may lack any part but its fields. */
 export interface RequestMessage {
-  readonly fields: FieldLines;
+  readonly fields: HeaderList;
   readonly method?: string;
   readonly scheme: string;
   /** As it was sent: not yet normalised. */
@@ -13,12 +13,12 @@ export interface RequestMessage {
 }
 
 export interface ResponseMessage {
-  readonly fields: FieldLines;
+  readonly fields: HeaderList;
   readonly status: number;
   readonly request: RequestMessage;
 }
 
-export type Message = RequestMessage | ResponseMessage;
+export type SignedMessage = RequestMessage | ResponseMessage;
 
 /** A request as Node's `IncomingMessage` or the Fetch API's `Request` holds it. */
 export interface ReceivedRequest {
@@ -38,34 +38,26 @@ const DEFAULT_PORTS = new Map([
   ['https', /:(443)?$/],
 ]);
 
-export function fieldLines(headers: ReceivedRequest['headers']): FieldLines {
-  const fields = new Map<string, string[]>();
+/** RFC 9421 §2.1: the space around each line is no part of its value. */
+export function headerListOf(headers: ReceivedRequest['headers']): HeaderList {
+  const raw: string[] = [];
   for (const [name, value] of Symbol.iterator in headers ? headers : Object.entries(headers)) {
-    if (value === undefined || value === null) continue;
-    const key = name.trim().toLowerCase();
-    const lines = fields.get(key) ?? [];
-    for (const line of [value].flat()) lines.push(String(line).trim());
-    fields.set(key, lines);
+    for (const line of [value ?? []].flat()) raw.push(name.trim(), String(line).trim());
   }
-  return fields;
-}
-
-/** RFC 9421 §2.1: the lines of one field are joined with a comma and a space. */
-export function fieldValue(fields: FieldLines, name: string): string | undefined {
-  return fields.get(name)?.join(', ');
+  return new HeaderList(raw);
 }
 
 export function requestMessage({ headers, method, url }: ReceivedRequest): RequestMessage {
-  const fields = fieldLines(headers);
+  const fields = headerListOf(headers);
   const [, scheme, host, path] = ABSOLUTE_FORM.exec(url ?? '') ?? [];
-  const authority = host ?? fieldValue(fields, ':authority') ?? fieldValue(fields, 'host');
+  const authority = host ?? fields.get(':authority') ?? fields.get('host');
   return {
     fields,
     authority,
-    method: method ?? fieldValue(fields, ':method'),
+    method: method ?? fields.get(':method'),
     // HTTP/1.1 does not carry the scheme, and TLS often ends before the server that verifies.
-    scheme: (scheme ?? fieldValue(fields, ':scheme'))?.toLowerCase() ?? likelyScheme(authority),
-    target: path?.replace(/^(?!\/)/, '/') ?? url ?? fieldValue(fields, ':path'),
+    scheme: (scheme ?? fields.get(':scheme'))?.toLowerCase() ?? likelyScheme(authority),
+    target: path?.replace(/^(?!\/)/, '/') ?? url ?? fields.get(':path'),
   };
 }
 
@@ -76,10 +68,27 @@ export function normalAuthority(authority: string, scheme: string): string {
 
 /** Each different host that a request names: in a whole URL, in `:authority` or in `Host`. */
 export function hostsNamed({ authority, fields, scheme }: RequestMessage): string[] {
-  const named = [authority, fieldValue(fields, ':authority'), fieldValue(fields, 'host')];
+  const named = [authority, fields.get(':authority'), fields.get('host')];
   return [...new Set(named.flatMap((host) => (host ? normalAuthority(host, scheme) : [])))];
 }
 
 function likelyScheme(authority: string | undefined): string {
   return authority?.endsWith(':80') ? 'http' : 'https';
+}
+
+const MAX_FIELD_LENGTH = 8192;
+
+/** Runs one of the RFC 9651 parsers on untrusted text. */
+export function parseField<T>(
+  parse: (text: string) => T,
+  text: string,
+  maxLength = MAX_FIELD_LENGTH,
+): T | Error {
+  if (text.length > maxLength) return new Error(`it is over ${maxLength} characters long`);
+  try {
+    return parse(text);
+  } catch (error) {
+    if (error instanceof ParseError) return new Error(error.message.replace('Parse error: ', ''));
+    throw error;
+  }
 }

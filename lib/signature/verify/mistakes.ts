@@ -1,7 +1,7 @@
 import { signatureBase } from '../base.js';
 import { type PublicJwk, verifyBytes } from '../key.js';
-import type { Claim } from './claim.js';
-import { fieldValue, type RequestMessage } from './message.js';
+import type { RequestMessage } from './message.js';
+import type { CandidateSignature } from './precheck.js';
 import type { Signature } from './signatures.js';
 
 /**
@@ -10,19 +10,19 @@ import type { Signature } from './signatures.js';
  */
 export function findMistake(
   signature: Signature,
-  claim: Claim,
+  candidate: CandidateSignature,
   request: RequestMessage,
   key: PublicJwk,
 ): string | undefined {
-  for (const [mistake, base] of mistakenBases(signature, claim, request)) {
-    if (base !== claim.base && verifyBytes(key, Buffer.from(base), claim.bytes)) return mistake;
+  for (const [mistake, base] of mistakenBases(signature, candidate, request)) {
+    if (base !== candidate.base && verifyBytes(key, Buffer.from(base), candidate.bytes)) return mistake;
   }
   return undefined;
 }
 
 function mistakenBases(
   { label, input }: Signature,
-  { base, components }: Claim,
+  { base, components }: CandidateSignature,
   { authority = '', scheme, target = '', fields }: RequestMessage,
 ): [mistake: string, base: string][] {
   const changing = (name: RegExp, change: (value: string) => string): string =>
@@ -33,7 +33,7 @@ function mistakenBases(
   const host = (change: (value: string) => string): string => changing(/^"@authority"/, change);
   const agent = (change: (value: string) => string): string => changing(/^"signature-agent"/, change);
   const [otherScheme, defaultPort] = scheme === 'https' ? ['http', 443] : ['https', 80];
-  const rawInput = fieldValue(fields, 'signature-input')?.slice(label.length + 1) ?? '';
+  const rawInput = fields.get('signature-input')?.slice(label.length + 1) ?? '';
 
   return [
     ['"@authority" with the default port, which is left out', host((value) => `${value}:${defaultPort}`)],
@@ -53,7 +53,7 @@ function mistakenBases(
     ['the Signature-Agent URL without its double quotes', agent((value) => value.replaceAll('"', ''))],
     [
       'the whole Signature-Agent header, where the key parameter selects the value of one member',
-      agent(() => fieldValue(fields, 'signature-agent') ?? ''),
+      agent(() => fields.get('signature-agent') ?? ''),
     ],
     ['"@signature-params" with its label in front', signatureBase(components, `${label}=${input}`)],
     ['"@signature-params" with spaces that strict serialisation drops', signatureBase(components, rawInput)],

@@ -1,46 +1,103 @@
-import type { Target } from '../path/target.js';
-import { isReserved, reserveMining, saysNoAi } from '../usage/mining.js';
+import LinkHeader from 'http-link-header';
+import type { HeaderList } from '../../http/headers.js';
+import type { Target } from '../../http/target.js';
 import { VOCABULARIES } from '../usage/preferences.js';
-import type { Statement } from '../usage/statement.js';
-import { MENTIONS_RSL, readLinkField } from './link.js';
-import { addStatement, noTerms, type PageTerms, unlessEmpty } from './terms.js';
+import { isReserved, reserveMining } from '../usage/tdmrep.js';
+import { directivesFor, forbidsCaching } from './directives.js';
+import {
+  addLicenceLink,
+  addStatement,
+  isLicenceLink,
+  noTerms,
+  type PageTerms,
+  unlessEmpty,
+} from './terms.js';
 
-/** The terms in a response's fields: a flat list of lower-case names and their values. */
+/** The terms in a response's header fields. */
 export function readHeaderTerms(
-  fields: readonly string[],
+  headers: HeaderList,
   page: Target,
   productToken: string,
 ): PageTerms | undefined {
   let terms: PageTerms | undefined;
-  for (let index = 0; index < fields.length; index += 2) {
-    const name = fields[index] ?? '';
-    const value = fields[index + 1] ?? '';
-    if (name === 'link' && MENTIONS_RSL.test(value)) readLinkField(value, page, (terms ??= noTerms()));
-    const statement = statementIn(name, value, page, productToken);
-    if (statement) addStatement((terms ??= noTerms()), statement);
-  }
+  headers.forEach((name, value) => {
+    switch (name) {
+      case 'link':
+        if (MENTIONS_RSL.test(value)) readLinkField(value, page, (terms ??= noTerms()));
+        return;
+      case 'content-usage':
+      case 'content-signal':
+        return readPreferences(name, value, page, (terms ??= noTerms()));
+      case 'tdm-reservation':
+        return readReservation(value, page, (terms ??= noTerms()));
+      case 'x-robots-tag':
+        return readDirectives(directivesFor(productToken, value), page, (terms ??= noTerms()));
+    }
+  });
   return terms && unlessEmpty(terms);
 }
 
-function statementIn(name: string, value: string, page: Target, productToken: string): Statement | undefined {
-  switch (name) {
-    case 'content-usage':
-    case 'content-signal': {
-      const { title, parse } = VOCABULARIES[name];
-      const preferences = parse(value);
-      if (!preferences) return undefined;
-      const { disallows, text } = preferences;
-      const rule = { text: `${title}: ${text}` };
-      return { speaker: `The page's ${title} header`, disallows, source: { url: page.href }, rule };
-    }
-    case 'tdm-reservation':
-      // A repeated field may arrive joined by commas.
-      if (!value.split(',').some(isReserved)) return undefined;
-      return reserveMining("The page's TDM-Reservation header", 'TDM-Reservation: 1', { url: page.href });
-    case 'x-robots-tag':
-      if (!saysNoAi(value, productToken)) return undefined;
-      return reserveMining("The page's X-Robots-Tag header", 'X-Robots-Tag: noai', { url: page.href });
-    default:
-      return undefined;
+function readPreferences(
+  name: keyof typeof VOCABULARIES,
+  value: string,
+  page: Target,
+  terms: PageTerms,
+): void {
+  const { title, parse } = VOCABULARIES[name];
+  const preferences = parse(value);
+  if (!preferences) return;
+  const { disallows, text } = preferences;
+  const rule = { text: `${title}: ${text}` };
+  addStatement(terms, { subject: `The page's ${title} header`, disallows, source: { url: page.href }, rule });
+  if (preferences.forbidsCaching) terms.forbidsCaching = true;
+}
+
+function readReservation(value: string, page: Target, terms: PageTerms): void {
+  // A repeated field may arrive joined by commas.
+  if (!value.split(',').some(isReserved)) return;
+  addStatement(
+    terms,
+    reserveMining("The page's TDM-Reservation header", 'TDM-Reservation: 1', { url: page.href }),
+  );
+}
+
+function readDirectives(directives: ReadonlySet<string>, page: Target, terms: PageTerms): void {
+  if (forbidsCaching(directives)) terms.forbidsCaching = true;
+  if (!directives.has('noai')) return;
+  addStatement(
+    terms,
+    reserveMining("The page's X-Robots-Tag header", 'X-Robots-Tag: noai', { url: page.href }),
+  );
+}
+
+const MENTIONS_RSL = /rsl\+xml/i;
+
+const MENTIONS_RELATION = /rel\*? ?=[^;=]*licen[sc]e/i;
+// A comma ends a member, except within <…> or quotes.
+const MEMBER = /(?:<[^<>]*>|"(?:[^"\\]|\\.)*"?|[^,])+/g;
+const MAX_PARAMETERS = 512;
+const VALUELESS_PARAMETER = /; ?[\w-]+ ?(?=;|$)/g;
+
+/** Reads one `Link` field a member at a time, so that a fault in one member cannot hide a licence in another. */
+function readLinkField(value: string, page: Target, terms: PageTerms): void {
+  for (const member of value.replace(/\s+/g, ' ').match(MEMBER) ?? []) {
+    if (terms.unreadable || !MENTIONS_RSL.test(member) || !MENTIONS_RELATION.test(member)) continue;
+    const link = linksIn(member).find(({ rel, type }) => isLicenceLink(rel, type));
+    // An unclosed `<` in the member before would make both into one wrong URL.
+    if (link && !link.uri.includes('<')) addLicenceLink(terms, link.uri, page);
+    else terms.unreadable = 'is named in a Link header that is malformed';
+  }
+}
+
+function linksIn(member: string): LinkHeader.Reference[] {
+  const parametersAt = member.indexOf('>') + 1;
+  // The library takes a parameter with no value for the start of the next one's name.
+  const parameters = member.slice(parametersAt).replace(VALUELESS_PARAMETER, '');
+  // It also copies every parameter for each relation.
+  if (parameters.length > MAX_PARAMETERS) return [];
+  try {
+    return LinkHeader.parse(member.slice(0, parametersAt) + parameters).refs;
+  } catch {
+    return [];
   }
 }

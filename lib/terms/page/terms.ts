@@ -1,4 +1,4 @@
-import { resolveUrl, type Target } from '../path/target.js';
+import { resolveUrl, type Target } from '../../http/target.js';
 import type { RslDocument } from '../rsl/document.js';
 import type { Statement } from '../usage/statement.js';
 
@@ -9,11 +9,13 @@ export interface PageTerms {
   inlineLicences: RslDocument[];
   /** The page has a licence that cannot be had. Our own words, completing "The licence …". */
   unreadable?: string;
+  /** The page asks that no copy of it be kept. */
+  forbidsCaching?: true;
 }
 
 /** Each costs a request or a parse, so a page may not name them without end. */
-const MOST_LICENCES = 8;
-const LONGEST_LINK = 2048;
+const MAX_LICENCES = 8;
+const MAX_LINK_LENGTH = 2048;
 
 export function noTerms(): PageTerms {
   return { statements: [], licenceUrls: [], inlineLicences: [] };
@@ -21,7 +23,7 @@ export function noTerms(): PageTerms {
 
 export function unlessEmpty(terms: PageTerms): PageTerms | undefined {
   const count = terms.statements.length + terms.licenceUrls.length + terms.inlineLicences.length;
-  return count > 0 || terms.unreadable ? terms : undefined;
+  return count > 0 || terms.unreadable || terms.forbidsCaching ? terms : undefined;
 }
 
 /** A statement that rules out nothing new would never be the one to decide. */
@@ -46,17 +48,19 @@ export function addLicenceLink(terms: PageTerms, reference: string, base: Target
   const url = resolveLink(reference, base);
   if (url) addLicenceUrl(terms, url);
   else
-    terms.unreadable = `is named by a link that is not an http or https URL of at most ${LONGEST_LINK} characters`;
+    terms.unreadable = `is named by a link that is not an http or https URL of at most ${MAX_LINK_LENGTH} characters`;
 }
 
 export function resolveLink(reference: string, base: Target): Target | undefined {
-  return reference.trim() === '' || reference.length > LONGEST_LINK ? undefined : resolveUrl(reference, base);
+  return reference.trim() === '' || reference.length > MAX_LINK_LENGTH
+    ? undefined
+    : resolveUrl(reference, base);
 }
 
 /** Whether one more licence may be added; if not, the terms become unreadable. */
-export function makeRoom(terms: PageTerms): boolean {
-  if (terms.licenceUrls.length + terms.inlineLicences.length >= MOST_LICENCES) {
-    terms.unreadable ??= `is one of more than ${MOST_LICENCES} that come with the page`;
+export function checkLicenceLimit(terms: PageTerms): boolean {
+  if (terms.licenceUrls.length + terms.inlineLicences.length >= MAX_LICENCES) {
+    terms.unreadable ??= `is one of more than ${MAX_LICENCES} that come with the page`;
   }
   return !terms.unreadable;
 }
@@ -74,11 +78,12 @@ export function mergePageTerms(
   };
   const unreadable = fromHeaders.unreadable ?? fromHead.unreadable;
   if (unreadable) merged.unreadable = unreadable;
+  if (fromHeaders.forbidsCaching ?? fromHead.forbidsCaching) merged.forbidsCaching = true;
   for (const url of fromHead.licenceUrls) addLicenceUrl(merged, url);
   return merged;
 }
 
 function addLicenceUrl(terms: PageTerms, url: Target): void {
   const isKnown = terms.licenceUrls.some(({ href }) => href === url.href);
-  if (!isKnown && makeRoom(terms)) terms.licenceUrls.push(url);
+  if (!isKnown && checkLicenceLimit(terms)) terms.licenceUrls.push(url);
 }

@@ -1,6 +1,6 @@
-import { spellPath } from './spelling.js';
+import { spellPath } from '../../http/percent-encoding.js';
 
-export const MOST_READINGS = 64;
+export const MAX_READINGS = 64;
 
 /** Servers apply some of these, in some order, before they look a path up. */
 const OPERATIONS = {
@@ -24,7 +24,7 @@ const OPEN_TO_READING = /%2F|%5C|%3B|\/\/|;|\/\.\.?(?:\/|$)/;
 
 /**
  * Every reading of a request's path, nearest first, starting with the path as requested;
- * `undefined` if there are more than `MOST_READINGS`. The query is never operated on.
+ * `undefined` if there are more than `MAX_READINGS`. The query is never operated on.
  */
 export function readingsOf(pathAndQuery: string): Reading[] | undefined {
   const spelled = spellPath(pathAndQuery);
@@ -39,7 +39,7 @@ export function readingsOf(pathAndQuery: string): Reading[] | undefined {
       const next = operate(path);
       if (!found.has(next)) found.set(next, [...operations, name as Operation]);
     }
-    if (found.size > MOST_READINGS) return undefined;
+    if (found.size > MAX_READINGS) return undefined;
   }
   const query = spelled.slice(requested.length);
   return Array.from(found, ([path, operations]) => ({ path: path + query, operations }));

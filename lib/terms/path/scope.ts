@@ -1,9 +1,9 @@
 import type { Budget } from './budget.js';
 import { matches, parsePattern, type Pattern } from './pattern.js';
-import { parseOrigin } from './target.js';
+import { parseOrigin } from '../../http/target.js';
 
 /** The URLs that a licence entry covers. */
-export interface Scope {
+export interface UrlScope {
   /** Only for a scope written as an absolute URL. It holds under either scheme, as the proxy may choose either. */
   readonly authority: Pattern | undefined;
   readonly path: Pattern;
@@ -11,7 +11,7 @@ export interface Scope {
 
 const ABSOLUTE = /^(https?|\*):\/\/(?:[^/?#]*@)?([^/?#]*)([^#]*)/i;
 
-export function parseScope(written: string): Scope {
+export function parseScope(written: string): UrlScope {
   const [, scheme, authority] = ABSOLUTE.exec(written) ?? [];
   return {
     authority:
@@ -23,7 +23,7 @@ export function parseScope(written: string): Scope {
 /** The path of an absolute URL, or a pattern that may lack its first slash. */
 export function pathPatternIn(written: string): Pattern {
   const path = ABSOLUTE.exec(written)?.[3] ?? written;
-  return parsePattern(withoutIdleWildcards(/^[/*]/.test(path) ? path : `/${path}`));
+  return parsePattern(withoutRedundantWildcards(/^[/*]/.test(path) ? path : `/${path}`));
 }
 
 /** Whether `outer` matches every path that `inner` does. */
@@ -38,7 +38,7 @@ function authorityPattern(written: string, secure: boolean): Pattern {
 }
 
 /** One spelling for `/`, `/*`, `/**$` and `*`, so that entries for the same paths are seen to be. */
-function withoutIdleWildcards(path: string): string {
+function withoutRedundantWildcards(path: string): string {
   if (!path.includes('*')) return path;
   const plain = path.replace(/\*{2,}/g, '*').replace(/\*\$$/, '*');
   // Without its wildcard, a literal `$` at the end would turn into an anchor.

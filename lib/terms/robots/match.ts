@@ -2,7 +2,8 @@ import { clip, Refusal, type Rule, type Source } from '../../refusal/refusal.js'
 import type { Budget } from '../path/budget.js';
 import { matchKind } from '../path/pattern.js';
 import type { Reading } from '../path/readings.js';
-import type { AccessRule, Place, RobotsTxt } from './parse.js';
+import type { RobotsTxt } from './parse.js';
+import type { AccessRule, RuleLocation } from './rules.js';
 
 export interface AccessMatch {
   readonly rule: AccessRule;
@@ -36,7 +37,7 @@ export function describeRule({ allow, pattern, line, group }: AccessRule): Rule 
 }
 
 /** "Line 2 of the site's robots.txt, in the group for GoodGuestBot,", to be followed by a verb. */
-export function describePlace({ line, group }: Place): string {
+export function describeRuleLocation({ line, group }: RuleLocation): string {
   const addressee = group === '*' ? 'every bot (*)' : group;
   return `Line ${line} of the site's robots.txt${addressee ? `, in the group for ${addressee},` : ''}`;
 }
@@ -47,6 +48,6 @@ export function refuseAccess({ rule, reading }: AccessMatch, source: Source): Re
     reading.operations.length > 0
       ? ` A server may read this URL's path as ${clip(reading.path)} (${reading.operations.join(', ')}).`
       : '';
-  const detail = `${describePlace(rule)} disallows paths that ${verb} ${clip(rule.pattern.text)}.${reread}`;
+  const detail = `${describeRuleLocation(rule)} disallows paths that ${verb} ${clip(rule.pattern.text)}.${reread}`;
   return new Refusal('robots-disallow', detail, { source, rule: describeRule(rule), reading });
 }

@@ -2,17 +2,17 @@ import { clip, type Grounds, Refusal, type Source } from '../../refusal/refusal.
 import { matchKind } from '../path/pattern.js';
 import type { Use } from '../uses.js';
 import type { Price } from './document.js';
-import type { Cover } from './select.js';
-import type { Operator } from './tokens.js';
-import type { Obstacle } from './weigh.js';
+import type { Denial, Operator } from './evaluate.js';
+import { quotable } from './offer.js';
+import type { ScopeMatch } from './select.js';
 
 const PARTIES = { user: 'kinds of user', geo: 'countries' };
 
-/** Puts an obstacle in our own words. Of the licence it repeats only known tokens, figures and the pattern. */
+/** Puts a denial in our own words. Of the licence it repeats only known tokens, figures and the pattern. */
 export function refuseLicence(
-  obstacle: Obstacle,
+  denial: Denial,
   use: Use,
-  { pattern, reading }: Cover,
+  { pattern, reading }: ScopeMatch,
   source: Source,
   operator: Operator,
 ): Refusal {
@@ -26,9 +26,9 @@ export function refuseLicence(
     reading,
   });
 
-  switch (obstacle.kind) {
+  switch (denial.kind) {
     case 'prohibited': {
-      const { token } = obstacle;
+      const { token } = denial;
       const detail = `${licence} prohibits ${token === use ? use : `${token}, which includes ${use}`}.`;
       return new Refusal('licence-prohibits', detail, grounds(`prohibits usage ${token}`));
     }
@@ -37,7 +37,7 @@ export function refuseLicence(
       return new Refusal('licence-prohibits', detail, grounds(`permits usage without ${use}`));
     }
     case 'party': {
-      const { party, list } = obstacle;
+      const { party, list } = denial;
       const declared = party === 'user' ? operator.user.join(', ') : operator.geo;
       const detail = `${licence} grants ${use} only for some ${PARTIES[party]}, and the operator ${
         declared ? `(${declared}) is not among them` : 'has not declared its own'
@@ -49,16 +49,29 @@ export function refuseLicence(
       });
     }
     case 'price': {
-      const { kind, payment } = obstacle.price;
-      const detail = `${licence} grants ${use} only ${describePrice(obstacle.price)}.`;
+      const { kind, payment } = denial.price;
+      const detail = `${licence} grants ${use} only ${describePrice(denial.price)}.`;
       const term = [kind, payment.type, payment.amount, payment.currency].filter(Boolean).join(' ');
-      return new Refusal('licence-payment', detail, { ...grounds(term), payment });
+      return new Refusal('licence-payment', detail, {
+        ...grounds(term),
+        payment,
+        remedy: remedyFor(denial.price),
+      });
     }
     case 'reporting': {
-      const detail = `${licence} grants ${use} only with usage reports that cannot be made: ${obstacle.reason}.`;
+      const detail = `${licence} grants ${use} only with usage reports that cannot be made: ${denial.reason}.`;
       return new Refusal('licence-reporting', detail, grounds('reporting'));
     }
   }
+}
+
+/** Names the settings that would get the page. */
+function remedyFor({ token }: Price): string {
+  const start =
+    'Use another source, or tell the operator; retrying will not help. The operator can get this page by recording a subscription or contract with the publisher in accounts';
+  const server = token && quotable(token.server);
+  if (!server) return `${start}.`;
+  return `${start}, or by adding credentials for ${server} to licenceServers${token.payment ? ' and setting a budget' : ''}.`;
 }
 
 function describePrice({ kind, payment: { type, amount, currency } }: Price): string {

@@ -1,9 +1,10 @@
 import { clip, type Rule, type Source } from '../../refusal/refusal.js';
+import type { NoteListener } from '../notes.js';
 import type { Budget } from '../path/budget.js';
-import { matchKind, parsePattern, type Pattern } from '../path/pattern.js';
+import { composedForm, matchKind, parsePattern, type Pattern } from '../path/pattern.js';
 import { longestOf, PatternIndex } from '../path/pattern-index.js';
 import type { Reading } from '../path/readings.js';
-import { describePlace } from '../robots/match.js';
+import { describeRuleLocation } from '../robots/match.js';
 import type { TermsLine } from '../robots/parse.js';
 import { type Use, USES } from '../uses.js';
 import { type Preferences, VOCABULARIES } from './preferences.js';
@@ -12,8 +13,10 @@ import type { Statement } from './statement.js';
 interface UsageRule {
   readonly pattern: Pattern;
   readonly preferences: Preferences;
-  readonly speaker: string;
+  readonly subject: string;
   readonly rule: Rule;
+  /** As for a `TermsLine`. */
+  readonly doubt: number | undefined;
 }
 
 /** The `Content-Usage` and `Content-Signal` lines of one robots.txt. */
@@ -24,28 +27,39 @@ export interface UsageRules {
   readonly isTooCostly: boolean;
 }
 
-const MOST_LINES = 1000;
-const MOST_CHARACTERS = 128 * 1024;
+const MAX_LINES = 1000;
+const MAX_CHARACTERS = 128 * 1024;
 const PATH = /^[/*][^ \t]*/;
 
-export function compileUsageRules(lines: readonly TermsLine[]): UsageRules {
+export function compileUsageRules(lines: readonly TermsLine[], note?: NoteListener): UsageRules {
   const [usage, signals]: [UsageRule[], UsageRule[]] = [[], []];
   const characters = lines.reduce((sum, { value }) => sum + value.length, 0);
-  const isTooCostly = lines.length > MOST_LINES || characters > MOST_CHARACTERS;
-  for (const { name, value, line, group } of isTooCostly ? [] : lines) {
+  const isTooCostly = lines.length > MAX_LINES || characters > MAX_CHARACTERS;
+  if (isTooCostly) note?.(undefined, 'usage-too-many');
+  for (const { name, value, line, group, doubt } of isTooCostly ? [] : lines) {
     if (name === 'license') continue;
     const { title, parse } = VOCABULARIES[name];
     const path = PATH.exec(value)?.[0] ?? '';
-    const preferences = parse(value.slice(path.length));
+    const preferences = parse(value.slice(path.length), note?.bind(undefined, line));
+    if (!preferences?.text) note?.(line, 'usage-empty');
     if (!preferences) continue;
     const pattern = parsePattern(path);
     const text = clip(`${title}: ${path && `${pattern.text} `}${preferences.text}`);
-    (name === 'content-usage' ? usage : signals).push({
+    const usageRule = {
       pattern,
       preferences,
-      speaker: describePlace({ line, group }),
+      subject: describeRuleLocation({ line, group }),
       rule: { text, line, group, match: matchKind(pattern) },
-    });
+      // A malformed line is in a doubt of its own, so it overrides no other.
+      doubt: preferences.isMalformed ? -line : doubt,
+    };
+    const rules = name === 'content-usage' ? usage : signals;
+    rules.push(usageRule);
+    // So is the path as it was probably meant.
+    const composed = composedForm(path);
+    if (!composed) continue;
+    rules.push({ ...usageRule, pattern: parsePattern(composed), doubt: -line });
+    note?.(line, 'separate-accent', path);
   }
   return { usage: new PatternIndex(usage), signals: new PatternIndex(signals), isTooCostly };
 }
@@ -62,28 +76,50 @@ export function robotsStatements(
   if (usage.size + signals.size === 0) return statements;
   for (const reading of readings) {
     // AIPREF: the longest path is selected, and lines with the same path all count.
-    for (const { speaker, rule, preferences } of usage.longest(reading.path, budget)) {
-      statements.push({ speaker, disallows: preferences.disallows, source, rule, reading });
+    for (const { subject, rule, preferences } of notOverridden(usage.matching(reading.path, budget))) {
+      statements.push({ subject, disallows: preferences.disallows, source, rule, reading });
     }
-    for (const [{ speaker, rule }, disallows] of governingSignals(signals.matching(reading.path, budget))) {
-      statements.push({ speaker, disallows, source, rule, reading });
+    const matching = signals.matching(reading.path, budget);
+    for (const [{ subject, rule }, disallows] of governingSignals(matching)) {
+      statements.push({ subject, disallows, source, rule, reading });
+    }
+    const levels = notOverridden(matching.filter(({ preferences }) => preferences.statesLevel));
+    const immediate = levels.find(({ preferences }) => preferences.forbidsCaching);
+    if (immediate) {
+      const { subject, rule } = immediate;
+      statements.push({ subject, disallows: [], forbidsCaching: true, source, rule, reading });
     }
   }
   return statements;
 }
 
-/** An absent Content-Signal key states nothing, so each use goes by the longest path that speaks of it. */
+/**
+ * A longer path overrides a shorter one. But a line that may be another bot's must never permit, so it overrides
+ * only the lines that share its doubt.
+ */
+function notOverridden(matching: UsageRule[]): UsageRule[] {
+  if (matching.length < 2) return matching;
+  const longest = new Map<number | undefined, number>();
+  for (const { doubt, pattern } of matching)
+    longest.set(doubt, Math.max(longest.get(doubt) ?? 0, pattern.text.length));
+  return matching.filter(
+    ({ doubt, pattern }) =>
+      pattern.text.length >= Math.max(longest.get(undefined) ?? 0, longest.get(doubt) ?? 0),
+  );
+}
+
+/** An absent Content-Signal key states nothing, so each use goes by the longest path that names it. */
 function governingSignals(matching: UsageRule[]): Iterable<[UsageRule, readonly Use[]]> {
   if (matching.length < 2) return matching.map((only) => [only, only.preferences.disallows]);
   const governing = new Map<UsageRule, Use[]>();
   for (const use of USES) {
-    const tied = longestOf(
+    const standing = notOverridden(
       matching.filter(
         ({ preferences: { allows, disallows } }) => allows.includes(use) || disallows.includes(use),
       ),
     );
-    const against = tied.find(({ preferences }) => preferences.disallows.includes(use));
-    const rule = against ?? tied[0];
+    const [against] = longestOf(standing.filter(({ preferences }) => preferences.disallows.includes(use)));
+    const rule = against ?? standing[0];
     if (rule) governing.set(rule, [...(governing.get(rule) ?? []), ...(against ? [use] : [])]);
   }
   return governing;

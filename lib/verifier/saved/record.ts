@@ -1,7 +1,8 @@
+import type { IpAddress } from '../../http/address.js';
 import { clip } from '../../refusal/refusal.js';
 import { inSeconds } from '../../signature/verify/key-set.js';
-import { type RequestMessage, requestMessage } from '../../signature/verify/message.js';
-import { type IpAddress, parseIp } from '../ip-list.js';
+import { requestMessage, type RequestMessage } from '../../signature/verify/message.js';
+import { parseIp } from '../ip-list.js';
 import { isObject, type JsonObject } from '../json.js';
 
 export interface SavedRequest {
@@ -19,7 +20,7 @@ const TARGET = ['url', 'request_uri', 'uri', 'path'];
 
 const SIGNATURE_INPUT = /^(http_)?signature[-_]input$/i;
 /** Enough for a HAR file, and no record can exhaust the stack. */
-const DEEPEST_HEADERS = 6;
+const MAX_HEADER_DEPTH = 6;
 
 const RFC_3339 = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)$/i;
 export const TIME_FORMS = 'Unix time, or a date with its zone such as 2026-01-31T12:00:00Z';
@@ -59,6 +60,7 @@ export function readRecord(record: unknown): SavedRequest | Error {
     if (value && !headers.some(([name]) => name.toLowerCase() === header)) headers.push([header, value]);
   };
   supply('host', first(['host']));
+  supply('user-agent', first(['user_agent']));
   supply(':scheme', first(['scheme']));
   return { request: requestMessage({ headers, method: first(METHOD), url: first(TARGET) }), at, ip };
 }
@@ -72,7 +74,7 @@ function memberWithSignature(members: ReadonlyMap<string, unknown>): string | un
     Object.entries(value)
       .flat()
       .some((part) => (typeof part === 'string' ? SIGNATURE_INPUT.test(part) : namesOne(part, depth - 1)));
-  return [...members].find(([, value]) => namesOne(value, DEEPEST_HEADERS))?.[0];
+  return [...members].find(([, value]) => namesOne(value, MAX_HEADER_DEPTH))?.[0];
 }
 
 function nestedHeaders(headers: JsonObject): [string, string][] {

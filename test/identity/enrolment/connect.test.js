@@ -2,14 +2,13 @@ import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
-import { connect } from '#lib/identity/enrolment/connect.js';
-import { disconnect } from '#lib/identity/enrolment/disconnect.js';
+import { connect, disconnect } from '#lib/identity/enrolment/connect.js';
 import { enrolmentFile } from '#lib/identity/enrolment/record.js';
-import { privateJwkOf } from '#lib/signature/signing-key.js';
-import { hubFor } from '../../hub/support.js';
+import { privateJwkOf } from '#lib/signature/key.js';
 import { ask } from '../../support/client.js';
 import { folder } from '../../support/files.js';
 import { startSite } from '../../support/site.js';
+import { hubFor } from '../hub/support.js';
 
 /** A hub behind a front that can lose the call to enrol, or its answer. */
 async function hubBehindFront(t) {

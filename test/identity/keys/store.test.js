@@ -4,10 +4,13 @@ import { join } from 'node:path';
 import t from 'tap';
 import { listedAt, ROTATION_SECONDS, signingAt, withKey } from '#lib/identity/keys/ring.js';
 import { KeyStore } from '#lib/identity/keys/store.js';
-import { generateKey, privateJwkOf } from '#lib/signature/signing-key.js';
+import { generateKey, privateJwkOf } from '#lib/signature/key.js';
 import { folder, save } from '../../support/files.js';
 import { eventually } from '../../support/wait.js';
 import { HOUR, signerOf, startIdentity, stoppedClock } from '../support.js';
+
+// The cases share nothing, and mostly wait for the next look at the state folder.
+t.jobs = 12;
 
 async function standalone(t) {
   const clock = stoppedClock();
@@ -95,7 +98,7 @@ t.test(
         [signing, listed],
         `${elapsed} s on`,
       );
-      const authority = { '@authority': new URL(signer.stance.agentUrl).host };
+      const authority = { '@authority': new URL(signer.policy.agentUrl).host };
       t.strictSame(
         ids.map((_, at) => signerOf(headers, authority, keys, `binding${at}`)),
         ids,
@@ -155,4 +158,15 @@ t.test('a key that signs at once is not displaced by one that was waiting', asyn
   store.add(generateKey(), clock.seconds, ROTATION_SECONDS);
   const ring = store.add(urgent, clock.seconds + 1, 0);
   t.equal(signingAt(ring, clock.seconds + 2 * HOUR).key.id, urgent.id);
+});
+
+t.test('a rotation that read the clock before another, and writes after it, drops no key', async (t) => {
+  const store = new KeyStore(folder());
+  store.open(1000);
+  store.add(generateKey(), 1001, 3660);
+  const ring = store.add(generateKey(), 1000, 3660);
+  t.strictSame(
+    ring.map(({ signsFrom }) => signsFrom),
+    [1000, 4661, 4661],
+  );
 });

@@ -92,3 +92,25 @@ t.test('nothing else is served', async (t) => {
     t.equal((await ask(edge.url, path)).status, 404, path);
   }
 });
+
+t.test('the bot page says how to block the bot, and what to quote in a complaint', async (t) => {
+  const { url } = await startIdentity(t, { identity: { productToken: 'FernBot' } });
+  const sections = (await ask(url, '/bot')).text.split('<h2>');
+  const section = (title) => sections.find((text) => text.startsWith(title));
+  t.match(section('Address it in robots.txt'), '<pre>User-agent: FernBot\nDisallow: /</pre>');
+  t.match(section('Complain'), /time zone[^]*URL[^]*User-Agent[^]*Signature-Input[^]*keyid[^]*nonce/);
+});
+
+t.test('a lasting proxy with a public identity and no contact warns once', async (t) => {
+  const url = 'https://bots.site.test';
+  const { identity, settings, warnings, directory } = await startIdentity(t, { identity: { url } });
+  identity.reconfigure(settings);
+  await directory();
+  t.match(warnings, { length: 1, 0: /bots\.site\.test\/bot .*identity\.contact/ });
+  for (const [identity, options] of [
+    [{ url, contact: 'mailto:a@site.test' }],
+    [{}],
+    [{ url }, { watch: false }],
+  ])
+    t.strictSame((await startIdentity(t, { identity }, options)).warnings, []);
+});

@@ -1,6 +1,6 @@
 import { parseList } from 'structured-headers';
 import t from 'tap';
-import { rebuild } from '#lib/signature/verify/components.js';
+import { rebuildComponents } from '#lib/signature/verify/components.js';
 import { requestMessage } from '#lib/signature/verify/message.js';
 
 const REQUEST = {
@@ -17,7 +17,7 @@ const REQUEST = {
 };
 
 function valueOf(identifiers, request = REQUEST) {
-  const components = rebuild(parseList(`(${identifiers})`)[0][0], requestMessage(request));
+  const components = rebuildComponents(parseList(`(${identifiers})`)[0][0], requestMessage(request));
   return components.detail ?? components[0][1];
 }
 

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { readClaim } from '#lib/signature/verify/claim.js';
+import { precheckSignature } from '#lib/signature/verify/precheck.js';
 import { requestMessage } from '#lib/signature/verify/message.js';
 import { findMistake } from '#lib/signature/verify/mistakes.js';
 import { readSignatures } from '#lib/signature/verify/signatures.js';
@@ -20,7 +20,7 @@ function mistakeOf(from, to, { host = 'Site.test:8443', edit = (input) => input 
   headers['Signature-Input'] = edit(headers['Signature-Input']);
   const request = requestMessage({ method: 'GET', url: '/a?b', headers });
   const [first] = readSignatures(request.fields);
-  return findMistake(first, readClaim(first, request, CREATED), request, key.jwk);
+  return findMistake(first, precheckSignature(first, request, CREATED), request, key.jwk);
 }
 
 t.test("a signer's usual mistakes are told apart", async (t) => {

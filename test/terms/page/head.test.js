@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { HeadReader } from '#lib/terms/page/head.js';
-import { hasPlainHead } from '#lib/terms/page/plain-head.js';
+import { hasPlainHead, HeadReader } from '#lib/terms/page/head.js';
 import {
   ask,
   content,
@@ -46,6 +45,13 @@ t.test('a licence link is found, whole or a byte at a time', async (t) => {
     ['after an end in a comment', html(`<!--[if IE]></head><body><![endif]-->${LINK}`)],
     ['after an end in an attribute', html(`<meta content="<b></head>">${LINK}`)],
     ['after a long script', html(`<script>${'a<b;'.repeat(3000)}</script>${LINK}`)],
+    ['after <script/>', html(`<script src="a.js"/>${LINK}`)],
+    ['between head and body', html('').replace('<body>', `\n<!-- a -->${LINK}$&`)],
+    ['after a PHP notice', `<br />\n<b>Warning</b>:  Oh in <b>a.php</b><br />\n${html(LINK)}`],
+    ['after a notice, with no <head>', `\nPHP Notice: Oh\n<title>A page</title>${LINK}`],
+    ['after output, with no <head>', `Oh<!doctype html>${LINK}`],
+    ['after debugging output', `<pre>array(0)</pre><p>Oh${html(LINK)}`],
+    ['after a notice in the head', html(`<table class='xdebug-error'><tr><td><pre>Oh</pre></table>${LINK}`)],
     ['UTF-16LE', utf16],
     ['UTF-16BE', Buffer.from(utf16).swap16()],
     ['UTF-16 with no byte order mark', utf16.subarray(2)],
@@ -62,19 +68,21 @@ t.test('what is not a term of the head gives none', async (t) => {
     html('<link rel="license" href="https://example.org/by/4.0/">'),
     html(LINK.replace('license', 'alternate')),
     html('').replace('Text', LINK),
-    `<p>Text</p>${LINK}`,
+    `<p>Text</p>${LINK}<body>`,
+    `<title>A page</title><p>Text</p><head>${LINK}`,
+    `<head></head><div>${LINK}`,
+    'Text '.repeat(14_000) + html(LINK),
   ])
     t.strictSame(read(page), { isOver: true, terms: undefined }, page);
 });
 
 t.test('a page is released as soon as its head is over, and no sooner', async (t) => {
   for (const [start, rest] of [
-    ['<html><head><title>a</title></head', '>'],
+    ['<html><head><title>a</title></head>', '<div>'],
     [`<html><head>${LINK}<body class="a"`, '>'],
     ['<head><title>a</title><h1', '>'],
-    ['<!doctype html><meta charset=utf-8><div', '>'],
-    ['<head><script>"</head><body>"', '</script></head>'],
-    ['\n ', 'Only text'],
+    ['<!doctype html><title>a</title><div', '>'],
+    ['<head><script>"</head><body>"', '</script></head>Text'],
   ]) {
     const reader = new HeadReader(PAGE, TOKEN, ['ai-input']);
     t.strictSame(
@@ -83,6 +91,28 @@ t.test('a page is released as soon as its head is over, and no sooner', async (t
       start,
     );
   }
+});
+
+t.test('with no stated type, the first bytes tell a page from anything else', async (t) => {
+  const sniff = (text) => {
+    const reader = new HeadReader(PAGE, TOKEN, ['ai-input'], { isHtml: false });
+    const isOver = [...Buffer.from(text)].some((byte) => reader.write(Buffer.of(byte)));
+    return [isOver, reader.end()?.licenceUrls.length ?? 0];
+  };
+  for (const start of ['', '\n<!-- a -->', '<?xml version="1.0"?>', 'Warning: Oh\n', '<br><b>Oh</b>'])
+    t.strictSame(sniff(start + html(LINK)), [true, 1], start);
+  t.strictSame(sniff(`<!DOCTYPE HTML><title>A page</title>${LINK}<p>`), [true, 1], 'no <html> or <head>');
+  for (const start of ['da', '{"', '%PDF', '\0\0\0\0', 'Wait', '<?xml version="1.0"?><rss>'])
+    t.strictSame(sniff(start), [true, 0], start);
+});
+
+t.test('noarchive and nocache forbid caching, if they are for us', async (t) => {
+  for (const [name, value, expected] of [
+    ['robots', 'index, NoArchive', true],
+    ['GoodGuestBot', 'nocache', true],
+    ['otherbot', 'noarchive', undefined],
+  ])
+    t.equal(read(html(`<meta name="${name}" content="${value}">`)).terms?.forbidsCaching, expected, name);
 });
 
 t.test('an ordinary head with no terms is not parsed', async (t) => {
@@ -138,6 +168,10 @@ const heads = madeOf(
     '</title>',
     '<p>',
     '<div>',
+    '<head>',
+    '<html>',
+    '<script/>',
+    'Warning: ',
     'é',
     ' ',
   ].concat(['<meta content="</head>">', "<meta content='<b><body>'>", '<meta name=robots content=noai>']),
@@ -147,9 +181,9 @@ const heads = madeOf(
 holds(
   t,
   'the terms do not depend on how a page is cut into pieces',
-  [heads, fc.integer({ min: 1, max: 40 })],
-  (head, size) => {
-    const [page, uses] = [`<head>${head}`, ['ai-train']];
+  [fc.constantFrom('<head>', ''), heads, fc.integer({ min: 1, max: 40 })],
+  (start, head, size) => {
+    const [page, uses] = [start + head, ['ai-train']];
     assert.deepEqual(read(page, { size, uses }).terms, read(page, { uses }).terms);
   },
 );

@@ -1,10 +1,11 @@
 import t from 'tap';
+import { HeaderList } from '#lib/http/headers.js';
 import { readHeaderTerms } from '#lib/terms/page/headers.js';
 import { mergePageTerms } from '#lib/terms/page/terms.js';
 import { PAGE, ruledOut, SITE, TOKEN } from '../support.js';
 
 const read = (name, ...values) =>
-  readHeaderTerms(['server', 'a', ...values.flatMap((value) => [name, value])], PAGE, TOKEN);
+  readHeaderTerms(new HeaderList(['server', 'a', ...values.flatMap((value) => [name, value])]), PAGE, TOKEN);
 const link = (url) => `<${url}>; rel="license"; type="application/rsl+xml"`;
 const pathsOf = (terms) => terms?.licenceUrls.map(({ href }) => href.replace(SITE, ''));
 const MINING = 'ai-index ai-train';
@@ -80,4 +81,15 @@ t.test('merged terms keep all of both', async (t) => {
   t.strictSame(pathsOf(first), ['/1', '/2']);
   t.equal(ruledOut(mergePageTerms(first, read('content-usage', 'ai-use=n')).statements), 'ai-input');
   t.match(mergePageTerms(first, read('link', link(''))).unreadable, /not an http/);
+});
+
+t.test('noarchive, nocache and use=immediate forbid caching', async (t) => {
+  for (const [name, value, expected] of [
+    ['X-Robots-Tag', 'noindex, NOARCHIVE', true],
+    ['X-Robots-Tag', 'goodguestbot: nocache', true],
+    ['X-Robots-Tag', 'otherbot: noindex, noarchive', undefined],
+    ['Content-Signal', 'use=immediate', true],
+    ['Content-Signal', 'use=full', undefined],
+  ])
+    t.equal(readHeaderTerms(new HeaderList([name, value]), PAGE, TOKEN)?.forbidsCaching, expected, value);
 });

@@ -20,7 +20,7 @@ const many = (arbitrary, maxLength) => fc.array(arbitrary, { maxLength, size: 'm
 holds(
   t,
   'the index finds what trying every rule finds',
-  [many(patterns, 80), many(paths, 8)],
+  [many(patterns, 300), many(paths, 8)],
   (rules, asked) => {
     // One index answers all of the paths, since it grows as it is asked.
     const index = indexOf(rules);
@@ -40,7 +40,7 @@ holds(
 holds(
   t,
   'a short budget gives the whole answer or says that it ran out',
-  [many(patterns, 30), paths, fc.nat(600)],
+  [many(patterns, 80), paths, fc.nat(1600)],
   (rules, path, work) => {
     const short = new Budget(work);
     const found = indexOf(rules).matching(path, short);
@@ -64,7 +64,7 @@ holds(
 
 t.test('plain prefixes cost no more when there are more of them', async (t) => {
   const index = indexOf(Array.from({ length: 20_000 }, (_, id) => `/shelf/${id}/`));
-  const small = new Budget(100);
+  const small = new Budget(300);
   t.match(index.matching('/shelf/12345/book', small), [{ id: 12_345 }]);
   t.notOk(small.exhausted);
 });

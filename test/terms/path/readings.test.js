@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import t from 'tap';
-import { MOST_READINGS, readingsOf } from '#lib/terms/path/readings.js';
+import { MAX_READINGS, readingsOf } from '#lib/terms/path/readings.js';
 import { holds, madeOf } from '../support.js';
 
 const pathsOf = (path) => readingsOf(path).map((reading) => reading.path);
@@ -84,7 +84,7 @@ const paths = madeOf(['/', '/', '//', '.', '..', '/..', ';', 'a', 'b', '%2F', '%
 
 holds(t, 'the readings are the closure of the four operations, nearest first', [paths], (rest) => {
   const [readings, model] = [readingsOf(`/${rest}`), closureOf(`/${rest}`)];
-  if (model.size > MOST_READINGS) return assert.equal(readings, undefined);
+  if (model.size > MAX_READINGS) return assert.equal(readings, undefined);
   const distances = readings.map(({ path, operations }) => [path, operations.length]);
   assert.deepEqual(new Map(distances), model);
   assert.deepEqual(
@@ -101,6 +101,6 @@ holds(t, 'the readings are the closure of the four operations, nearest first', [
 
 t.test('a path with more than 64 readings has none', async (t) => {
   const path = '/a//..%2F;b/c%3B/..;/.%5C/d//../;/..%2F%2F;e/f/g/..%3B//..';
-  t.ok(closureOf(path).size > MOST_READINGS);
+  t.ok(closureOf(path).size > MAX_READINGS);
   t.equal(readingsOf(path), undefined);
 });

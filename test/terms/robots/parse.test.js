@@ -1,6 +1,6 @@
 import t from 'tap';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
-import { decodeText } from '#lib/terms/text.js';
+import { decodeText } from '#lib/http/text.js';
 import { accessTo, TOKEN } from '../support.js';
 
 const refusedOf = (text) =>
@@ -24,6 +24,7 @@ t.test('which groups apply', async (t) => {
     ],
     ['User-agent: GoodGuestBot\nDisallow:\nUser-agent: OtherBot\nDisallow: /a', ''],
     ['User-agent: *\nDisallow: /a\n\n# more\nDisallow: /b', '/a /b'],
+    ['User-agent: *\nContent-Usage: train-ai=n\nUser-agent: OtherBot\nDisallow: /a', ''],
     ['Disallow: /a\nUser-agent: *\nDisallow: /b', '/b'],
     ['<html><body>Not found</body></html>', ''],
   ])
@@ -48,6 +49,11 @@ t.test('a file as people save and type it says the same', async (t) => {
       { allow: false, line: 2, pattern: { text: /^\/a$/ } },
       name,
     );
+});
+
+t.test('a Disallow whose accents were saved apart covers the composed letters too', async (t) => {
+  for (const path of ['/caf%C3%A9', '/cafe%CC%81'])
+    t.equal(accessTo(path, 'User-agent: *\nDisallow: /cafe\u0301').rule.allow, false, path);
 });
 
 t.test('rules after any amount of padding count', async (t) => {
@@ -78,6 +84,22 @@ t.test('which License lines apply', async (t) => {
     ['License: /1\nLicence: /2\nLicense:', ['/1', '/2']],
     ['License: /site\nUser-agent: *\nLicense: /1\nAllow: /\nLicense: /2', ['/1', '/2']],
     ['License: /site\nUser-agent: *\nLicense: /any\nAllow: /\nUser-agent: GoodGuestBot\nAllow: /', ['/site']],
+    ['License: /site\nUser-agent: *\nCrawl-delay: 1\nUser-agent: OtherBot\nLicense: /1', ['/1', '/site']],
+    ['License: /site\nUser-agent: *\nLicense: MIT', ['/site']],
+    ...[
+      'MIT',
+      'MIT/X11',
+      'Apache-2.0',
+      'GPL-2.0/MIT',
+      'CC BY 4.0',
+      'see https://example.com/',
+      '/* none */',
+    ].map((name) => [`License: ${name}`, []]),
+    ['License: rsl.xml\nLicense: </1>\nLicense: "/2"\nLicense: /3 (RSL)', ['rsl.xml', '/1', '/2', '/3']],
+    ['License: example.com/terms\nLicense: /our terms.xml', ['//example.com/terms', '/our terms.xml']],
+    ['<!DOCTYPE html>\n<style>/*\nLicense: https://example.com/mit\n*/', []],
+    ['License: /1\n<script>track()</script>', ['/1']],
+    ['<b>Notice</b>: undefined index\n# <html>\nDisallow: /*<script>\nLicense: /1', ['/1']],
     [`${other}License: /theirs`, []],
     [`${other}\nLicense: /site`, ['/site']],
     [`${other}# Terms\nLicense: /site`, ['/site']],

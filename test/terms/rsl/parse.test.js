@@ -1,5 +1,5 @@
 import t from 'tap';
-import { MOST_LICENCE_BYTES, parseRsl, parseRslWithPauses } from '#lib/terms/rsl/parse.js';
+import { MAX_LICENCE_BYTES, parseRsl, parseRslWithPauses } from '#lib/terms/rsl/parse.js';
 import { ask, content, licence, outcome, permits, prohibits, rsl } from '../support.js';
 
 const NAMESPACE = 'https://rslstandard.org/rsl';
@@ -53,7 +53,7 @@ t.test('what cannot be read says why, in our own words', async (t) => {
     [rsl(), /^has no <content>/],
     [rsl('<a>'.repeat(40)), /^nests elements/],
     [rsl(NO, '<a/>'.repeat(32_000)), /^has more than 32,000/],
-    [rsl(NO).padEnd(MOST_LICENCE_BYTES + 1), /^is larger than 512 KiB$/],
+    [rsl(NO).padEnd(MAX_LICENCE_BYTES + 1), /^is larger than 512 KiB$/],
   ])
     t.match(parseRsl(text).unreadable, why, String(why));
 });
@@ -62,7 +62,7 @@ t.test('the largest licence is read whole, with or without pauses', async (t) =>
   const entries = Array.from({ length: 5000 }, (_, id) =>
     content(`/shelf/${id}/`, permits('ai-input search')),
   );
-  const text = rsl(...entries, NO).padEnd(MOST_LICENCE_BYTES);
+  const text = rsl(...entries, NO).padEnd(MAX_LICENCE_BYTES);
   let pauses = 0;
   const document = await parseRslWithPauses(text, async () => pauses++);
   t.equal(pauses, 15);

@@ -210,7 +210,7 @@ t.test('the path as requested selects the entry; failing that, its nearest readi
     t.equal(judge(entries, path), expected, `${entries.map(([url]) => url).join(' and ')} at ${path}`);
 });
 
-t.test('256 entries that all match can be weighed; thousands cannot', async (t) => {
+t.test('256 entries that all match can be evaluated; thousands cannot', async (t) => {
   const path = `/${Array.from({ length: 3000 }, (_, id) => `${id}.`).join('')}`;
   const entries = (count) => Array.from({ length: count }, (_, id) => [`/*${id}.`, YES]);
   t.equal(judge(entries(256), path), GRANTED);

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { readingsOf } from '#lib/terms/path/readings.js';
 import { parseRobotsTxt } from '#lib/terms/robots/parse.js';
+import { VOCABULARIES } from '#lib/terms/usage/preferences.js';
 import { compileUsageRules, robotsStatements } from '#lib/terms/usage/robots.js';
 import { budget, ROBOTS, ruledOut, statementsAt, TOKEN } from '../support.js';
 
@@ -19,15 +20,17 @@ t.test('Content-Usage labels', async (t) => {
     ['ai-output=n', 'ai-input search'],
     ['ai-output=n, ai-use=y', 'search'],
     ['ai-output=n, ai-use=yes', 'ai-input search'],
-    ...[
-      'ai-use=no',
-      'ai-use="n"',
-      'ai-use=?0',
-      'ai-use',
-      'ai-use=(n)',
-      'ai-use=n,',
-      'ai-use=n, Search=y',
-    ].map((value) => [value, '']),
+    ['all=no, search=yes', 'ai-index ai-input ai-train'],
+    ['ai-train=n', 'ai-train'],
+    ['ai-use=y; train-ai=n', 'ai-train'],
+    ['all=n;since=@1700000000, search=y;until=@-1;x', 'ai-index ai-input ai-train'],
+    ...['no', '"n"', '?0', '(n)', 'n,', 'N', ' False', 'DISALLOW', 'n, Search=y'].map((answer) => [
+      `ai-use=${answer}`,
+      'ai-input',
+    ]),
+    ...['ai-use', 'ai-use=maybe', 'ai-use=YES', 'not-ai-use=n', 'ai-use=y;note="not search=n"'].map(
+      (value) => [value, ''],
+    ),
   ])
     t.equal(ruledOut(at('/a', `Content-Usage: ${value}`)), uses, value);
 });
@@ -39,6 +42,8 @@ t.test('Content-Signal keys', async (t) => {
     ['ai-input=no, ai-input=yes', 'ai-input'],
     ['ai-input=yes, ai-input=no', 'ai-input'],
     ['not-ai-input=no, ai-train=nothing, search=maybe', ''],
+    ...['disallow', 'N', 'false', '0', '"Denied"', 'not allowed'].map((no) => [`ai-input=${no}`, 'ai-input']),
+    ['ai_train: no, ai-use=n', 'ai-input ai-train'],
     ['use=immediate', 'ai-index ai-train search'],
     ['use=immediate, search=yes', 'ai-index ai-train'],
     ['use=reference', 'ai-train'],
@@ -53,7 +58,11 @@ t.test('paths', async (t) => {
     ['Content-Usage: ai-use=n\nContent-Usage: /open/ ai-use=y', '/open/..%2Fa', 'ai-input'],
     ['Content-Usage: ai-use=n\nContent-Usage: /open/ train-ai=n', '/open/a', 'ai-train'],
     ['Content-Usage: ai-use=n\nContent-Usage: /open/ AI-USE=Y', '/open/a', 'ai-input'],
+    ['Content-Usage: ai-use=n\nContent-Usage: /open/ TRAIN-AI=N', '/open/a', 'ai-input ai-train'],
+    ['Content-Usage: ai-use=n\nContent-Usage: /open/ ai-use=y;since=@1;x', '/open/a', ''],
+    ['Content-Signal: ai-input=disallow\nContent-Signal: /open/ ai-input=allow', '/open/a', ''],
     ['Content-Usage: /a ai-use=y\nContent-Usage: /a ai-use=n', '/a', 'ai-input'],
+    ['Content-Signal: /cafe\u0301 ai-input=no', '/caf%C3%A9', 'ai-input'],
     ['Content-Usage: /*.pdf$ ai-use=n # papers', '/a.pdf;v', 'ai-input'],
     ['Content-Signal: /blog/ ai-input=no, search=no', '/blog/a', 'ai-input search'],
     ['Content-Signal: /blog/ ai-input=no, search=no', '/a', ''],
@@ -77,6 +86,50 @@ t.test('whom a line addresses', async (t) => {
     [`# ${no}`, ''],
   ])
     t.equal(ruledOut(statementsAt('/a', text)), uses, JSON.stringify(text));
+});
+
+t.test('a line whose group is in doubt restricts, and lifts only the lines beside it', async (t) => {
+  const [no, yes] = ['Content-Signal: ai-input=no', 'Content-Signal: /a ai-input=yes'];
+  const partner = 'User-agent: PartnerBot\nAllow: /\n';
+  for (const [text, uses] of [
+    [`User-agent: *\nAllow: /\n${no}\n${partner}# agreed\n${yes}`, 'ai-input'],
+    [`User-agent: *\n${no}\n\nUser-agent: PartnerBot\n${yes}`, 'ai-input'],
+    [`${no}\n${partner}\n${yes}`, 'ai-input'],
+    [`${yes}\nUser-agent: *\n${no}`, 'ai-input'],
+    [`User-agent: GoodGuestBot\nAllow: /\n${no}\nUser-agent: *\nAllow: /\n\n${yes}`, 'ai-input'],
+    ['Content-Usage: /a ai-use=y\nUser-agent: *\nContent-Usage: ai-use=n', 'ai-input'],
+    [
+      'User-agent: *\nContent-Usage: ai-use=n\nUser-agent: PartnerBot\nContent-Usage: /a ai-use=y',
+      'ai-input',
+    ],
+    [`User-agent: *\n${no}\n\n# open\n${yes}`, ''],
+    [`User-agent: *\nUser-agent: PartnerBot\n${no}\n${yes}`, ''],
+    [`User-agent: *\nAllow: /\n${yes}\n${partner}\n${no}`, ''],
+    [`${partner}\n${no}\n${yes}`, ''],
+    [`${no}\n${yes}`, ''],
+  ])
+    t.equal(ruledOut(statementsAt('/a', text)), uses, JSON.stringify(text));
+});
+
+t.test('use=immediate forbids caching on the paths that it covers', async (t) => {
+  const immediate = 'Content-Signal: use=immediate';
+  for (const [lines, isForbidden] of [
+    [immediate, true],
+    [`${immediate}\nContent-Signal: /a ai-input=yes, ai-train=yes, ai-index=yes, search=yes`, true],
+    [`${immediate}\nContent-Signal: use=full`, true],
+    [`${immediate}\nContent-Signal: /a use=reference`, false],
+    ['Content-Signal: /b use=immediate', false],
+  ])
+    t.equal(
+      at('/a', lines).some(({ forbidsCaching }) => forbidsCaching),
+      isForbidden,
+      JSON.stringify(lines),
+    );
+  const { parse } = VOCABULARIES['content-signal'];
+  t.strictSame(
+    ['USE=Immediate', 'use=full'].map((value) => parse(value).forbidsCaching),
+    [true, undefined],
+  );
 });
 
 t.test('a rule is rebuilt from known labels alone', async (t) => {

@@ -9,7 +9,7 @@ const TIME = 1_800_000_000;
 const read = (content, name = 'saved') => readSavedFile(save(name, content));
 
 function essentials({ request: { method, authority, target, fields }, at, ip }) {
-  return [method, authority, target, fields.get('signature-input')?.join(', '), at, ip?.toString()];
+  return [method, authority, target, fields.get('signature-input'), at, ip?.toString()];
 }
 
 t.test('one request reads alike however it was saved', async (t) => {

@@ -1,0 +1,187 @@
+import type { PacedOptions } from '../gate/pacing/with-pacing.js';
+import { hasCredentials, type HttpRequest, type HttpResponse } from '../http/message.js';
+import { overTls, parseTarget, resolveUrl, targetAt } from '../http/target.js';
+import type { Send } from '../outbound/send.js';
+import type { IdentityHeaders } from '../outbound/signer.js';
+import { UpstreamFailure } from '../refusal/failure.js';
+import { Refusal } from '../refusal/refusal.js';
+import type { KeepOptions, PageCache } from './page-cache.js';
+import { SharedFetch, type SharedResult } from './shared-fetch.js';
+import { StoredPage } from './stored-page.js';
+
+export type CacheUse = 'hit' | 'collapsed';
+
+export interface CachedOptions extends PacedOptions {
+  /** False where the site's terms, or the way in which the page is got, rule out sharing it. */
+  readonly mayShare: boolean;
+  /** The response comes from the cache, or from another client's request, which went out as `identity`. */
+  readonly onShared: (use: CacheUse, identity?: IdentityHeaders) => void;
+}
+
+const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
+/** A part of a page, a precondition, or the client's own payment (x402) or signature. */
+const OF_ONE_REQUEST = /^(?:range|if-match|if-unmodified-since)$|payment|signature/;
+/** Refusals that any agent would get at that moment. */
+const COMMON_REFUSALS = ['crawl-delay', 'back-off', 'store-unavailable'];
+/** How long to wait for another client's response, which may be a long poll or a stream. */
+const FOLLOW_MS = 5000;
+
+/** Serves pages from the cache, and lets requests for one page share one fetch. It goes above pacing. */
+export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<CachedOptions> {
+  const fetches = new Map<string, SharedFetch>();
+
+  async function get(request: HttpRequest, options: CachedOptions): Promise<HttpResponse | Refusal> {
+    const { target, headers } = request;
+    const wantsReload = /no-cache|max-age=0(?!\d)/i.test(
+      headers.get('cache-control') ?? headers.get('pragma') ?? '',
+    );
+    const isConditional = headers.has('if-none-match') || headers.has('if-modified-since');
+    // A fetch can turn out to be of another variant, once; after that the key tells the variants apart.
+    for (let triesLeft = wantsReload || isConditional ? 0 : 2; ;) {
+      const stored = cache.find(request);
+      if (stored && !wantsReload && stored.isFreshFor(request)) {
+        options.onShared('hit');
+        return stored.serve('hit');
+      }
+      const stale = isConditional ? undefined : stored;
+      if (triesLeft === 0 || cache.isUnshareable(target))
+        return fetchAndKeep(request, options, stale, { version: cache.version });
+
+      const key = cache.keyOf(request);
+      const fetch = fetches.get(key);
+      if (!fetch || cache.wasForgottenSince(target, fetch.version)) return lead(key, request, options, stale);
+      const result = fetch.isSlow ? undefined : await follow(fetch, options);
+      if (result instanceof Refusal) return result;
+      const isOtherVariant = result instanceof StoredPage && !result.matches(request);
+      if (result instanceof StoredPage && !isOtherVariant && result.isFreshFor(request)) {
+        options.onShared('collapsed', fetch.identity);
+        return result.serve('fwd=uri-miss; collapsed');
+      }
+      if (result !== 'not-sent') triesLeft = isOtherVariant ? triesLeft - 1 : 0;
+    }
+  }
+
+  async function lead(
+    key: string,
+    request: HttpRequest,
+    options: CachedOptions,
+    stale: StoredPage | undefined,
+  ): Promise<HttpResponse | Refusal> {
+    const fetch: SharedFetch = new SharedFetch(
+      cache.version,
+      () => fetches.get(key) === fetch && fetches.delete(key),
+    );
+    fetches.set(key, fetch);
+    const leave = fetch.join(options.cancellation);
+    const onSent: CachedOptions['onSent'] = (identity) => {
+      fetch.markSent(identity);
+      options.onSent?.(identity);
+    };
+    const afterWait: CachedOptions['afterWait'] = async (waitedMs) => {
+      const refusal = await options.afterWait?.(waitedMs);
+      if (refusal) fetch.settle('not-sent');
+      return refusal;
+    };
+    const shared = { ...options, cancellation: fetch.cancellation, onSent, afterWait };
+    const fetching = fetchAndKeep(request, shared, stale, {
+      version: fetch.version,
+      onKept: (page) => fetch.settle(page),
+      onAbandoned: leave,
+    });
+    fetching.then(
+      (response) => response instanceof Refusal && fetch.settle(response),
+      () => fetch.settle(undefined),
+    );
+    const response = await options.cancellation.race(fetching);
+    if (!(response instanceof Refusal))
+      options.cancellation.onCancel((reason) => response.body.cancel(reason));
+    return response;
+  }
+
+  async function fetchAndKeep(
+    request: HttpRequest,
+    options: PacedOptions,
+    stale: StoredPage | undefined,
+    keeping: KeepOptions,
+  ): Promise<HttpResponse | Refusal> {
+    const response = await send(stale ? stale.revalidation(request) : request, options);
+    if (response instanceof Refusal) return response;
+    if (!stale || response.status !== 304) return cache.keep(request, response, keeping);
+    response.body.cancel();
+    const renewed = cache.keep(request, stale.renewedBy(response.headers), keeping);
+    return {
+      ...renewed,
+      headers: renewed.headers.with('Cache-Status', 'goodguest; fwd=stale; fwd-status=304'),
+    };
+  }
+
+  /** RFC 9111 §4.4. A request that failed, or whose client left, may have reached the site all the same. */
+  async function sendAndInvalidate(
+    request: HttpRequest,
+    options: PacedOptions,
+  ): Promise<HttpResponse | Refusal> {
+    const { target } = request;
+    const response = await send(request, options);
+    const isRefusal = response instanceof Refusal;
+    const mayHaveChanged = isRefusal
+      ? response instanceof UpstreamFailure || options.cancellation.reason
+      : response.status < 400;
+    if (!mayHaveChanged) return response;
+    const named = isRefusal
+      ? []
+      : ['location', 'content-location'].flatMap((name) => response.headers.first(name) ?? []);
+    for (const url of [target, ...named.map((reference) => resolveUrl(reference, target))]) {
+      if (url?.origin.authority !== target.origin.authority) continue;
+      // A request with a body goes over TLS where a GET of the same page may not.
+      cache.forget(targetAt(overTls(url.origin), url.path));
+      cache.forget(parseTarget(`http://${url.origin.authority}${url.path}`) ?? url);
+    }
+    return response;
+  }
+
+  return (request, options) => {
+    if (!SAFE_METHODS.has(request.method)) return sendAndInvalidate(request, options);
+    return options.mayShare && !options.protocol && isShareable(request)
+      ? get(request, options)
+      : send(request, options);
+  };
+}
+
+function isShareable(request: HttpRequest): boolean {
+  const { method, body, headers } = request;
+  if (method !== 'GET' || body || headers.has('cookie') || hasCredentials(request)) return false;
+  let isOwn = false;
+  headers.forEach((name) => (isOwn ||= OF_ONE_REQUEST.test(name)));
+  return (
+    !isOwn &&
+    !/no-store/i.test(headers.get('cache-control') ?? '') &&
+    !headers.get('accept')?.includes('text/event-stream')
+  );
+}
+
+/** Waits for another client's fetch. With `undefined` this request goes alone, and with `not-sent` it starts again. */
+async function follow(
+  fetch: SharedFetch,
+  { cancellation, wait, pace, afterWait }: CachedOptions,
+): Promise<SharedResult> {
+  const leave = fetch.join(cancellation);
+  const queuedAt = performance.now();
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await wait.spendOn(cancellation.race(fetch.sent));
+    const waitedMs = performance.now() - queuedAt;
+    // Going alone would cost a turn, so on a paced site the wait is worth that much more.
+    const timeoutMs = FOLLOW_MS + (pace?.crawlDelay ? wait.leftMs : 0);
+    const timeout = new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs))).then(() => {
+      fetch.isSlow = true;
+      return undefined;
+    });
+    const result = await cancellation.race(Promise.race([fetch.result, timeout]));
+    if (cancellation.reason) return cancellation.reason;
+    if (result instanceof Refusal && COMMON_REFUSALS.includes(result.code)) return result;
+    return (await afterWait?.(waitedMs)) ?? (result instanceof Refusal ? undefined : result);
+  } finally {
+    clearTimeout(timer);
+    leave();
+  }
+}

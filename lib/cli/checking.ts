@@ -1,0 +1,100 @@
+import type { Command } from 'commander';
+import { UsageError } from '../config/errors.js';
+import type { Settings } from '../config/schema.js';
+import type { Agent } from '../gate/admission.js';
+import type { Target } from '../http/target.js';
+import { agentNamed } from '../pipeline/agents.js';
+import { parseTypedUrl, type Verdict, withRuntime } from '../pipeline/check.js';
+import { forgetSite } from '../pipeline/forget.js';
+import type { Runtime } from '../pipeline/runtime.js';
+import type { Evidence } from '../refusal/refusal.js';
+import { problemLines, ruleLine } from '../refusal/terminal.js';
+import { type CrawlerOptions, crawlerSettings, settingsFor, withCrawlerFlags } from './command.js';
+
+/** The options that `check` and `terms` share. */
+export interface CheckingOptions extends CrawlerOptions {
+  readonly agent?: string;
+  readonly fresh?: boolean;
+  readonly json?: boolean;
+}
+
+export const PAGE_CAVEAT = 'Terms sent with a page itself are not known until it is fetched.';
+
+export function withCheckingFlags(command: Command): Command {
+  return withCrawlerFlags(command)
+    .option('--agent <name>', 'decide as this agent of the settings: its uses, rules, accounts and budget')
+    .option('--fresh', "fetch the site's files anew, however recent the copies are");
+}
+
+/** Does `work` for each URL in turn, under the settings and as the agent that the options give. */
+export async function forEachUrl(
+  urls: readonly string[],
+  options: CheckingOptions,
+  work: (runtime: Runtime, target: Target, agent: Agent) => Promise<void>,
+): Promise<void> {
+  const settings = settingsFor(options, crawlerSettings(options));
+  const agent = agentFor(settings, options);
+  const targets = urls.map((url, index) => {
+    const target = parseTypedUrl(url);
+    if (target) return target;
+    throw new UsageError(`URL ${index + 1} is not an http or https URL with a valid host.`);
+  });
+  await withRuntime(settings, async (runtime) => {
+    // All are forgotten first, so that no file is fetched twice.
+    if (options.fresh)
+      for (const origin of new Set(targets.map(({ origin }) => origin.href)))
+        await forgetSite(runtime, origin);
+    for (const target of targets) await work(runtime, target, agent);
+  });
+}
+
+function agentFor(settings: Settings, { agent: name, use }: CheckingOptions): Agent {
+  if (name === undefined) return { uses: settings.use };
+  const agent = agentNamed(settings, name);
+  if (agent) return use ? { ...agent, uses: settings.use } : agent;
+  const names = Object.keys(settings.agents);
+  throw new UsageError(
+    `The settings have no agent ${JSON.stringify(name)}. They list ${names.length > 0 ? names.join(', ') : 'none'}.`,
+  );
+}
+
+/** The grounds of a verdict, one labelled row a line. Pass each through `forTerminal`. */
+export function verdictLines(verdict: Verdict): string[] {
+  if (verdict.refusal) return problemLines(verdict.refusal);
+  const { url, requestUrl, service, source, rule, crawlDelaySeconds, pausedSeconds, price } = verdict;
+  const { licences = [], reports = [] } = verdict;
+  const rows = [
+    ['Fetched', requestUrl !== url && `as ${requestUrl}`],
+    ['Service', service && "the operator has an account there, so no site's terms apply"],
+    ['Rule', source && (rule ? ruleLine(rule) : 'no line of robots.txt refuses it')],
+    ['Source', source && `${source.url}${source.stale ? ' (an older copy: the site is failing)' : ''}`],
+    ['Pace', crawlDelaySeconds && `one request in ${crawlDelaySeconds} s (Crawl-delay)`],
+    ['Paused', pausedSeconds && `for ${durationOf(pausedSeconds)} more, as the site asked`],
+    ...licences.map(({ url, attribution }) => [
+      'Licence',
+      `${url}${attribution ? ' (attribution required)' : ''}`,
+    ]),
+    ['Account', verdict.account],
+    ['Price', price?.amount && `${price.amount} ${price.currency} (${price.scheme})`],
+    ...reports.map((endpoint) => ['Report', `each retrieval, to ${endpoint}`]),
+  ];
+  return rows.flatMap(([label, text]) => (text ? `${String(label).padEnd(9)}${text}` : []));
+}
+
+/** "fetched 3 h ago", and the status if it is not a plain success. */
+export function describeCopy({ fetchedAt, status = 404 }: Evidence): string {
+  const seconds = (Date.now() - Date.parse(fetchedAt)) / 1000;
+  const when = seconds < 5 ? 'just now' : `${durationOf(seconds)} ago`;
+  return status === 200 ? `fetched ${when}` : `answered ${status} ${when}`;
+}
+
+const UNITS = [
+  ['days', 86_400],
+  ['h', 3600],
+  ['min', 60],
+] as const;
+
+function durationOf(seconds: number): string {
+  const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? ['s', 1];
+  return `${Math.round(seconds / size)} ${unit}`;
+}

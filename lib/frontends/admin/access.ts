@@ -1,0 +1,42 @@
+// Who may use the admin listener.
+import { hash, timingSafeEqual } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
+import { isIP } from 'node:net';
+import type { Settings } from '../../config/schema.js';
+import { readSecretFile } from '../../config/text-file.js';
+import { parseOrigin } from '../../http/target.js';
+
+/** Throws a UsageError if its file cannot be read. */
+export function readAdminPassword({ password, passwordFile }: Settings['admin']): string | undefined {
+  return passwordFile === undefined ? password : readSecretFile(passwordFile, 'the admin password');
+}
+
+/** RFC 7617, under any user name. */
+export function presentsPassword(authorization: string | undefined, password: string): boolean {
+  const credentials = Buffer.from(/^basic +(\S+)$/i.exec(authorization ?? '')?.[1] ?? '', 'base64');
+  const given = credentials.subarray(credentials.indexOf(':') + 1);
+  // Digests are all one length, so the time taken tells nothing.
+  return timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', password, 'buffer'));
+}
+
+/**
+ * A site can point its own name at this listener (DNS rebinding), and its page could then read
+ * the answers. It can do no such thing with an IP address, and no browser leaves `Host` out.
+ */
+export function isOwnHost(host: string | undefined, { listen, hosts }: Settings['admin']): boolean {
+  if (host === undefined) return true;
+  const name = parseOrigin(false, host)?.hostname;
+  return name !== undefined && (isIP(name) !== 0 || ['localhost', listen.host, ...hosts].includes(name));
+}
+
+/**
+ * Whether another site's page could have made a browser send this. `Sec-Fetch-Site` cannot settle it:
+ * over plain HTTP it goes to loopback only. But a page cannot hide that a browser is calling, nor add
+ * a field of its own to a request for another origin without a CORS preflight, which is never granted.
+ */
+export function mayBeForged(headers: IncomingHttpHeaders): boolean {
+  const isBrowser =
+    headers['user-agent']?.startsWith('Mozilla/') === true ||
+    ['sec-fetch-site', 'origin', 'referer'].some((name) => name in headers);
+  return isBrowser && !('goodguest-check' in headers);
+}

@@ -1,0 +1,94 @@
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage, RequestListener } from 'node:http';
+import type { Metrics } from '../../audit/metrics.js';
+import { messageOf } from '../../config/errors.js';
+import { PACKAGE_ROOT } from '../../config/package.js';
+import { isOwnHost, mayBeForged, presentsPassword } from './access.js';
+import { answerHistory, answerWhy, type HistorySources } from './history.js';
+import { problem, type Reply, send, text } from './reply.js';
+import { answerCheck, answerForget, type SiteActions } from './sites.js';
+import { answerStatus, type Health, type StatusSources } from './status.js';
+
+export interface AdminDeps extends StatusSources, HistorySources, SiteActions {
+  readonly metrics: Metrics;
+  readonly password: () => string | undefined;
+}
+
+interface AdminRoute {
+  /** `signal` says that the client has left. */
+  readonly answer: (query: URLSearchParams, signal: AbortSignal) => Reply | Promise<Reply>;
+  readonly methods?: readonly string[];
+  /** For a health check, which has no password to give. */
+  readonly isOpen?: boolean;
+  /** It contacts a site or searches the history, which no other site's page may set off. */
+  readonly isSameOrigin?: boolean;
+}
+
+// The page has no build step: it is served from the source tree, and packed from there.
+const PAGE_FOLDER = new URL('lib/frontends/admin/page/', PACKAGE_ROOT);
+const PAGE_SCRIPTS = ['main', 'api', 'elements', 'overview', 'chart', 'check', 'history', 'row'];
+
+const WRONG_HOST = problem(
+  403,
+  'This listener does not answer to that name: use its address, or add to admin.hosts.',
+);
+const NO_PASSWORD = problem(401, 'Give the admin password, under any user name.', {
+  'www-authenticate': 'Basic realm="goodguest admin", charset="UTF-8"',
+});
+const NO_ROUTE = problem(
+  404,
+  'The admin listener has /, /status, /history, /why, /check, /forget, /metrics, /healthz and /readyz.',
+);
+const FORGED = problem(403, 'In a browser, use the status page; or send the header "Goodguest-Check: 1".');
+
+/** The admin listener's routes. See docs/monitoring.md. */
+export function adminHandler(deps: AdminDeps): RequestListener {
+  const routes = new Map<string, AdminRoute>([
+    ['/healthz', { isOpen: true, answer: () => text('text/plain', 'ok\n') }],
+    ['/readyz', { isOpen: true, answer: () => answerReadiness(deps.health()) }],
+    ['/metrics', { answer: async () => text('text/plain; version=0.0.4', await deps.metrics.render()) }],
+    ['/status', { answer: (query) => answerStatus(deps, query) }],
+    ['/history', { isSameOrigin: true, answer: (query, signal) => answerHistory(deps, query, signal) }],
+    ['/why', { isSameOrigin: true, answer: (query, signal) => answerWhy(deps, query, signal) }],
+    ['/check', { isSameOrigin: true, answer: (query) => answerCheck(deps, query) }],
+    ['/forget', { isSameOrigin: true, methods: ['POST'], answer: (query) => answerForget(deps, query) }],
+    ['/', pageFile('index.html', 'text/html')],
+    ['/page/style.css', pageFile('style.css', 'text/css')],
+    ['/page/icon.svg', pageFile('icon.svg', 'image/svg+xml')],
+    ...PAGE_SCRIPTS.map((name) => [`/page/${name}.js`, pageFile(`${name}.js`, 'text/javascript')] as const),
+  ]);
+
+  async function answer(
+    { url = '', method = '', headers }: IncomingMessage,
+    signal: AbortSignal,
+  ): Promise<Reply> {
+    if (!isOwnHost(headers.host, deps.settings().admin)) return WRONG_HOST;
+    const [path = '', ...query] = url.split('?');
+    const route = routes.get(path);
+    if (!route) return NO_ROUTE;
+    const { methods = ['GET', 'HEAD'], isOpen, isSameOrigin } = route;
+    if (!methods.includes(method))
+      return problem(405, `Use ${methods.join(' or ')}.`, { allow: methods.join(', ') });
+    // A browser sends a password that it remembers with a forged request too.
+    if (isSameOrigin && mayBeForged(headers)) return FORGED;
+    const password = isOpen ? undefined : deps.password();
+    if (password !== undefined && !presentsPassword(headers.authorization, password)) return NO_PASSWORD;
+    return route.answer(new URLSearchParams(query.join('?')), signal);
+  }
+
+  return (request, response) => {
+    const departure = new AbortController();
+    response.on('close', () => departure.abort());
+    void answer(request, departure.signal)
+      .catch((error) => problem(500, messageOf(error)))
+      .then((reply) => send(response, reply));
+  };
+}
+
+function answerReadiness({ notReady }: Health): Reply {
+  return notReady === undefined ? text('text/plain', 'ok\n') : problem(503, notReady);
+}
+
+function pageFile(name: string, type: string): AdminRoute {
+  return { answer: async () => text(type, await readFile(new URL(name, PAGE_FOLDER))) };
+}

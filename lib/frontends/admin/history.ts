@@ -1,0 +1,108 @@
+// The routes that read the history.
+import * as z from 'zod';
+import type { Activity } from '../../audit/activity.js';
+import { parseHostPattern } from '../../config/hosts.js';
+import type { Settings } from '../../config/schema.js';
+import { explain } from '../../history/explain.js';
+import { type HistorySearcher, TooManySearches } from '../../history/searcher.js';
+import { json, problem, type Reply } from './reply.js';
+
+export interface HistorySources {
+  readonly settings: () => Settings;
+  readonly searcher: HistorySearcher;
+  readonly activity: Activity;
+}
+
+const DEFAULT_COUNT = 50;
+const MAX_COUNT = 200;
+
+// Each description completes the sentence "The parameter … takes".
+const text = z.string().optional();
+const id = z.string().toLowerCase();
+const time = z.iso.datetime({ offset: true }).transform((typed) => new Date(typed).toISOString());
+const optionalTime = time.optional().describe('a time such as 2026-12-24T09:30:00Z');
+const host = z.string().transform(parseHostPattern).pipe(z.string());
+const pageSize = z.coerce.number().int().min(1).max(MAX_COUNT);
+const cursor = z
+  .string()
+  .transform((next) => next.split(','))
+  .pipe(z.tuple([time, id]));
+
+const HISTORY_PARAMETERS = z.strictObject({
+  text,
+  host: host.optional().describe('a host such as example.com or *.example.com'),
+  agent: text,
+  outcome: z.enum(['allowed', 'refused', 'failed']).optional().describe('allowed, refused or failed'),
+  since: optionalTime,
+  until: optionalTime,
+  key: text,
+  nonce: text,
+  probes: z.stringbool().optional().describe('true or false'),
+  count: pageSize.default(DEFAULT_COUNT).describe(`a whole number from 1 to ${MAX_COUNT}`),
+  before: cursor.optional().describe('the value of "next" in the page before'),
+});
+const WHY_PARAMETERS = z.strictObject({ id: id.describe("a request's id"), time: optionalTime });
+
+/** One page of the records that match, newest first. */
+export async function answerHistory(
+  { settings, searcher }: HistorySources,
+  query: URLSearchParams,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const parsed = parse(HISTORY_PARAMETERS, query);
+  if (typeof parsed === 'string') return problem(400, parsed);
+  if (settings().audit.keepDays === 0) return problem(404, 'No history is kept, as audit.keepDays is 0.');
+  const { count, before, key: keyId, probes, ...filters } = parsed;
+  const search = {
+    // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
+    query: { ...filters, keyId, probes: probes || filters.nonce !== undefined },
+    count: count + 1,
+    before: before && { time: before[0], id: before[1] },
+  };
+  return searcher.page(search, signal).then((found) => {
+    const last = found.length > count ? found[count - 1] : undefined;
+    return json({ records: found.slice(0, count), next: last && `${last.time},${last.id}` });
+  }, answerFailure);
+}
+
+/** What `goodguest why` says. The latest requests are in memory too, for when no history is kept. */
+export async function answerWhy(
+  { settings, searcher, activity }: HistorySources,
+  query: URLSearchParams,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const parsed = parse(WHY_PARAMETERS, query);
+  if (typeof parsed === 'string') return problem(400, parsed);
+  const latest = activity.find(parsed.id);
+  const search = { id: parsed.id, time: parsed.time ?? latest?.time };
+  const finding =
+    settings().audit.keepDays > 0 ? searcher.record(search, signal) : Promise.resolve(undefined);
+  return finding.then((kept) => {
+    const record = kept ?? latest;
+    return record ? json({ record, explanation: explain(record) }) : problem(404, 'No request has that id.');
+  }, answerFailure);
+}
+
+function answerFailure(error: unknown): Reply {
+  if (!(error instanceof TooManySearches)) throw error;
+  return problem(503, 'Too many searches are under way. Try again in a moment.', { 'retry-after': '1' });
+}
+
+/** The values, or a sentence on what is wrong with them. A parameter that is empty counts as left out. */
+function parse<Schema extends z.ZodObject>(
+  schema: Schema,
+  query: URLSearchParams,
+): z.output<Schema> | string {
+  const given = Array.from(query, ([name, value]) => [name, value.trim()] as const).filter(
+    ([, value]) => value,
+  );
+  const values = Object.fromEntries(given);
+  if (Object.keys(values).length < given.length) return 'Give each parameter once.';
+  const result = schema.safeParse(values);
+  if (result.success) return result.data;
+  const name = String(result.error.issues[0]?.path[0]);
+  const takes = (schema.shape[name] as z.ZodType | undefined)?.description;
+  return takes
+    ? `The parameter ${name} takes ${takes}.`
+    : `This route takes the parameters ${Object.keys(schema.shape).join(', ')}.`;
+}

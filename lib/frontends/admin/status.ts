@@ -1,0 +1,75 @@
+import { type Activity, MAX_MINUTES } from '../../audit/activity.js';
+import type { DailySpending } from '../../audit/metrics.js';
+import { VERSION } from '../../config/package.js';
+import type { Settings } from '../../config/schema.js';
+import type { Description } from '../../identity/identity.js';
+import { dayOf, type Ledger } from '../../payment/ledger.js';
+import { formatMicros, microsOf } from '../../payment/money.js';
+import { USES } from '../../terms/uses.js';
+import { json, problem, type Reply } from './reply.js';
+
+export interface Health {
+  /** Why the proxy should be sent no request. Anyone may read it, so it names no path and no secret. */
+  readonly notReady?: string;
+  readonly storeAvailable: boolean;
+  /** Why the last reload left the old settings in force. */
+  readonly reloadError?: string;
+  readonly droppedRecords: number;
+}
+
+export interface StatusSources {
+  readonly proxyUrl: string;
+  readonly settings: () => Settings;
+  readonly identity: () => Description;
+  readonly health: () => Health;
+  readonly spending: () => readonly DailySpending[];
+  readonly activity: Activity;
+}
+
+const DEFAULT_MINUTES = 10;
+
+/** What the status page shows. Fields are picked one by one: settings hold passwords. */
+export function answerStatus(sources: StatusSources, query: URLSearchParams): Reply {
+  const minutes = Number(query.get('minutes') ?? DEFAULT_MINUTES);
+  if (!Number.isInteger(minutes) || minutes < 1 || minutes > MAX_MINUTES) {
+    return problem(400, `The parameter minutes takes a whole number from 1 to ${MAX_MINUTES}.`);
+  }
+  const { identity, use, rules, agents, audit } = sources.settings();
+  const { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary } =
+    sources.identity();
+  return json({
+    version: VERSION,
+    proxyUrl: sources.proxyUrl,
+    productToken: identity.productToken,
+    use,
+    knownUses: USES,
+    agents: Object.entries(agents).map(([name, agent]) => ({ name, use: agent.use ?? use })),
+    rulesMode: rules.mode,
+    keepDays: audit.keepDays,
+    health: sources.health(),
+    identity: { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary },
+    spending: sources.spending(),
+    ...sources.activity.snapshot(minutes),
+  });
+}
+
+/** What this state folder's ledger holds for today, in each currency that has a budget. */
+export function spendingToday(ledger: Ledger, { budget, agents }: Settings): DailySpending[] {
+  const budgets = [budget, ...Object.values(agents).map((agent) => agent.budget)];
+  const currencies = new Set(budgets.flatMap((each) => each?.currency ?? []));
+  return Array.from(currencies, (currency) => ({
+    currency,
+    today: spentIn(ledger, currency),
+    perDay: budget?.currency === currency ? formatMicros(microsOf(budget.perDay)) : undefined,
+  }));
+}
+
+function spentIn(ledger: Ledger, currency: string): string | undefined {
+  try {
+    const [reserved, released] = ledger.exists ? ledger.totals({ day: dayOf(Date.now()), currency }) : [0, 0];
+    return formatMicros(reserved - released);
+  } catch {
+    // A ledger that is locked or damaged must not take the page and the other metrics with it.
+    return undefined;
+  }
+}

@@ -1,0 +1,181 @@
+import { createServer, type RequestListener, type Server } from 'node:http';
+import { Activity } from '../audit/activity.js';
+import { AuditLog } from '../audit/log.js';
+import { type DailySpending, Metrics } from '../audit/metrics.js';
+import type { AuditRecord } from '../audit/record.js';
+import type { Address } from '../config/hosts.js';
+import { listen, localUrl } from '../config/listen.js';
+import { keepRestartOnlySettings } from '../config/reload.js';
+import type { Settings } from '../config/schema.js';
+import { VERSION } from '../config/package.js';
+import { messageOf, warn } from '../config/errors.js';
+import { historyFolder } from '../history/files.js';
+import { HistorySearcher } from '../history/searcher.js';
+import type { Description } from '../identity/identity.js';
+import { checkUrl } from '../pipeline/check.js';
+import { forgetSite } from '../pipeline/forget.js';
+import { openPipeline, type Runtime } from '../pipeline/runtime.js';
+import { readAdminPassword } from './admin/access.js';
+import { adminHandler } from './admin/handler.js';
+import { type Health, spendingToday } from './admin/status.js';
+import { ProxyListener } from './proxy/listener.js';
+
+export interface Serving {
+  readonly url: string;
+  readonly identityUrl: string;
+  readonly adminUrl: string;
+  /** Those in force, which for an enrolled edge have its hub's name. */
+  readonly settings: () => Settings;
+  readonly describe: () => Description;
+  /** For another front end in this process: what it calls `handle` with, and where its records go. */
+  readonly runtime: () => Runtime;
+  readonly record: (record: AuditRecord) => void;
+  /** Throws a UsageError, and keeps the settings in force, if the new ones cannot be read or used. */
+  readonly reload: (read: () => Settings) => void;
+  /** Lets the requests under way finish, then flushes the log. */
+  readonly close: () => Promise<void>;
+}
+
+export interface ServingOptions {
+  /** Keeps the audit log off stdout. It is still written to `audit.file`, if that is set. */
+  readonly quiet?: boolean;
+  /** Every client was started by `goodguest run`. */
+  readonly isUnderRun?: boolean;
+  readonly onRecord?: (record: AuditRecord) => void;
+}
+
+/** Starts the proxy and its two other listeners. If any step fails, those before it are undone. */
+export async function startServing(
+  settings: Settings,
+  { quiet, isUnderRun, onRecord }: ServingOptions = {},
+): Promise<Serving> {
+  let adminPassword = readAdminPassword(settings.admin);
+  let reloadError: string | undefined;
+  let isStopping = false;
+  const undo: (() => unknown)[] = [];
+  const close = async (): Promise<void> => {
+    for (const step of undo.splice(0).reverse()) await step();
+  };
+  const listeners: Address[] = [];
+  const bind = async (server: Server, address: Address, setting: string): Promise<string> => {
+    const bound = await listen(server, address, setting);
+    listeners.push(bound);
+    // Running out of descriptors fails one accept, and must not end the process.
+    server.on('error', (error) => warn(`The listener at ${setting} met an error: ${error.message}.`));
+    undo.push(() => server.close().closeAllConnections());
+    return localUrl(bound);
+  };
+
+  try {
+    const log = quiet && !settings.audit.file ? undefined : new AuditLog(settings.audit.file, warn);
+    undo.push(() => log?.close());
+    const activity = new Activity();
+    const metrics: Metrics = new Metrics(() => {
+      const { notReady, storeAvailable, droppedRecords } = health();
+      const { standing, signsPublicSites } = describe();
+      return {
+        isReady: notReady === undefined,
+        standing,
+        signsPublicSites,
+        storeAvailable,
+        hasReloadFailed: reloadError !== undefined,
+        spending: spending(),
+        outboxDepth: pipeline.outbox.depth,
+        connections: runtime().transport.connections,
+        droppedAuditLines: log?.dropped ?? 0,
+        droppedRecords,
+      };
+    });
+
+    // The identity names its listener's port, so that is bound first.
+    let serveIdentity: RequestListener = (_request, response) => response.writeHead(503).end();
+    const identityServer = createServer((request, response) => serveIdentity(request, response));
+    const identityUrl = await bind(identityServer, settings.identity.listen, 'identity.listen');
+    const onLookup = metrics.cacheLookup.bind(metrics);
+    const pipeline = await openPipeline(settings, {
+      listenerUrl: identityUrl,
+      listeners,
+      isLasting: true,
+      warn,
+      onLookup,
+    });
+    const { identity, history, runtime } = pipeline;
+    undo.push(() => pipeline.close());
+    serveIdentity = identity.handle;
+
+    const describe = (): Description => identity.describe();
+    const record = (entry: AuditRecord): void => {
+      const line = log || history.isOn ? JSON.stringify(entry) : '';
+      log?.record(entry, line);
+      history.record(entry, line);
+      metrics.record(entry);
+      activity.record(entry);
+      onRecord?.(entry);
+    };
+    const proxy = new ProxyListener({
+      runtime,
+      describe: () => ({ name: 'goodguest', version: VERSION, ...describe() }),
+      record,
+      isUnderRun,
+    });
+    const url = await bind(proxy.server, settings.listen, 'listen');
+
+    const health = (): Health => ({
+      notReady: isStopping ? 'The proxy is stopping.' : identity.signer.blocked()?.detail,
+      storeAvailable: runtime().store.isAvailable,
+      reloadError,
+      droppedRecords: history.dropped,
+    });
+    const spending = (): DailySpending[] => spendingToday(pipeline.ledger, runtime().settings);
+    const admin = adminHandler({
+      proxyUrl: url,
+      settings: () => runtime().settings,
+      password: () => adminPassword,
+      metrics,
+      activity,
+      health,
+      spending,
+      identity: describe,
+      searcher: new HistorySearcher(historyFolder(settings.stateDir), () => history.flush()),
+      check: (text, agent) => checkUrl(runtime(), text, agent),
+      forget: (site) => forgetSite(runtime(), site),
+    });
+    // It comes up last, so that a healthy answer means that the proxy takes requests, and it outlasts the drain.
+    const adminUrl = await bind(createServer(admin), settings.admin.listen, 'admin.listen');
+    undo.push(() => {
+      isStopping = true;
+      return proxy.drain(runtime().settings.limits.drainSeconds * 1000);
+    });
+    pipeline.reportSender.dispatch();
+
+    const reload = (read: () => Settings): void => {
+      try {
+        // First, so that a mistake in the settings does not hold up log rotation.
+        log?.reopen();
+        const next = keepRestartOnlySettings(settings, read(), warn);
+        const password = readAdminPassword(next.admin);
+        pipeline.reconfigure(next);
+        [adminPassword, reloadError] = [password, undefined];
+        metrics.reload('success');
+      } catch (error) {
+        reloadError = messageOf(error);
+        metrics.reload('failure');
+        throw error;
+      }
+    };
+    return {
+      url,
+      identityUrl,
+      adminUrl,
+      settings: () => runtime().settings,
+      describe,
+      runtime,
+      record,
+      reload,
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

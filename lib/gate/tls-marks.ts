@@ -1,0 +1,117 @@
+import { isIP } from 'node:net';
+import { LRUCache } from 'lru-cache';
+import type { HeaderList } from '../http/headers.js';
+import { type Store, unlessSlow } from '../store/store.js';
+import { Refusal } from '../refusal/refusal.js';
+import type { Origin } from '../http/target.js';
+
+/** Until when one host name is known to want TLS. */
+interface Marks {
+  readonly ports: Readonly<Record<number, number>>;
+  readonly strictUntil: number;
+  readonly strictBelow: boolean;
+}
+
+const NO_MARKS: Marks = { ports: {}, strictUntil: 0, strictBelow: false };
+
+const DAY_MS = 86_400_000;
+const WORKED_MS = 30 * DAY_MS;
+const NAMED_MS = 300_000;
+const MAX_STRICT_MS = 730 * DAY_MS;
+const MAX_PORTS = 64;
+
+/** Remembers which hosts must never be asked in plain HTTP. Each method takes the https origin. */
+export class TlsMarks {
+  readonly #store: Store;
+  /** What this process has learnt: it spares a write for each answer, and holds if the store fails. */
+  readonly #learnt = new LRUCache<string, Marks>({ max: 16_384 });
+  /** Those of them that the store does not hold, and why. */
+  readonly #unsaved = new WeakMap<Marks, 'pending' | 'failed'>();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  async isTlsOnly(origin: Origin): Promise<boolean> {
+    const { hostname, port } = origin;
+    if ((this.#learnt.get(hostname)?.ports[port] ?? 0) > Date.now()) return true;
+    const marks = await this.#read(hostname);
+    return (marks.ports[port] ?? 0) > Date.now() || (await this.isStrict(origin, marks));
+  }
+
+  /** RFC 6797 §8.2: the host itself, or a name above it that includes its subdomains. */
+  async isStrict({ hostname }: Origin, own?: Marks): Promise<boolean> {
+    if (isIP(hostname)) return false;
+    if ((own ?? (await this.#read(hostname))).strictUntil > Date.now()) return true;
+    for (let name = hostname; name.indexOf('.') !== name.lastIndexOf('.');) {
+      name = name.slice(name.indexOf('.') + 1);
+      const { strictUntil, strictBelow } = await this.#read(name);
+      if (strictBelow && strictUntil > Date.now()) return true;
+    }
+    return false;
+  }
+
+  /** TLS has worked there; `headers` are those of an answer, if one came. */
+  worked({ hostname, port }: Origin, headers?: HeaderList): void {
+    const now = Date.now();
+    const strict = strictnessOf(headers?.first('strict-transport-security'), now);
+    const known = this.#learnt.get(hostname) ?? NO_MARKS;
+    const isRecent = (until: number, due: number): boolean =>
+      Math.abs(due - until) <= Math.max(0, due - now) / 30;
+    const isSame =
+      !strict ||
+      (strict.strictBelow === known.strictBelow && isRecent(known.strictUntil, strict.strictUntil));
+    const isOwed = this.#unsaved.get(known) === 'failed' && this.#store.isAvailable;
+    if (isSame && !isOwed && isRecent(known.ports[port] ?? 0, now + WORKED_MS)) return;
+    void this.#mark(hostname, port, now + WORKED_MS, strict);
+  }
+
+  /** A redirect named it with https, and the client is about to ask for it with http. */
+  async named({ hostname, port }: Origin): Promise<void> {
+    const until = Date.now() + NAMED_MS;
+    if ((this.#learnt.get(hostname)?.ports[port] ?? 0) < until - NAMED_MS / 2)
+      await unlessSlow(this.#mark(hostname, port, until));
+  }
+
+  async #read(hostname: string): Promise<Marks> {
+    const stored = await this.#store.read<Marks>(`tls:${hostname}`);
+    const learnt = this.#learnt.get(hostname);
+    if (!stored) return learnt ?? NO_MARKS;
+    // What another replica has learnt must hold too, should the store lose it.
+    if (!learnt) this.#learnt.set(hostname, stored);
+    const isAhead = learnt && this.#unsaved.has(learnt) && learnt.strictUntil > stored.strictUntil;
+    return isAhead ? { ...learnt, ports: stored.ports } : stored;
+  }
+
+  async #mark(hostname: string, port: number, until: number, strict?: Omit<Marks, 'ports'>): Promise<void> {
+    const add = (marks = NO_MARKS): Marks => {
+      const all = { ...marks.ports, [port]: Math.max(until, marks.ports[port] ?? 0) };
+      const lasting = Object.entries(all).sort(([, first], [, second]) => second - first);
+      return { ...marks, ...strict, ports: Object.fromEntries(lasting.slice(0, MAX_PORTS)) };
+    };
+    const learnt = add(this.#learnt.get(hostname));
+    this.#learnt.set(hostname, learnt);
+    this.#unsaved.set(learnt, 'pending');
+    const saved = await this.#store.update<Marks, undefined>(`tls:${hostname}`, (marks) => {
+      const value = add(marks);
+      return {
+        value,
+        keepMs: Math.max(value.strictUntil, ...Object.values(value.ports)) - Date.now(),
+        result: undefined,
+      };
+    });
+    if (saved instanceof Refusal) this.#unsaved.set(learnt, 'failed');
+    else this.#unsaved.delete(learnt);
+  }
+}
+
+/** RFC 6797 §6.1. A `max-age` of 0 withdraws the policy. */
+function strictnessOf(field: string | undefined, now: number): Omit<Marks, 'ports'> | undefined {
+  const seconds = field && /(?:^|;)\s*max-age\s*=\s*"?(\d+)"?\s*(?:;|$)/i.exec(field)?.[1];
+  if (!seconds) return undefined;
+  const lifeMs = Math.min(Number(seconds) * 1000, MAX_STRICT_MS);
+  return {
+    strictUntil: lifeMs && now + lifeMs,
+    strictBelow: /(?:^|;)\s*includeSubDomains\s*(?:;|$)/i.test(field),
+  };
+}

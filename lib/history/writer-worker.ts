@@ -1,0 +1,16 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { type HistoryBatch, HistoryWriter } from './writer.js';
+
+export type WriteResult = { readonly missing: readonly string[] } | { readonly error: string };
+
+const writer = new HistoryWriter(workerData as string);
+
+parentPort?.on('message', (batch: HistoryBatch) => {
+  let result: WriteResult;
+  try {
+    result = { missing: writer.write(batch) };
+  } catch (error) {
+    result = { error: (error as Error).message };
+  }
+  parentPort?.postMessage(result);
+});

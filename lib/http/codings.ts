@@ -1,0 +1,55 @@
+import type { UpstreamFailure } from '../refusal/failure.js';
+import { decompress, DAMAGED, UNKNOWN_CODING } from './decompress.js';
+import type { HttpResponse } from './message.js';
+
+export const ACCEPTED_CODINGS = 'gzip, deflate, br';
+
+const DECODABLE = new Set(['gzip', 'x-gzip', 'deflate', 'br']);
+const UNDECODABLE = new Set('zstd compress x-compress dcb dcz aes128gcm bzip2 lz4 lzma xz'.split(' '));
+// As many as curl undoes.
+const MAX_CODINGS = 5;
+
+export function canDecode(coding: string): boolean {
+  return coding === 'identity' || DECODABLE.has(coding);
+}
+
+/** Sites also put labels in `Content-Encoding` that name none, such as `none` and `UTF-8`. */
+export function isCompression(coding: string): boolean {
+  return DECODABLE.has(coding) || UNDECODABLE.has(coding);
+}
+
+/**
+ * The start of a body with its content codings undone. The body itself stays whole. Output is made only
+ * as it is asked for, so a reader that stops at a size is safe from a compression bomb.
+ *
+ * Compressed data that stops short yields what it holds, which is all that a client could read from it.
+ * With `mustBeWhole` that is a failure, and so is a wrong checksum.
+ */
+export function peekDecoded(
+  { headers, body }: HttpResponse,
+  maxBytes: number,
+  { mustBeWhole = false } = {},
+): AsyncIterable<Buffer> | Buffer | UpstreamFailure {
+  const labels = headers.tokens('content-encoding').filter((label) => label !== 'identity');
+  const { whole } = body;
+  if (whole && (labels.length === 0 || whole.length === 0)) return whole;
+  if (labels.length === 0) return body.peek(maxBytes);
+  const codings = labels.filter(isCompression);
+  if (codings.length > MAX_CODINGS || !codings.every(canDecode)) return UNKNOWN_CODING;
+
+  const isFramed = headers.has('content-length') || headers.has('transfer-encoding');
+  // Compression can add a little, and a stream that decodes to nothing must still come to an end.
+  return (codings.length > 0 ? codings : ['unknown']).reduceRight<AsyncIterable<Buffer>>(
+    (source, coding) => decompress(atMost(source, maxBytes * 2 + 65_536), coding, { mustBeWhole, isFramed }),
+    body.peek(Infinity),
+  );
+}
+
+async function* atMost(source: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of source) {
+    yield chunk.subarray(0, maxBytes - bytes);
+    // eslint-disable-next-line @typescript-eslint/only-throw-error -- an iterator has no other way to say it
+    if ((bytes += chunk.length) > maxBytes) throw DAMAGED;
+  }
+}

@@ -1,0 +1,44 @@
+import type { Body } from './body.js';
+import type { HeaderList } from './headers.js';
+import type { Target } from './target.js';
+
+export interface HttpRequest {
+  readonly method: string;
+  readonly target: Target;
+  readonly headers: HeaderList;
+  /** A streamed body is read only when a connection is ready for it, and only once. */
+  readonly body?: Buffer | (() => AsyncIterable<Buffer>);
+}
+
+/** A response of which the head has arrived. Whoever holds it must pipe, take or cancel its body. */
+export interface HttpResponse {
+  readonly status: number;
+  readonly reason: string;
+  readonly headers: HeaderList;
+  readonly body: Body;
+}
+
+const SECRET_NAME = /^(?!proxy-|sec-).*(?:auth|token|key|secret|session|passw|credential|jwt)/;
+const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);
+
+/** RFC 9110 §9.2.2. */
+export function isRepeatable({ method, body }: HttpRequest): boolean {
+  return IDEMPOTENT_METHODS.has(method) && typeof body !== 'function';
+}
+
+/** The client spelled the URL with `http://`, since it would tunnel otherwise, and means https. */
+export function requiresTls({ headers }: HttpRequest): boolean {
+  return headers.has('goodguest-tls');
+}
+
+/** APIs name the header for their key as they like, so any name that suggests a secret counts. */
+export function hasCredentials({ headers }: HttpRequest): boolean {
+  let isFound = false;
+  headers.forEach((name) => (isFound ||= SECRET_NAME.test(name)));
+  return isFound;
+}
+
+/** It has credentials or a body, which must never be moved from TLS to plain HTTP. */
+export function isSensitive({ headers, body }: HttpRequest): boolean {
+  return body !== undefined || headers.has('authorization') || headers.has('cookie');
+}

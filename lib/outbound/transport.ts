@@ -1,0 +1,226 @@
+import type { Cancellation } from '../concurrency/cancellation.js';
+import { VERSION } from '../config/package.js';
+import type { Settings } from '../config/schema.js';
+import { HeaderList } from '../http/headers.js';
+import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { Origin } from '../http/target.js';
+import { UpstreamFailure } from '../refusal/failure.js';
+import { Refusal } from '../refusal/refusal.js';
+import type { Connection, ResponseListener, WireRequest } from './connection.js';
+import { type ConnectOptions, Connector } from './connector.js';
+import { Guard, type OwnAddresses, type Route } from './guard.js';
+import { Issuers } from './issuers.js';
+import type { LookUp } from './lookup.js';
+import { blameParent } from './parent.js';
+import { Pool } from './pool.js';
+import { Resolver } from './resolver.js';
+import { type Send, type SendOptions, STALE_CONNECTION } from './send.js';
+import { Shares } from './shares.js';
+import type { IdentityHeaders, Signer } from './signer.js';
+import { StartQueue } from './start-queue.js';
+
+export interface TransportDeps {
+  /** Without one, requests go unsigned, in the name of the program. */
+  readonly signer?: Signer;
+  readonly ownAddresses?: () => OwnAddresses;
+  /** Hears of every response that came over TLS. */
+  readonly onSecureResponse?: (origin: Origin, headers: HeaderList) => void;
+  /** Goes around the fetch of a certificate that a site left out of its chain. */
+  readonly aroundIssuers?: (send: Send) => Send;
+  /** Takes the place of the system's, for a test. */
+  readonly lookUp?: LookUp;
+}
+
+const UNSIGNED: IdentityHeaders = {
+  headers: new HeaderList(['User-Agent', `goodguest/${VERSION}`]),
+  keyId: undefined,
+};
+
+/** A thousand handshakes at once would keep the processor busy past the time limit of each. */
+const HANDSHAKES = { running: Infinity, recent: { count: 64, ms: 500 } };
+
+/** The one way out: every request to a site is guarded and signed here, and sent once. */
+export class Transport {
+  readonly #deps: TransportDeps;
+  readonly #resolver: Resolver;
+  readonly #connector: Connector;
+  readonly #handshakes = new StartQueue(HANDSHAKES);
+  readonly #pool = new Pool();
+  readonly #shares = new Shares(() => this.#limits);
+  #limits: Settings['limits'];
+  #guard: Guard;
+
+  constructor({ network, limits }: Pick<Settings, 'network' | 'limits'>, deps: TransportDeps = {}) {
+    this.#deps = deps;
+    this.#limits = limits;
+    this.#connector = new Connector(new Issuers(deps.aroundIssuers?.(this.send) ?? this.send));
+    this.#resolver = new Resolver(() => this.#limits.connectSeconds * 1000, deps.lookUp);
+    this.#guard = new Guard(network, deps.ownAddresses, this.#resolver);
+  }
+
+  /** Requests in flight finish, but their connections are not used again: the new guard has not judged them. */
+  reconfigure({ network, limits }: Settings): void {
+    this.#limits = limits;
+    this.#guard = new Guard(network, this.#deps.ownAddresses, this.#resolver);
+    this.#pool.retireAll();
+  }
+
+  get connections(): number {
+    return this.#pool.size;
+  }
+
+  readonly send: Send = async (request, options) => {
+    const { kind, cancellation } = options;
+    const { origin } = request.target;
+    const refusal = cancellation.reason ?? (kind === 'service' ? undefined : this.#deps.signer?.blocked());
+    if (refusal) return refusal;
+    // A page may hold its connection while it waits for a probe, so a probe waits for no page.
+    if (kind === 'probe') return this.#send(request, options);
+
+    const host = origin.authority;
+    const noShare = this.#shares.take(host) ? undefined : await this.#shares.wait(host, cancellation);
+    if (noShare) return noShare;
+    let response: HttpResponse | Refusal | undefined;
+    try {
+      return (response = await this.#send(request, options));
+    } finally {
+      if (response && 'body' in response) response.body.onClose(() => this.#shares.release(host));
+      else this.#shares.release(host);
+    }
+  };
+
+  async #send(request: HttpRequest, options: SendOptions): Promise<HttpResponse | Refusal> {
+    const { cancellation, protocol, onStart } = options;
+    const { origin } = request.target;
+    const idle = options.needsNewConnection || protocol ? undefined : this.#pool.takeIdle(origin);
+    if (idle) {
+      const { bytesRead, bytesWritten } = idle.socket;
+      onStart?.();
+      const response = await this.#exchange(idle, request, options);
+      const isLost = response instanceof UpstreamFailure && !response.isTimeout && !cancellation.reason;
+      if (!isLost) return this.#attribute(response, idle, options);
+      // If nothing was sent, any request may take another connection.
+      if (idle.socket.bytesWritten !== bytesWritten)
+        return idle.socket.bytesRead === bytesRead
+          ? STALE_CONNECTION
+          : this.#attribute(response, idle, options);
+    }
+
+    const timeoutMs = this.#limits.connectSeconds * 1000;
+    const connecting = this.#connect(origin, { timeoutMs, onStart, needsTunnel: !!protocol }, cancellation);
+    const connection = await cancellation.race(connecting);
+    if (cancellation.reason) {
+      connecting.then((unused) => unused instanceof Refusal || this.#pool.park(unused)).catch(() => {});
+      return cancellation.reason;
+    }
+    if (connection instanceof Refusal) return connection;
+    return this.#attribute(await this.#exchange(connection, request, options), connection, options);
+  }
+
+  /** Finds out whether a connection can be had, and keeps it for the request that follows. */
+  async reach(origin: Origin, timeoutMs: number): Promise<Refusal | undefined> {
+    const connection = this.#deps.signer?.blocked() ?? (await this.#connect(origin, { timeoutMs }));
+    if (connection instanceof Refusal) return connection;
+    this.#pool.park(connection);
+    return undefined;
+  }
+
+  /** What the guard makes of an origin, with no connection opened. */
+  route(origin: Origin): Promise<Route | Refusal> {
+    return this.#guard.route(origin);
+  }
+
+  close(): void {
+    this.#connector.close();
+    this.#pool.close();
+  }
+
+  async #connect(
+    origin: Origin,
+    options: Omit<ConnectOptions, 'headBytes'>,
+    cancellation?: Cancellation,
+  ): Promise<Connection | Refusal> {
+    const guard = this.#guard;
+    const route = await guard.route(origin);
+    if (route instanceof Refusal) return route;
+    const connection = await this.#handshakes.run(origin.authority, async () => {
+      if (guard !== this.#guard || cancellation?.reason) return cancellation?.reason;
+      const { connections, headBytes } = this.#limits;
+      return this.#pool.add(connections, () =>
+        this.#connector.connect(origin, route, { ...options, headBytes }),
+      );
+    });
+    // After a reload, the new guard has its say.
+    return connection ?? this.#connect(origin, options, cancellation);
+  }
+
+  /** Where the parent relays requests, an answer or a broken connection may be its own and not the site's. */
+  #attribute(
+    response: HttpResponse | Refusal,
+    connection: Connection,
+    { kind }: SendOptions,
+  ): HttpResponse | Refusal {
+    const parent = this.#connector.relayOf(connection);
+    if (!parent) return response;
+    if (response instanceof Refusal) return blameParent(response);
+    const refusal = parent.refusalIn(response, connection.origin, kind === 'probe');
+    if (refusal) response.body.cancel();
+    return refusal ?? response;
+  }
+
+  #exchange(
+    connection: Connection,
+    request: HttpRequest,
+    options: SendOptions,
+  ): Promise<HttpResponse | Refusal> {
+    const { kind, cancellation, protocol, onSent } = options;
+    const { origin } = request.target;
+    return new Promise((resolve, reject) => {
+      const identity =
+        kind === 'service'
+          ? undefined
+          : (this.#deps.signer?.identify(request, connection.isPrivate) ?? UNSIGNED);
+      if (identity instanceof Refusal) {
+        this.#pool.park(connection);
+        return resolve(identity);
+      }
+      let result: HttpResponse | Refusal | Error | undefined;
+      const listener: ResponseListener = {
+        onSent: () => onSent?.(identity),
+        onResponse: (response) => {
+          result ??= response;
+          if (response instanceof Error) return reject(response);
+          if (origin.secure && 'body' in response) this.#deps.onSecureResponse?.(origin, response.headers);
+          resolve(response);
+        },
+        onDone: () => protocol ?? this.#pool.release(connection),
+      };
+      cancellation.onCancel((reason) => {
+        if (!result) connection.socket.destroy();
+        else if ('body' in result) result.body.cancel(reason);
+        resolve(reason);
+      });
+      const direct = this.#toWire(request, identity);
+      const wireRequest = this.#connector.relayOf(connection)?.toRelay(direct) ?? direct;
+      if (protocol) protocol(connection, wireRequest, listener);
+      else connection.send(wireRequest, listener);
+    });
+  }
+
+  #toWire(
+    { method, target, headers, body }: HttpRequest,
+    identity: IdentityHeaders | undefined,
+  ): WireRequest {
+    const { firstByteSeconds, idleSeconds, serviceSeconds } = this.#limits;
+    return {
+      method,
+      target,
+      headers: new HeaderList(
+        ['Host', target.origin.authority].concat(identity?.headers.raw ?? [], headers.raw),
+      ),
+      body,
+      firstByteMs: Math.ceil((identity ? firstByteSeconds : serviceSeconds) * 1000),
+      idleMs: Math.ceil((identity ? idleSeconds : serviceSeconds) * 1000),
+    };
+  }
+}

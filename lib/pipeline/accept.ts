@@ -1,0 +1,82 @@
+import type { Quote } from '../audit/record.js';
+import { NextStep } from '../gate/pacing/resume-points.js';
+import type { Permit } from '../gate/rule.js';
+import { isRepeatable } from '../http/message.js';
+import { quoteIn, readQuote } from '../payment/quote.js';
+import { spendingLimitsOf } from '../payment/spending.js';
+import { Refusal } from '../refusal/refusal.js';
+import type { AgentRequest, Context } from './context.js';
+import { type Attempt, type FetchedPage, mayShare } from './fetch.js';
+import type { Runtime } from './runtime.js';
+
+/** A response that the agent may have. */
+export interface Acceptance {
+  readonly permit: Permit;
+  /** It comes from the cache. */
+  readonly isCopy?: boolean;
+  readonly paid?: Quote;
+  /** What the site asks for, if this is a 402. */
+  readonly quote?: Quote;
+}
+
+const QUOTE_MS = 86_400_000;
+const NEEDS_CREDENTIALS = new Refusal(
+  'licence-payment',
+  "The page's own licence needs a token or an account, and the request went without it.",
+  { remedy: 'Send the request again. The proxy now knows the licence, and will present what it needs.' },
+);
+
+export function quoteKey(href: string): string {
+  return `quote:${href}`;
+}
+
+/**
+ * Asks whether a response was got in the way that its own terms, now `inspected`, call for. If not, another
+ * attempt may do so: past the cache, with a token or an account, or with the price that a 402 quotes.
+ */
+export async function accept(
+  runtime: Runtime,
+  request: AgentRequest,
+  context: Context,
+  attempt: Attempt,
+  fetched: FetchedPage,
+  inspected: Permit | Refusal,
+): Promise<Acceptance | Refusal | NextStep<Attempt>> {
+  const { sent, response, cacheUse, access, paid } = fetched;
+  const again = (): NextStep<Attempt> => new NextStep({ ...attempt, knowsPageTerms: true });
+  if (inspected instanceof Refusal) {
+    // No report can be made of a copy.
+    if (cacheUse && inspected.code === 'licence-reporting') return again();
+    const licensed = (context.trace.payment = quoteIn(inspected));
+    if (response.status !== 402 || inspected.code !== 'licence-payment') return inspected;
+    const stated = await readQuote(sent.target, response);
+    const quote = ['rsl', 'unknown'].includes(stated.scheme) ? (licensed ?? stated) : stated;
+    return { permit: fetched.permit, paid, quote: (context.trace.payment = quote) };
+  }
+
+  if (!mayShare(inspected) && (cacheUse || mayShare(fetched.permit))) {
+    runtime.pageCache?.forget(sent.target);
+    if (cacheUse) return again();
+  }
+  if ((inspected.tokens.length > 0 && !access?.token) || (inspected.usedAccount && !access?.account))
+    return attempt.knowsPageTerms || attempt.price || paid || !isRepeatable(sent)
+      ? NEEDS_CREDENTIALS
+      : again();
+  if (response.status !== 402) {
+    context.trace.payment = undefined;
+    return { permit: inspected, isCopy: cacheUse !== undefined, paid };
+  }
+
+  const quote = (context.trace.payment = await readQuote(sent.target, response));
+  const price = quote.scheme === 'pay-per-crawl' && quote.amount && response.headers.first('crawler-price');
+  if (price) await runtime.store.save(quoteKey(sent.target.href), quote, QUOTE_MS);
+  const mayPay =
+    sent.method === 'GET' &&
+    !sent.body &&
+    sent.target.origin.secure &&
+    fetched.identity?.keyId !== undefined &&
+    spendingLimitsOf(runtime.settings, request.agent.name).length > 0;
+  // A price is offered once. If the site then wants another, that is for the agent to see.
+  if (price && mayPay && !attempt.price && !paid) return new NextStep({ ...attempt, price });
+  return { permit: inspected, paid, quote };
+}

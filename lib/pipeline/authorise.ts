@@ -1,0 +1,90 @@
+import { parseServerUrl } from '../config/hosts.js';
+import { mayBePlain } from '../config/services.js';
+import { admit } from '../gate/admission.js';
+import { upgraded } from '../gate/locator.js';
+import type { RateLimits } from '../gate/rate-limits.js';
+import type { Permit, TermsQuery } from '../gate/rule.js';
+import { isSensitive, requiresTls } from '../http/message.js';
+import { overTls, type Target } from '../http/target.js';
+import type { Account } from '../payment/accounts.js';
+import { Refusal } from '../refusal/refusal.js';
+import type { Duty } from '../telemetry/reporter.js';
+import type { AgentRequest, Context } from './context.js';
+import type { Runtime } from './runtime.js';
+
+export interface Destination {
+  /** The URL that will really be requested. */
+  readonly target: Target;
+  readonly isService: boolean;
+}
+
+export interface Authorisation {
+  readonly query: TermsQuery;
+  readonly account: Account | undefined;
+  readonly permit: Permit;
+  /** The usage reports that a retrieval brings. */
+  readonly duties: readonly Duty[];
+}
+
+const TLS_REMEDY =
+  'Retry after the time in Retry-After, or use another source. The proxy used TLS, as it does for a host known to have it, for a request with credentials or a body, and under network.tls: require.';
+
+/** Applies the operator's rules, and chooses between TLS and plain HTTP. With no `rateLimits`, nothing is counted. */
+export async function route(
+  runtime: Runtime,
+  request: AgentRequest,
+  context: Context,
+  rateLimits?: RateLimits,
+): Promise<Destination | Refusal> {
+  const { settings, locator, accounts } = runtime;
+  const asked = requiresTls(request) ? upgraded(request.target) : request.target;
+  context.url = asked.href;
+  context.trace.agent = request.agent.name;
+  const admitting = admit(settings, request.agent, request.target.origin, rateLimits);
+  const admission = admitting instanceof Promise ? await admitting : admitting;
+  if (admission instanceof Refusal) return admission;
+  const { observed, isService } = admission;
+  context.trace.observed = observed?.code;
+  const hasSecrets = accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined;
+  const target = await (isService
+    ? locateService(runtime, asked)
+    : locator.locate(asked, hasSecrets || isSensitive(request)));
+  if (target instanceof Refusal) return target;
+  context.url = target.href;
+  return { target, isService };
+}
+
+/** The operator's keys go over TLS, except to a service in their own network that is listed with `http://`. */
+async function locateService({ settings, transport }: Runtime, asked: Target): Promise<Target | Refusal> {
+  if (!mayBePlain(settings.services, asked.origin)) return upgraded(asked);
+  const found = await transport.route(asked.origin);
+  return found instanceof Refusal ? found : found.isPrivate ? asked : upgraded(asked);
+}
+
+/** Applies all of the site's terms that can be known before the page is fetched. */
+export async function authorise(
+  { gate, reporter, accounts, serverCredentials }: Runtime,
+  request: AgentRequest,
+  context: Context,
+  target: Target,
+): Promise<Authorisation | Refusal> {
+  const { wait } = context;
+  context.url = target.href;
+  context.trace.uses = request.agent.uses;
+  const account = accounts.find(request.agent, target.origin);
+  const entitlements = {
+    accountUses: account?.uses ?? [],
+    // A token goes over TLS only.
+    hasServer: (url: string) => target.origin.secure && serverCredentials.has(parseServerUrl(url) ?? ''),
+  };
+  const query = { target, uses: request.agent.uses, wait, entitlements };
+  const permit = await gate.rule(query);
+  if (permit instanceof Refusal) {
+    // A client that asked with `http://` would not know why TLS came into it.
+    const wasUpgraded = target.origin.secure && !request.target.origin.secure;
+    return wasUpgraded && permit.code === 'robots-unreachable' ? permit.with({ remedy: TLS_REMEDY }) : permit;
+  }
+  context.tracePermit(permit);
+  const duties = await reporter.plan(permit, wait);
+  return duties instanceof Refusal ? duties : { query, account, permit, duties };
+}

@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import type { AuditRecord } from '../audit/record.js';
+import { Cancellation } from '../concurrency/cancellation.js';
+import type { Settings } from '../config/schema.js';
+import type { Agent } from '../gate/admission.js';
+import { WaitBudget } from '../gate/pacing/wait-budget.js';
+import type { Permit } from '../gate/rule.js';
+import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { Protocol } from '../outbound/connection.js';
+import { quoteIn } from '../payment/quote.js';
+import type { RefusalCode } from '../refusal/catalogue.js';
+import { type Problem, problemOf } from '../refusal/problem.js';
+import { Refusal } from '../refusal/refusal.js';
+import { describeRule } from '../terms/robots/match.js';
+
+/** What an agent asks for. `target` is the URL as it spelled it, which is what it resolves a redirect against. */
+export interface AgentRequest extends HttpRequest {
+  readonly agent: Agent;
+  /** For a WebSocket. */
+  readonly protocol?: Protocol;
+}
+
+/** A response that has been judged, with the headers that the agent gets. */
+export interface AgentResponse extends HttpResponse {
+  /** How long its body may be silent. */
+  readonly idleSeconds: number;
+}
+
+/** What the phases learn for the audit record. Nothing else reads it. */
+export type Trace = {
+  -readonly [Field in keyof AuditRecord]?: AuditRecord[Field];
+};
+
+/** How a request ended, as its front end saw it. */
+export interface Ending {
+  /** Absent if the client left before any answer. */
+  readonly status: number | undefined;
+  readonly refusal: Refusal | undefined;
+  /** The client got all of its response, or all of its refusal. */
+  readonly isWhole: boolean;
+  /** A refusal came after the response had begun. */
+  readonly isCut?: boolean;
+  readonly bytes: number;
+}
+
+const FAULTS: readonly RefusalCode[] = [
+  'upstream-failed',
+  'upstream-timeout',
+  'redirect-loop',
+  'internal-error',
+];
+const CLIENT_LEFT_STATUS = 499;
+export const CLIENT_LEFT = new Refusal('upstream-failed', 'The client left before the answer was complete.');
+
+/** The state of one request, from its arrival to its audit record. Each front end makes one for each request. */
+export class Context {
+  readonly id = randomUUID();
+  readonly cancellation = new Cancellation();
+  readonly wait: WaitBudget;
+  readonly trace: Trace = {};
+  /** The URL really requested, or that would have been. */
+  url: string | undefined;
+  /** A request has gone to the site. */
+  requested = false;
+  readonly #warn: (line: string) => void;
+  readonly #arrivedAt = Date.now();
+  readonly #startedAt = performance.now();
+
+  constructor(
+    { settings, warn }: { readonly settings: Settings; readonly warn: (line: string) => void },
+    readonly method: string,
+  ) {
+    this.wait = new WaitBudget(settings.pacing.maxWaitSeconds);
+    this.#warn = warn;
+  }
+
+  /** The refusal for whatever stopped the request. An exception is the proxy's own fault, and is logged. */
+  refusalFor(cause: unknown): Refusal {
+    if (cause instanceof Refusal) return cause;
+    this.#warn(`Request ${this.id} met a fault: ${cause instanceof Error ? cause.stack : String(cause)}`);
+    return new Refusal('internal-error', 'The proxy met a fault of its own.');
+  }
+
+  /** Notes the grounds of a yes, which are the record's unless a refusal brings its own. */
+  tracePermit({ access, terms }: Permit): void {
+    this.trace.rule = access && describeRule(access.rule);
+    this.trace.terms = terms;
+  }
+
+  problemOf(refusal: Refusal): Problem {
+    return problemOf(this.requested ? refusal.with({ requested: true }) : refusal, this.url, this.id);
+  }
+
+  recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {
+    const isFault = refusal ? isCut || FAULTS.includes(refusal.code) : !isWhole;
+    const { trace } = this;
+    // Field by field, so that every line has one order, and every record one shape.
+    return {
+      time: new Date(this.#arrivedAt).toISOString(),
+      id: this.id,
+      method: this.method,
+      url: this.url ?? '',
+      outcome: isFault ? 'failed' : refusal ? 'refused' : 'allowed',
+      status: status ?? CLIENT_LEFT_STATUS,
+      code: refusal?.code,
+      detail: (refusal ?? (isWhole ? undefined : CLIENT_LEFT))?.detail,
+      rule: refusal && !isFault ? refusal.grounds.rule : trace.rule,
+      fix: refusal?.grounds.fix,
+      source: refusal?.grounds.source?.url,
+      agent: trace.agent,
+      uses: trace.uses,
+      keyId: trace.keyId,
+      nonce: trace.nonce,
+      observed: trace.observed,
+      service: trace.service,
+      licences: trace.licences,
+      attribution: trace.attribution,
+      telemetryId: trace.telemetryId,
+      cache: trace.cache,
+      account: trace.account,
+      payment: trace.payment ?? (refusal && quoteIn(refusal)),
+      paid: trace.paid,
+      bytes,
+      sha256: trace.sha256,
+      ms: Math.round((performance.now() - this.#startedAt) * 10) / 10,
+      waitedMs: trace.waitedMs,
+      terms: refusal?.terms ?? trace.terms,
+    };
+  }
+}

@@ -1,0 +1,81 @@
+import type { ResponseTerms } from '../gate/gate.js';
+import type { Permit } from '../gate/rule.js';
+import { isRedirect } from '../http/redirect.js';
+import { Refusal } from '../refusal/refusal.js';
+import { HeadReader } from '../terms/page/head.js';
+import { readHeaderTerms } from '../terms/page/headers.js';
+import { mayBeHtml, saysHtml } from '../terms/page/media-type.js';
+import { mergePageTerms } from '../terms/page/terms.js';
+import type { Authorisation } from './authorise.js';
+import type { AgentRequest, Context } from './context.js';
+import type { FetchedPage } from './fetch.js';
+import type { HeadShare } from './head-memory.js';
+import { readHead } from './read-head.js';
+import type { Runtime } from './runtime.js';
+
+const BODILESS_STATUSES = [101, 204, 304];
+
+/** Judges a response by the terms that came with it, and files its reports, before any of its body is released. */
+export async function inspect(
+  runtime: Runtime,
+  { method }: AgentRequest,
+  { wait }: Context,
+  planned: Authorisation,
+  fetched: FetchedPage,
+): Promise<Permit | Refusal> {
+  const { gate, reporter, headMemory, settings } = runtime;
+  const { status, headers, body } = fetched.response;
+  const { target } = fetched.sent;
+  // These carry no content to have terms, and the client needs them as they are.
+  if ((isRedirect(status) && headers.first('location')) || status === 429 || status >= 500)
+    return fetched.permit;
+
+  let share: HeadShare | undefined;
+  const reserve = (): HeadShare => {
+    const reserved = (share = headMemory.reserve(target.origin.href, settings.limits.pageHeadBytes));
+    body.onClose(() => reserved.release());
+    return reserved;
+  };
+  try {
+    const terms = await readResponseTerms(runtime, fetched, reserve);
+    if (terms instanceof Refusal) return terms;
+    const permit = await gate.review(planned.query, fetched.permit, headers, terms);
+    if (permit instanceof Refusal) return permit;
+    const duties = permit === planned.permit ? planned.duties : await reporter.plan(permit, wait);
+    if (duties instanceof Refusal) return duties;
+    reporter.discover(target.origin);
+
+    // Content Telemetry §4.3: only a response with content is a retrieval.
+    const isRetrieval = status < 300 && method !== 'HEAD';
+    if (!isRetrieval || duties.length === 0) return permit;
+    return (await reporter.file(duties, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
+  } finally {
+    share?.release();
+  }
+}
+
+/** The terms in a response's headers and, for HTML, in its head. None of the body is used up. */
+async function readResponseTerms(
+  { settings: { identity, limits }, agents }: Runtime,
+  { sent: { method, target }, response }: FetchedPage,
+  reserve: () => HeadShare,
+): Promise<ResponseTerms | Refusal> {
+  const { status, headers } = response;
+  const fromHeaders = readHeaderTerms(headers, target, identity.productToken);
+  const isWhole = status === 200 && method === 'GET';
+  const readBytes = fromHeaders ? headers.raw.reduce((sum, text) => sum + text.length, 0) : 0;
+  const type = headers.get('content-type') ?? '';
+  const options = { isHtml: saysHtml(type), maxBytes: limits.pageHeadBytes };
+  if (method === 'HEAD' || BODILESS_STATUSES.includes(status) || !(options.isHtml || mayBeHtml(type)))
+    return { terms: fromHeaders, isWhole, readBytes };
+
+  // What is remembered of a page serves every agent, so it is read for all their uses.
+  const reader = new HeadReader(target, identity.productToken, agents.uses, options);
+  const reading = readHead(response, reader, limits, reserve);
+  const failure = reading && (await reading);
+  if (failure) return failure;
+  const fromHead = reader.end();
+  // A string that is cut from another keeps all of that one alive.
+  const keptBytes = fromHead?.inlineLicences.length ? reader.bytesRead : 0;
+  return { terms: mergePageTerms(fromHeaders, fromHead), isWhole, readBytes: readBytes + keptBytes };
+}

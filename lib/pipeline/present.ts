@@ -1,0 +1,67 @@
+import { createHash } from 'node:crypto';
+import { unlessUnchanged } from '../cache/stored-page.js';
+import { Body } from '../http/body.js';
+import type { HttpResponse } from '../http/message.js';
+import { respell } from '../http/redirect.js';
+import type { Target } from '../http/target.js';
+import { quoteField } from '../payment/quote.js';
+import type { Refusal } from '../refusal/refusal.js';
+import type { Acceptance } from './accept.js';
+import type { AgentRequest, AgentResponse, Context } from './context.js';
+import { headersForClient, licenceField, urlField } from './headers.js';
+import type { Runtime } from './runtime.js';
+
+/** Gives a response that has been judged the headers that its agent gets. A service's has no `accepted`. */
+export async function present(
+  { settings: { limits, audit }, tlsMarks }: Runtime,
+  request: AgentRequest,
+  context: Context,
+  requested: Target,
+  response: HttpResponse,
+  accepted?: Acceptance,
+): Promise<AgentResponse | Refusal> {
+  const { target: asked } = request;
+  // The cache answers with the whole page, so that its terms can be read even where the client has it.
+  const { status, reason, headers, body } = accepted?.isCopy ? unlessUnchanged(request, response) : response;
+  const location = asked.origin.secure ? undefined : headers.first('location');
+  const respelled = location === undefined ? undefined : respell(location, asked, requested);
+  // The mark must be in the store before the client, at once and perhaps at another replica, follows.
+  if (respelled?.standsFor) await tlsMarks.named(respelled.standsFor);
+  if (body.failure) return context.refusalFor(body.failure);
+
+  const own = ['Goodguest-Id', context.id, 'Goodguest-Url', urlField(requested.href)];
+  const { permit, paid, quote } = accepted ?? {};
+  if (paid) own.push('Goodguest-Paid', quoteField(paid));
+  if (quote) own.push('Goodguest-Payment', quoteField(quote));
+  if (permit) context.tracePermit(permit);
+  const hasContent = status < 300 || status === 304;
+  if (hasContent && permit?.licences.some(({ attribution }) => attribution)) context.trace.attribution = true;
+  if (permit?.licences.length) {
+    own.push('Goodguest-Licence', licenceField(permit.licences));
+    context.trace.licences = permit.licences.map(({ url }) => url);
+  }
+  return {
+    status,
+    reason,
+    headers: headersForClient(headers, own, respelled?.location),
+    body: audit.hashBodies && status !== 101 ? hashing(body, context) : body,
+    idleSeconds: permit ? limits.idleSeconds : limits.serviceSeconds,
+  };
+}
+
+/** The same body, whose hash goes into the trace if it arrives whole. */
+function hashing(source: Body, { trace }: Context): Body {
+  const hash = createHash('sha256');
+  const copy = new Body({ resume: () => source.resume(), abort: () => source.cancel() });
+  source.pipe({
+    write(chunk) {
+      hash.update(chunk);
+      return copy.push(chunk);
+    },
+    end(failure) {
+      if (!failure) trace.sha256 = hash.digest('hex');
+      copy.end(failure);
+    },
+  });
+  return copy;
+}

@@ -1,0 +1,92 @@
+import type { HeaderList } from '../http/headers.js';
+import {
+  type HttpRequest,
+  type HttpResponse,
+  isRepeatable,
+  isSensitive,
+  requiresTls,
+} from '../http/message.js';
+import { isRedirect, redirectTarget, schemeChange } from '../http/redirect.js';
+import { overTls } from '../http/target.js';
+import { Refusal } from '../refusal/refusal.js';
+import { mayBeHtml } from '../terms/page/media-type.js';
+import type { AgentRequest } from './context.js';
+import type { Attempt, FetchedPage } from './fetch.js';
+import type { Runtime } from './runtime.js';
+
+/** All that decides which retries a request may make. */
+export function retryKey(request: AgentRequest): string {
+  return `page ${request.agent.name} ${request.method} ${request.target.href} ${isSensitive(request)} ${requiresTls(request)}`;
+}
+
+/** The attempt that a response calls for in its own place, if it does. */
+export async function retryFor(
+  runtime: Runtime,
+  request: HttpRequest,
+  attempt: Attempt,
+  { sent, identity, response, access, paid }: FetchedPage,
+): Promise<Attempt | Refusal | undefined> {
+  const { status, headers } = response;
+  if (status === 401 && access?.token && !attempt.rejectedToken && !attempt.price && isRepeatable(sent))
+    return { ...attempt, rejectedToken: access.token };
+  // A payment is never repeated by the proxy itself.
+  const mayRepeat = isRepeatable(sent) && !attempt.price && !paid;
+  const wanted = headers.get('accept-signature');
+  const willSignAsWanted = wanted && identity && runtime.signer.adapt(sent, identity, wanted);
+  if (willSignAsWanted && status >= 400 && !attempt.isSignedAgain && mayRepeat)
+    return { ...attempt, isSignedAgain: true };
+  // A part of an HTML page may lack the head, and with it the terms. RFC 9110 §14.2 lets Range be ignored.
+  if (status === 206 && mayBePartOfHtml(headers)) {
+    if (!attempt.isWhole && mayRepeat) return { ...attempt, isWhole: true };
+    return new Refusal(
+      'terms-unreadable',
+      'The site sent only part of the page, which may leave out its terms.',
+    );
+  }
+  return isRedirect(status) && !attempt.price ? followScheme(runtime, request, attempt, response) : undefined;
+}
+
+/** A response with several ranges has its true type within its body. */
+function mayBePartOfHtml(part: HeaderList): boolean {
+  const type = part.get('content-type') ?? '';
+  // XML is seldom a page, and a large download of it must be able to resume.
+  return (mayBeHtml(type) && !/^\w+\/xml\b/i.test(type)) || /^multipart\/byteranges/i.test(type);
+}
+
+/** Of all redirects the proxy follows only those between http and https: the client's base URL stays right. */
+async function followScheme(
+  { settings, tlsMarks }: Runtime,
+  request: HttpRequest,
+  attempt: Attempt,
+  { status, headers }: HttpResponse,
+): Promise<Attempt | Refusal | undefined> {
+  const { target: asked, method, body } = request;
+  const { target: from, redirectedFrom = [] } = attempt;
+  const to = redirectTarget(status, headers, from);
+  const change = to && schemeChange(from, to);
+  if (!to || !change) return undefined;
+  const isPlainRead = (method === 'GET' || method === 'HEAD') && !body;
+  const next = { ...attempt, target: to, redirectedFrom: [...redirectedFrom, from.origin.href] };
+  const refuse = (cause: string): Refusal => new Refusal('redirect-loop', `The site redirects ${cause}.`);
+
+  if (redirectedFrom.includes(to.origin.href) || redirectedFrom.length > 1)
+    return refuse('this page from http to https and back');
+  if (change === 'upgrade') {
+    // Another port is another service, which credentials were not meant for.
+    const isSameService = overTls(from.origin).port === to.origin.port;
+    return isPlainRead && (isSameService || !isSensitive(request)) ? next : undefined;
+  }
+  // A client that asked for https is never given plain HTTP, and one told "see other" will ask anew.
+  if (asked.origin.secure || asked.origin.port === 443 || (status === 303 && !isPlainRead)) return undefined;
+  if (requiresTls(request)) return refuse('this https page to plain http, and the client requires TLS');
+  if (isSensitive(request) || !isPlainRead) {
+    return refuse(
+      'this https page to plain http, where the proxy repeats only a GET or HEAD with no credentials or body',
+    );
+  }
+  const isForbidden =
+    (to.origin.port === 80 && settings.network.tls === 'require') || (await tlsMarks.isStrict(from.origin));
+  return isForbidden
+    ? refuse('this https page to plain http, which its HSTS policy or network.tls forbids')
+    : next;
+}

@@ -1,0 +1,277 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { DocumentKind } from '../audit/metrics.js';
+import { PageCache } from '../cache/page-cache.js';
+import { type CachedOptions, withCache } from '../cache/with-cache.js';
+import type { Address } from '../config/hosts.js';
+import { VERSION } from '../config/package.js';
+import type { Settings } from '../config/schema.js';
+import { isService } from '../config/services.js';
+import { DocumentCache, storedBytes } from '../gate/documents/cache.js';
+import { Documents } from '../gate/documents/documents.js';
+import { Gate } from '../gate/gate.js';
+import { Locator } from '../gate/locator.js';
+import { Pacer } from '../gate/pacing/pacer.js';
+import { ResumePoints } from '../gate/pacing/resume-points.js';
+import { Slots } from '../gate/pacing/slots.js';
+import { withPacing } from '../gate/pacing/with-pacing.js';
+import { PageMemory } from '../gate/page-memory.js';
+import { RateLimits } from '../gate/rate-limits.js';
+import { TlsMarks } from '../gate/tls-marks.js';
+import { History } from '../history/history.js';
+import { HeaderList } from '../http/headers.js';
+import { type Identity, openIdentity, withHubName } from '../identity/identity.js';
+import { download } from '../outbound/download.js';
+import { type Send, withStaleRetry } from '../outbound/send.js';
+import type { Signer } from '../outbound/signer.js';
+import { Transport } from '../outbound/transport.js';
+import { Accounts } from '../payment/accounts.js';
+import { Ledger } from '../payment/ledger.js';
+import { Spending } from '../payment/spending.js';
+import { LicenceTokens, readServerCredentials } from '../payment/tokens.js';
+import { openStore } from '../store/open.js';
+import type { Store } from '../store/store.js';
+import { Outbox } from '../telemetry/outbox.js';
+import { type Post, ReportSender } from '../telemetry/report-sender.js';
+import { Reporter } from '../telemetry/reporter.js';
+import { Agents } from './agents.js';
+import { type RecordProbe, withProbeRecords } from './probes.js';
+import { HeadMemory } from './head-memory.js';
+
+/** What is read from the settings and the files that they name, and may fail to be. */
+interface ConfiguredSecrets {
+  readonly agents: Agents;
+  readonly accounts: Accounts;
+  /** The `Authorization` header for each licence server. */
+  readonly serverCredentials: ReadonlyMap<string, string>;
+}
+
+/** All that a request needs, under one reading of the settings. A request keeps the one that it began with. */
+export interface Runtime extends ConfiguredSecrets {
+  readonly settings: Settings;
+  readonly store: Store;
+  readonly tokens: LicenceTokens;
+  readonly spending: Spending;
+  readonly pageCache: PageCache | undefined;
+  readonly rateLimits: RateLimits;
+  readonly pacer: Pacer;
+  readonly locator: Locator;
+  readonly tlsMarks: TlsMarks;
+  readonly documents: Documents;
+  readonly gate: Gate;
+  readonly reporter: Reporter;
+  readonly resumePoints: ResumePoints;
+  readonly headMemory: HeadMemory;
+  readonly signer: Signer;
+  readonly transport: Transport;
+  readonly sendPage: Send<CachedOptions>;
+  readonly sendService: Send;
+  readonly recordProbe: RecordProbe;
+  readonly warn: (line: string) => void;
+}
+
+export interface PipelineOptions {
+  /** Where the identity listener is, or would be. */
+  readonly listenerUrl: string;
+  /** The proxy's own listeners, which no request may reach. */
+  readonly listeners: readonly Address[];
+  /** False for a command that decides a few URLs and ends. */
+  readonly isLasting: boolean;
+  readonly warn: (line: string) => void;
+  readonly onLookup?: (kind: DocumentKind, wasFresh: boolean) => void;
+  /** Takes the place of the transport's, for a test. */
+  readonly send?: Send;
+}
+
+/** The whole proxy but its front ends. */
+export interface Pipeline {
+  readonly identity: Identity;
+  readonly history: History;
+  readonly outbox: Outbox;
+  readonly ledger: Ledger;
+  readonly reportSender: ReportSender;
+  /** The one for the settings now in force. */
+  readonly runtime: () => Runtime;
+  /** Throws a UsageError, and changes nothing, if the settings cannot be used. */
+  reconfigure(settings: Settings): void;
+  close(): Promise<void>;
+}
+
+const PAGE_MEMORY_SHARE = 1 / 8;
+
+/** Wires everything together. What counts or remembers is made once; a reload rebuilds only the rest. */
+export async function openPipeline(given: Settings, options: PipelineOptions): Promise<Pipeline> {
+  const { listenerUrl, listeners, isLasting, warn, onLookup } = options;
+  const initial = withHubName(given);
+  const initialSecrets = readSecrets(initial, isLasting);
+  const identity = await openIdentity(initial, { listenerUrl, warn, watch: isLasting });
+  const store = await openStore(initial, warn).catch(async (error: unknown) => {
+    await identity.close();
+    throw error;
+  });
+  const { signer } = identity;
+  const limits = (): Settings['limits'] => current.settings.limits;
+
+  const history = new History({
+    stateDir: initial.stateDir,
+    retention() {
+      const { audit } = current.settings;
+      // A command such as `check` is often given no settings, and must not prune a proxy's history by the defaults.
+      return isLasting || audit.keepDays === 0 ? audit : { keepDays: Infinity, keepMegabytes: Infinity };
+    },
+    recover: (document) => storedBytes(store, document),
+    warn,
+  });
+  const recordProbe: RecordProbe = (record) => history.record(record, JSON.stringify(record));
+  const onDocument = history.keepDocument.bind(history);
+
+  const tlsMarks = new TlsMarks(store);
+  const transport = new Transport(initial, {
+    signer: exceptAtServices(signer, () => current.settings.services),
+    ownAddresses: () => ({ listeners, hubUrl: identity.hubUrl }),
+    onSecureResponse: (origin, headers) => tlsMarks.worked(origin, headers),
+    aroundIssuers: (send) => withProbeRecords(send, 'issuer', recordProbe),
+  });
+  const locator = new Locator(() => current.settings, tlsMarks, transport);
+  const pacer = new Pacer(store, limits);
+  const send = options.send ?? transport.send;
+  const sendPaced = withStaleRetry(withPacing(send, pacer, new Slots(limits)));
+  const sendUnpaced = withStaleRetry(send);
+  const rateLimits = new RateLimits(store);
+  const resumePoints = new ResumePoints();
+  const headMemory = new HeadMemory();
+
+  const outbox = new Outbox(join(initial.stateDir, 'outbox.db'), initial.limits.outboxReports, warn);
+  const poster =
+    (probe: string): Post =>
+    (request) =>
+      download(withProbeRecords(sendUnpaced, probe, recordProbe), {
+        ...request,
+        timeoutMs: limits().probeSeconds * 1000,
+      });
+  const reportSender = new ReportSender(outbox, poster('report'), warn);
+  const tokens = new LicenceTokens(poster('token'));
+  const ledger = new Ledger(initial.stateDir);
+  const spending = new Spending(ledger, initial.store === undefined ? undefined : store, warn);
+
+  const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
+  let cache = new DocumentCache(store, cacheBytes, onDocument);
+  let pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
+  const openPages = ({ cache }: Settings): Pick<Runtime, 'pageCache' | 'sendPage'> => {
+    const pageCache = cache.pagesMegabytes > 0 ? new PageCache(cache.pagesMegabytes * 2 ** 20) : undefined;
+    return { pageCache, sendPage: pageCache ? withCache(sendPaced, pageCache) : sendPaced };
+  };
+  let pages = openPages(initial);
+
+  function runtimeFor(settings: Settings, secrets: ConfiguredSecrets): Runtime {
+    const documents = new Documents({
+      settings,
+      cache,
+      locator,
+      sendFor: (kind) => withProbeRecords(sendPaced, kind, recordProbe),
+      resumePoints,
+      onLookup,
+    });
+    const reporter = new Reporter({ settings, documents, transport, signer, outbox, reportSender, warn });
+    const gate = new Gate({
+      settings,
+      documents,
+      pageMemory,
+      resumePoints,
+      cannotReport: reporter.cannotReport,
+    });
+    const lasting = {
+      recordProbe,
+      store,
+      tokens,
+      spending,
+      rateLimits,
+      pacer,
+      locator,
+      tlsMarks,
+      resumePoints,
+      headMemory,
+      signer,
+      transport,
+      warn,
+    };
+    return {
+      ...lasting,
+      ...secrets,
+      ...pages,
+      settings,
+      documents,
+      gate,
+      reporter,
+      sendService: sendUnpaced,
+    };
+  }
+  let current = runtimeFor(initial, initialSecrets);
+
+  return {
+    identity,
+    history,
+    outbox,
+    ledger,
+    reportSender,
+    runtime: () => current,
+    reconfigure(next) {
+      const settings = withHubName(next);
+      const secrets = readSecrets(settings, isLasting);
+      identity.reconfigure(settings);
+      transport.reconfigure(settings);
+      if (!readsTermsAlike(current.settings, settings)) {
+        cache = new DocumentCache(store, cacheBytes, onDocument);
+        pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
+        locator.forgetFailures();
+      }
+      if (
+        !readsTermsAlike(current.settings, settings) ||
+        current.settings.cache.pagesMegabytes !== settings.cache.pagesMegabytes
+      )
+        pages = openPages(settings);
+      current = runtimeFor(settings, secrets);
+    },
+    async close() {
+      await reportSender.stop();
+      await pacer.close();
+      transport.close();
+      outbox.close();
+      ledger.close();
+      await history.close();
+      await Promise.all([identity.close(), store.close()]);
+    },
+  };
+}
+
+/** A command that decides a few URLs authenticates nobody, and so needs no password file. */
+function readSecrets(settings: Settings, isLasting: boolean): ConfiguredSecrets {
+  return {
+    agents: new Agents(isLasting ? settings : { ...settings, agents: {} }),
+    accounts: new Accounts(settings),
+    serverCredentials: readServerCredentials(settings),
+  };
+}
+
+/** A site may keep a document at a service, where the bot's name and key must never appear. */
+function exceptAtServices(signer: Signer, services: () => readonly string[]): Signer {
+  const anonymous = { headers: new HeaderList(['User-Agent', `goodguest/${VERSION}`]), keyId: undefined };
+  return {
+    get keyId() {
+      return signer.keyId;
+    },
+    blocked: () => signer.blocked(),
+    signs: (isPrivate) => signer.signs(isPrivate),
+    adapt: (request, sent, wanted) => signer.adapt(request, sent, wanted),
+    identify: (request, isPrivate) =>
+      isService(services(), request.target.origin) ? anonymous : signer.identify(request, isPrivate),
+  };
+}
+
+/** Terms are read for one name, and what could not be reached may be reachable another way. */
+function readsTermsAlike(before: Settings, after: Settings): boolean {
+  return (
+    before.identity.productToken === after.identity.productToken &&
+    isDeepStrictEqual(before.network, after.network)
+  );
+}

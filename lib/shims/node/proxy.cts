@@ -1,0 +1,94 @@
+import { BlockList, isIP } from 'node:net';
+
+export const PROXY_VARIABLES = ['https_proxy', 'HTTPS_PROXY', 'http_proxy', 'HTTP_PROXY'];
+export const BYPASS_VARIABLES = ['no_proxy', 'NO_PROXY'];
+
+export interface ProxyConfig {
+  readonly url: string;
+  /** IPv6 has no brackets. */
+  readonly host: string;
+  readonly port: number;
+  /** The value of `Proxy-Authorization`, where the URL has credentials. */
+  readonly authorization?: string;
+  /** The entries of `NO_PROXY`. */
+  readonly bypassEntries: readonly string[];
+  /** Whether a connection may go around the proxy: `NO_PROXY` names it, or it is to the agent's own browser. */
+  isDirect(host: string, port: number): boolean;
+}
+
+/** For each running browser that this program gave a debugging port, a test of whether a port is that one. */
+export const debuggingPorts = new Set<(port: number) => boolean>();
+
+export function isOwnBrowser(host: string, port: number): boolean {
+  return ['127.0.0.1', '::1', 'localhost'].includes(host) && [...debuggingPorts].some((is) => is(port));
+}
+
+/** The value of the first of `names` that is not blank. */
+export function firstSet(environment: NodeJS.ProcessEnv, names: readonly string[]): string | undefined {
+  return names.map((name) => environment[name]?.trim()).find(Boolean);
+}
+
+/** Like curl, takes `HOST:PORT` for `http://HOST:PORT`. */
+export function parseProxy(text: string, bypassList = ''): ProxyConfig | undefined {
+  const href = text.includes('://') ? text : `http://${text}`;
+  const url = URL.canParse(href) ? new URL(href) : undefined;
+  if (url?.protocol !== 'http:' || url.pathname + url.search + url.hash !== '/') return undefined;
+  const own = { host: bareHost(url.hostname), port: Number(url.port || 80) };
+  const credentials = `${url.username}:${url.password}`;
+  const entries = bypassList.split(/[\s,]+/).filter(Boolean);
+  const bypasses = entries.map(parseBypass);
+  return {
+    ...own,
+    url: url.href.slice(0, -1),
+    authorization: credentials === ':' ? undefined : `Basic ${btoa(toBytes(credentials))}`,
+    bypassEntries: entries,
+    isDirect(name, port) {
+      const host = bareHost(name);
+      if (host === own.host && port === own.port) return false;
+      return bypasses.some((covers) => covers(host, port)) || isOwnBrowser(host, port);
+    },
+  };
+}
+
+/** Lower case, with no brackets and no trailing dot. */
+export function bareHost(host: string): string {
+  return host.toLowerCase().replace(/^\[|[\].]$/g, '');
+}
+
+export function authorityOf(host: string, port: number): string {
+  return host.includes(':') ? `[${bareHost(host)}]:${port}` : `${host.toLowerCase()}:${port}`;
+}
+
+function toBytes(percentEncoded: string): string {
+  return percentEncoded.replace(/%([\da-f]{2})/gi, (_, hex: string) =>
+    String.fromCharCode(parseInt(hex, 16)),
+  );
+}
+
+/** `*`, a CIDR range, or an address or a name (with all below it), either with an optional port. */
+function parseBypass(entry: string): (host: string, port: number) => boolean {
+  if (entry === '*') return () => true;
+  const [name, onlyPort] = splitBypass(entry);
+  const covers = parseRange(name) ?? parseDomain(name);
+  return (host, port) => covers(host) && (!onlyPort || Number(onlyPort) === port);
+}
+
+export function splitBypass(entry: string): [name: string, port?: string] {
+  const [, name = entry, port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(entry) ?? [];
+  return [bareHost(name), port];
+}
+
+function parseRange(text: string): ((host: string) => boolean) | undefined {
+  const [, address = '', length] = /^([^/]*)(?:\/(\d+))?$/.exec(text) ?? [];
+  const version = isIP(address);
+  const [family, bits] = version === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
+  if (!version || Number(length) > bits) return undefined;
+  const range = new BlockList();
+  range.addSubnet(address, Number(length ?? bits), family);
+  return (host) => isIP(host) === version && range.check(host, family);
+}
+
+function parseDomain(text: string): (host: string) => boolean {
+  const domain = text.replace(/^\*?\./, '');
+  return (host) => !isIP(host) && (host === domain || host.endsWith(`.${domain}`));
+}

@@ -1,0 +1,54 @@
+"""aiohttp, which has a transport of its own and ignores HTTPS_PROXY unless told otherwise."""
+
+from __future__ import annotations
+
+from functools import wraps
+from types import ModuleType
+
+from .notes import NOTES_FILE, note_refusal
+from .proxy import Proxy, origin_of
+
+SCHEMES = {"ws": "http", "wss": "https"}
+
+
+def apply(proxy: Proxy, connector: ModuleType) -> None:
+    from yarl import URL
+
+    proxy_url = URL(origin_of(False, proxy.host, proxy.port))
+    own_connect = connector.TCPConnector.connect
+
+    def forward(request) -> None:
+        request.proxy, request.proxy_auth, request.proxy_headers = proxy_url, None, None
+        # aiohttp sends absolute form, with no tunnel, for any request that it takes to be plain.
+        request.is_ssl = lambda: False
+        if request.url.scheme in SCHEMES:
+            request.url = request.url.with_scheme(SCHEMES[request.url.scheme])
+        if proxy.authorization:
+            request.headers["Proxy-Authorization"] = proxy.authorization
+
+    @wraps(own_connect)
+    async def connect(self, req, *args, **kwargs):
+        if proxy.is_direct(req.url.raw_host, req.url.port):
+            req.proxy = None
+        else:
+            forward(req)
+        return await own_connect(self, req, *args, **kwargs)
+
+    connector.TCPConnector.connect = connect
+    if NOTES_FILE:
+        _watch_refusals(proxy)
+
+
+def _watch_refusals(proxy: Proxy) -> None:
+    from aiohttp.client_reqrep import ClientResponse
+
+    own_start = ClientResponse.start
+
+    @wraps(own_start)
+    async def start(self, *args, **kwargs):
+        started = await own_start(self, *args, **kwargs)
+        if not proxy.is_direct(self.url.raw_host, self.url.port):
+            note_refusal(str(self.url), self.headers.get)
+        return started
+
+    ClientResponse.start = start

@@ -1,0 +1,99 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { HistorySearcher } from '#lib/history/searcher.js';
+import { startAdmin } from '../../support/admin.js';
+import { ask } from '../../support/client.js';
+import { folder } from '../../support/files.js';
+import { eventually } from '../../support/wait.js';
+
+const getter = (url) => async (route, parameters) =>
+  JSON.parse((await ask(url, `${route}?${new URLSearchParams(parameters)}`)).text);
+
+t.test('/history pages through records of one instant, and filters them', async (t) => {
+  const { url, recordEarlier } = await startAdmin(t);
+  const get = getter(url);
+  const time = '2026-01-01T09:00:00.000Z';
+  for (const id of ['a', 'b', 'c', 'd']) recordEarlier({ id, time });
+  recordEarlier({ id: 'e', url: 'https://news.other.test/Story', agent: 'reader', code: 'host-denied' });
+  recordEarlier({ id: 'f', probe: 'robots', nonce: 'n+/=' });
+  const ids = ({ records }) => records.map(({ id }) => id).join('');
+
+  const first = await get('/history', { count: 3 });
+  const second = await get('/history', { count: 2, before: first.next });
+  t.strictSame([ids(first), ids(second), second.next], ['edc', 'ba', undefined]);
+  const narrow = { text: ' story ', host: '*.Other.test', agent: 'reader', outcome: 'refused', key: '' };
+  t.equal(ids(await get('/history', narrow)), 'e');
+  t.equal(ids(await get('/history', { since: '2026-01-01T10:30:00+01:00', probes: 'true' })), 'fe');
+  t.equal(ids(await get('/history', { nonce: 'n+/=' })), 'f', 'a nonce finds a probe');
+});
+
+t.test('a parameter that is unclear is named', async (t) => {
+  const get = getter((await startAdmin(t)).url);
+  for (const [query, detail] of Object.entries({
+    'count=201': 'count takes a whole number from 1 to 200',
+    'since=2026-02-30T00:00:00Z': 'since takes a time',
+    'host=a b': 'host takes a host',
+    'outcome=good': 'allowed, refused or failed',
+    'before=1': 'before takes',
+    'site=a': 'takes the parameters text, host',
+    'agent=a&agent=b': 'once',
+  })) {
+    t.match(await get('/history', query), { status: 400, detail }, query);
+  }
+  t.match(await get('/why', {}), { status: 400, detail: "id takes a request's id" });
+});
+
+t.test('/why explains a record from the history, with its documents', async (t) => {
+  const { url, recordEarlier, termsOf } = await startAdmin(t);
+  const get = getter(url);
+  const { id, time } = recordEarlier({ agent: 'reader', terms: termsOf('User-agent: *\n') });
+  for (const parameters of [{ id: id.toUpperCase() }, { id, time }]) {
+    const { record, explanation } = await get('/why', parameters);
+    t.has(record, { id, terms: [{ text: 'User-agent: *\n' }] });
+    t.has(Object.fromEntries(explanation), { 'Asked by': 'reader' });
+  }
+  t.equal((await get('/why', { id: 'other' })).status, 404);
+});
+
+t.test('with no history kept, /why still knows the latest requests', async (t) => {
+  const { url, record } = await startAdmin(t, { audit: { keepDays: 0 } });
+  const get = getter(url);
+  const entry = record();
+  t.strictSame((await get('/why', { id: entry.id })).record, entry);
+  t.match(await get('/history', {}), { status: 404, detail: 'audit.keepDays' });
+});
+
+t.test('searches past the bound are refused, and one whose client leaves gives up its place', async (t) => {
+  const { url, server, state } = await startAdmin(t);
+  let [arrived, closed, started, release] = [0, 0, 0];
+  const held = new Promise((resolve) => (release = resolve));
+  state.flush = () => (started++, held);
+  server.on('request', (request, response) => (arrived++, response.on('close', () => closed++)));
+  const leaving = new AbortController();
+  for (let n = 0; n < 10; n++) ask(url, '/history', { signal: leaving.signal }).catch(() => {});
+  await eventually(() => arrived === 10);
+  t.match(await ask(url, '/history'), { status: 503, headers: { 'retry-after': '1' } });
+
+  leaving.abort();
+  await eventually(() => closed === 11);
+  const later = ask(url, '/history');
+  release();
+  t.equal((await later).status, 200);
+  t.equal(started, 3, 'the eight that waited were never started');
+});
+
+t.test('a search that has begun can be stopped', async (t) => {
+  const leaving = new AbortController();
+  const searcher = new HistorySearcher(folder(), async () => {});
+  process.once('worker', () => leaving.abort());
+  await t.rejects(searcher.page({ query: {}, count: 1 }, leaving.signal), { name: 'AbortError' });
+});
+
+t.test('a search that fails rejects, and frees its place', async (t) => {
+  const history = folder();
+  mkdirSync(join(history, '2026-01-01T100000Z-a.jsonl.gz'));
+  const searcher = new HistorySearcher(history, async () => {});
+  const search = () => searcher.record({ id: 'one' }, new AbortController().signal);
+  await Promise.all([1, 2, 3].map(() => t.rejects(search(), { code: 'EISDIR' })));
+});

@@ -1,0 +1,75 @@
+import { once } from 'node:events';
+import t from 'tap';
+import { open } from '../support/client.js';
+import { preloading, serve } from '../support/commands.js';
+import { startHost, startSite } from '../support/site.js';
+import { eventually, sleep } from '../support/wait.js';
+
+// Under `Keep-Alive: timeout=3` undici closes an idle connection after a second. Stalling the proxy for
+// longer, between handing a request over and its being written, makes certain what is otherwise a race.
+const stallingOnce = preloading(`
+  import { subscribe } from 'node:diagnostics_channel';
+  const stalled = new Set();
+  subscribe('undici:request:create', ({ request: { origin, path } }) => {
+    if (path !== '/late' || stalled.has(String(origin))) return;
+    stalled.add(String(origin));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+  });`);
+
+const shared = await serve(t);
+
+t.test('a POST of which nothing was sent takes another connection', async (t) => {
+  const hosts = { 'news.site.test': undefined, 'api.site.test': undefined };
+  for (const name in hosts) hosts[name] = await startHost(t, name);
+  const connectTo = Object.assign({}, ...Object.values(hosts).map((host) => host.connectTo));
+  const proxy = await serve(t, { services: ['api.site.test'], network: { connectTo } }, stallingOnce);
+  for (const [name, { secure }] of Object.entries(hosts)) {
+    secure.pages['/first'] = { headers: { connection: 'keep-alive', 'keep-alive': 'timeout=3' } };
+    await proxy.get(`https://${name}/first`, { method: 'POST', body: 'one' });
+    const answer = await proxy.get(`https://${name}/late`, { method: 'POST', body: 'two' });
+    t.has(answer, { status: 200, text: 'hello' }, name);
+    const bodies = secure.requests.filter(({ method }) => method === 'POST').map(({ body }) => String(body));
+    t.strictSame(bodies, ['one', 'two'], 'each arrived whole, once');
+  }
+});
+
+t.test('a request that the site began to answer is not repeated', async (t) => {
+  const [proxy, site] = [shared, await startSite(t)];
+  for (const method of ['DELETE', 'GET']) {
+    for (const answer of [
+      'not HTTP\r\n\r\n',
+      'HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n',
+      'HTTP/1.1 200 OK\r\nA: b',
+    ]) {
+      await proxy.get(`${site.url}/a`);
+      let arrivals = 0;
+      site.pages['/broken'] = ({ socket }) => {
+        arrivals++;
+        socket.end(answer);
+      };
+      const { code } = await proxy.get(`${site.url}/broken`, { method });
+      t.strictSame([code, arrivals], ['upstream-failed', 1], `${method}, ${JSON.stringify(answer)}`);
+    }
+  }
+});
+
+for (const [limit, expected] of [
+  ['connectionsPerHost', 200],
+  ['connections', 503],
+]) {
+  t.test(`requests from before a reload still count against limits.${limit}`, async (t) => {
+    const proxy = await shared.reloadWith({ limits: { [limit]: 2 } });
+    const held = [];
+    const site = await startSite(t, { '/held': (_request, response) => held.push(response) });
+    const start = () => once(open(proxy.url, `${site.url}/held`).end(), 'response');
+    const first = [start(), start()];
+    await eventually(() => held.length === 2);
+    await proxy.reload();
+    const third = proxy.get(`${site.url}/third`);
+    await Promise.race([third, sleep(300)]);
+    t.notOk(site.last('/third'), 'a third has not gone out');
+    for (const response of held) response.end();
+    await Promise.all(first);
+    t.equal((await third).status, expected);
+  });
+}
