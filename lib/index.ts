@@ -1,7 +1,6 @@
-import { withChecker } from './pipeline/check.js';
 import { parseSettings } from './config/load.js';
 import type { SettingsInput } from './config/schema.js';
-import type { Verdict } from './pipeline/check.js';
+import { checkUrl, type Verdict, withRuntime } from './pipeline/check.js';
 import { startServing } from './frontends/serving.js';
 
 export type { SettingsInput as Settings } from './config/schema.js';
@@ -41,5 +40,5 @@ export async function startProxy(settings: SettingsInput = {}): Promise<RunningP
  * if (!allowed) console.log(refusal.detail);
  */
 export async function check(url: string, settings: SettingsInput = {}): Promise<Verdict> {
-  return withChecker(parseSettings(settings), (decide) => decide(url));
+  return withRuntime(parseSettings(settings), (runtime) => checkUrl(runtime, url));
 }

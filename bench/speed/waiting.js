@@ -3,15 +3,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import { Client } from 'undici';
-import { bin, loopbackSettings } from '../../test/support/commands.js';
-import { folder, save } from '../../test/support/files.js';
+import { folder } from '../../test/support/files.js';
 import { closedAddress } from '../../test/support/site.js';
 import { eventually, sleep } from '../../test/support/wait.js';
 import { cpuSeconds, memoryOf, start } from '../support/processes.js';
 import { listening } from './listening.js';
 import { visit } from './load.js';
+import { startProxy } from './proxies.js';
 import { manySites } from './scenarios.js';
 
 const PAGE = 'A page.';
@@ -26,7 +25,8 @@ const OTHER_PAGES = 1000;
 export async function measureWaiting({ count = 10_000, store = 'SQLite', seconds = 10, profile } = {}) {
   const site = await startSites();
   const redis = store === 'Redis' ? await startRedis() : undefined;
-  const proxy = await startGoodguest(redis?.url, profile);
+  const overrides = { store: redis?.url, pacing: { maxWaitSeconds: CRAWL_DELAY } };
+  const proxy = await startProxy('goodguest', { profile, overrides });
   const urls = manySites(site, count);
   await visit(proxy, { urls, body: PAGE, mode: 'signed' });
   const other = `http://127.0.0.1:${site.port}/other`;
@@ -81,19 +81,6 @@ async function startRedis() {
   const redis = start('redis-server', flags);
   await listening(redis, address);
   return { ...redis, url: `redis://${address}` };
-}
-
-async function startGoodguest(store, profile) {
-  const [listen, stateDir] = [await closedAddress(), folder()];
-  const auditFile = join(stateDir, 'audit.jsonl');
-  const pacing = { maxWaitSeconds: CRAWL_DELAY };
-  const settings = loopbackSettings({ listen, stateDir, store, pacing, audit: { file: auditFile } });
-  const args = [bin, 'serve', '--config', save('goodguest.yaml', settings)];
-  if (profile)
-    args.unshift('--cpu-prof', `--cpu-prof-dir=${profile.folder}`, `--cpu-prof-name=${profile.name}`);
-  const proxy = start(process.execPath, args, { env: { NODE_EXTRA_CA_CERTS: undefined } });
-  await listening(proxy, listen);
-  return { ...proxy, url: `http://${listen}`, auditFile };
 }
 
 async function startWaiting(proxy, url) {

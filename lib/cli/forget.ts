@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { messageOf, UsageError } from '../config/errors.js';
 import { localUrl } from '../config/listen.js';
 import type { Settings } from '../config/schema.js';
-import { readSecretFile } from '../config/text-file.js';
+import { readAdminPassword } from '../frontends/admin/access.js';
 import { siteOf } from '../gate/documents/site.js';
 import { parseJson } from '../http/text.js';
 import { parseTypedUrl } from '../pipeline/check.js';
@@ -35,9 +35,7 @@ async function forget(host: string, options: CommonOptions): Promise<void> {
 /** Gives a sentence on what went wrong, if anything did. */
 async function askToForget(admin: Settings['admin'], site: string): Promise<string | undefined> {
   const base = localUrl(admin.listen);
-  const password = admin.passwordFile
-    ? readSecretFile(admin.passwordFile, 'the admin password')
-    : admin.password;
+  const password = readAdminPassword(admin);
   const outgoing = request(`${base}/forget?site=${encodeURIComponent(site)}`, {
     method: 'POST',
     auth: password && `admin:${password}`,

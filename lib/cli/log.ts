@@ -69,8 +69,8 @@ export const command = defineCommand(
   .action(log);
 
 async function log(files: string[], options: LogOptions): Promise<void> {
-  const { host, agent, outcome, since, until, key: keyId, nonce, attribution, by, json, csv } = options;
-  const probes = options.probes || nonce !== undefined;
+  const { by, json, csv } = options;
+  const { host, agent, outcome, since, until, key: keyId, nonce, attribution, probes } = options;
   const query = { host, agent, outcome, since, until, keyId, nonce, attribution, probes };
   const found =
     files.length > 0

@@ -2,7 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import type { AuditRecord } from '../audit/record.js';
 import { type FullRecord, withDocuments } from './explain.js';
-import { findRecord, type HistoryQuery, newestRecords, searchHistory } from './search.js';
+import { findRecord, type HistoryQuery, newestRecords } from './search.js';
 
 export interface PageSearch {
   readonly query: HistoryQuery;
@@ -23,14 +23,8 @@ async function run(job: SearchJob): Promise<AuditRecord[] | FullRecord | undefin
   const { folder } = job;
   if ('page' in job) return newestRecords(folder, job.page.query, job.page.count, job.page.before);
   const { id, time } = job.record;
-  const record = await (time ? findSince(folder, id, time) : findRecord(folder, id));
+  const record = await findRecord(folder, id, time);
   return record && withDocuments(folder, record);
-}
-
-async function findSince(folder: string, id: string, since: string): Promise<AuditRecord | undefined> {
-  for await (const [match] of searchHistory(folder, { id, since, probes: true }))
-    if (match) return JSON.parse(match.line) as AuditRecord;
-  return undefined;
 }
 
 parentPort?.postMessage(await run(workerData as SearchJob));

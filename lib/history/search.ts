@@ -20,7 +20,7 @@ export interface HistoryQuery {
   readonly since?: string;
   readonly until?: string;
   readonly attribution?: boolean;
-  /** Include the proxy's own requests. */
+  /** Include the proxy's own requests. A search by nonce always does. */
   readonly probes?: boolean;
   /** Part of the id, the URL, the agent's name or the code, in any letter case. */
   readonly text?: string;
@@ -71,8 +71,14 @@ export async function* searchHistory(
     yield* searchSegment(path, query);
 }
 
-export async function findRecord(folder: string, id: string): Promise<AuditRecord | undefined> {
-  for await (const [match] of searchHistory(folder, { id, probes: true }, 'newest'))
+/** Given the record's own `time`, the search starts there, and not at the newest segment. */
+export async function findRecord(
+  folder: string,
+  id: string,
+  time?: string,
+): Promise<AuditRecord | undefined> {
+  const query = { id, since: time, probes: true };
+  for await (const [match] of searchHistory(folder, query, time ? 'oldest' : 'newest'))
     if (match) return JSON.parse(match.line) as AuditRecord;
   return undefined;
 }
@@ -134,7 +140,9 @@ function parseRecord(line: string): AuditRecord | undefined {
 }
 
 function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
-  const { host, since, until, attribution, probes } = query;
+  const { host, since, until, attribution } = query;
+  // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
+  const probes = query.probes || query.nonce !== undefined;
   const exact = (['id', 'agent', 'outcome', 'keyId', 'nonce'] as const).filter(
     (name) => query[name] !== undefined,
   );

@@ -31,7 +31,8 @@ export interface TransportDeps {
   readonly lookUp?: LookUp;
 }
 
-const UNSIGNED: IdentityHeaders = {
+/** How a request goes where the bot is not named: in the name of the program, with no signature. */
+export const UNSIGNED: IdentityHeaders = {
   headers: new HeaderList(['User-Agent', `goodguest/${VERSION}`]),
   keyId: undefined,
 };

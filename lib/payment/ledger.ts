@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Quote } from '../audit/record.js';
-import { type Database, inTransaction, openDatabase } from '../store/database.js';
+import { type Database, inTransaction, isLocked, openDatabase } from '../store/database.js';
 import type { Money } from './money.js';
 
 /** What is about to be bought, and by whom. */
@@ -71,8 +71,7 @@ export class Ledger {
       try {
         return inTransaction(this.#open(), work);
       } catch (error) {
-        const isLocked = (error as NodeJS.ErrnoException).code?.startsWith('SQLITE_BUSY');
-        if (!isLocked || waitedMs >= LOCK_WAIT_MS) throw error;
+        if (!isLocked(error) || waitedMs >= LOCK_WAIT_MS) throw error;
         await new Promise((resolve) => setTimeout(resolve, LOCK_RETRY_MS));
       }
     }

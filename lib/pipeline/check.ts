@@ -156,11 +156,3 @@ export async function withRuntime<T>(settings: Settings, work: (runtime: Runtime
   });
   return work(pipeline.runtime()).finally(() => pipeline.close());
 }
-
-/** Lends `work` a function that decides URLs as a proxy with these settings would. */
-export function withChecker<T>(
-  settings: Settings,
-  work: (check: (url: string) => Promise<Verdict>) => Promise<T>,
-): Promise<T> {
-  return withRuntime(settings, (runtime) => work((url) => checkUrl(runtime, url)));
-}

@@ -4,7 +4,6 @@ import type { DocumentKind } from '../audit/metrics.js';
 import { PageCache } from '../cache/page-cache.js';
 import { type CachedOptions, withCache } from '../cache/with-cache.js';
 import type { Address } from '../config/hosts.js';
-import { VERSION } from '../config/package.js';
 import type { Settings } from '../config/schema.js';
 import { isService } from '../config/services.js';
 import { DocumentCache, storedBytes } from '../gate/documents/cache.js';
@@ -19,12 +18,11 @@ import { PageMemory } from '../gate/page-memory.js';
 import { RateLimits } from '../gate/rate-limits.js';
 import { TlsMarks } from '../gate/tls-marks.js';
 import { History } from '../history/history.js';
-import { HeaderList } from '../http/headers.js';
 import { type Identity, openIdentity, withHubName } from '../identity/identity.js';
 import { download } from '../outbound/download.js';
 import { type Send, withStaleRetry } from '../outbound/send.js';
 import type { Signer } from '../outbound/signer.js';
-import { Transport } from '../outbound/transport.js';
+import { Transport, UNSIGNED } from '../outbound/transport.js';
 import { Accounts } from '../payment/accounts.js';
 import { Ledger } from '../payment/ledger.js';
 import { Spending } from '../payment/spending.js';
@@ -255,7 +253,6 @@ function readSecrets(settings: Settings, isLasting: boolean): ConfiguredSecrets 
 
 /** A site may keep a document at a service, where the bot's name and key must never appear. */
 function exceptAtServices(signer: Signer, services: () => readonly string[]): Signer {
-  const anonymous = { headers: new HeaderList(['User-Agent', `goodguest/${VERSION}`]), keyId: undefined };
   return {
     get keyId() {
       return signer.keyId;
@@ -264,7 +261,7 @@ function exceptAtServices(signer: Signer, services: () => readonly string[]): Si
     signs: (isPrivate) => signer.signs(isPrivate),
     adapt: (request, sent, wanted) => signer.adapt(request, sent, wanted),
     identify: (request, isPrivate) =>
-      isService(services(), request.target.origin) ? anonymous : signer.identify(request, isPrivate),
+      isService(services(), request.target.origin) ? UNSIGNED : signer.identify(request, isPrivate),
   };
 }
 

@@ -52,10 +52,9 @@ export async function answerHistory(
   const parsed = parse(HISTORY_PARAMETERS, query);
   if (typeof parsed === 'string') return problem(400, parsed);
   if (settings().audit.keepDays === 0) return problem(404, 'No history is kept, as audit.keepDays is 0.');
-  const { count, before, key: keyId, probes, ...filters } = parsed;
+  const { count, before, key: keyId, ...filters } = parsed;
   const search = {
-    // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
-    query: { ...filters, keyId, probes: probes || filters.nonce !== undefined },
+    query: { ...filters, keyId },
     count: count + 1,
     before: before && { time: before[0], id: before[1] },
   };
