@@ -196,31 +196,34 @@ t.test('with a Crawl-delay longer than the wait, each retry gets one step furthe
     secure: { ...robots, '/down': redirect('http://site.test/down') },
   });
   const hasty = await serve(t, { pacing: { maxWaitSeconds: 0 }, network: { connectTo: host.connectTo } });
-  const retry = (urlFor, request) => {
-    let tries = 0;
-    return eventually(async () => (await hasty.get(urlFor(tries++), request)).status === 200);
-  };
+  const retry = (url, request) => eventually(async () => (await hasty.get(url, request)).status === 200);
 
   const moved = await licensedSite(t, redirect('/moved.xml'), 'Crawl-delay: 0.4');
   moved.pages['/moved.xml'] = FREE;
-  await retry(() => `${moved.url}/a`);
+  await retry(`${moved.url}/a`);
   t.same(moved.targets(), ['/robots.txt', '/rights.xml', '/moved.xml', '/a']);
 
   const ranged = await pacedSite(t, 0.4, {
     '/a': ({ headers }, response) => response.writeHead(headers.range ? 206 : 200, html('').headers).end(),
   });
-  await retry(() => `${ranged.url}/a`, { headers: { range: 'bytes=9-' } });
+  await retry(`${ranged.url}/a`, { headers: { range: 'bytes=9-' } });
   t.same(ranged.targets(), ['/robots.txt', '/a', '/a']);
 
-  await retry(() => 'http://site.test/down');
+  await retry('http://site.test/down');
   for (const site of [host.secure, host.plain]) t.same(site.targets(), ['/robots.txt', '/down']);
+});
 
-  const linked = await pacedSite(t, 0.4, { '/rights.xml': FREE });
-  await retry((tries) => {
-    linked.pages[`/${tries}`] = { headers: linkTo('/rights.xml') };
-    return `${linked.url}/${tries}`;
-  });
-  t.match(linked.targets().join(' '), /^\/robots.txt \/0 \/rights.xml \/\d+$/);
+t.test('a licence that found no turn gets the next one, before another page does', async (t) => {
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0 } });
+  const linking = { headers: linkTo('/rights.xml') };
+  const site = pacedIn(pipeline, 30, { '/rights.xml': FREE, '/a': linking, '/b': linking, '/c': linking });
+  for (const path of ['/a', '/b']) {
+    const { code, problem } = await pipeline.get(site.url + path);
+    t.equal(code, 'crawl-delay');
+    await pipeline.sleep(problem.retryAfter * 1000);
+  }
+  t.equal((await pipeline.get(`${site.url}/c`)).status, 200);
+  t.same(site.targets(), ['/robots.txt', '/a', '/rights.xml', '/c']);
 });
 
 t.test("a request's licences share its one wait", async (t) => {
