@@ -8,7 +8,7 @@ export function readTextFile(path: string, what: string): string {
     // With CR alone as its line end, a file would be read as one long comment.
     return decodeText(readFileSync(path)).replace(/\r\n?/g, '\n');
   } catch (error) {
-    throw new UsageError(`Cannot read ${what} ${path}: ${messageOf(error)}.`);
+    throw new UsageError(`Cannot read ${what} ${path}: ${messageOf(error)}.`, { cause: error });
   }
 }
 

@@ -66,7 +66,7 @@ class LiveIdentity implements Identity {
   readonly #standing: StandingMonitor;
   readonly #timer: NodeJS.Timeout | undefined;
   #credentials: Credentials;
-  #readError: string | undefined;
+  #readError: Error | undefined;
   #wasEnrolled = false;
   /** Stands for the keys as they were last archived. */
   #archived: string | undefined;
@@ -153,7 +153,7 @@ class LiveIdentity implements Identity {
       this.#credentials = this.#read(this.settings);
       this.#readError = undefined;
     } catch (error) {
-      this.#readError = messageOf(error);
+      this.#readError = error as Error;
     }
     this.#archive();
     const before = this.signer.policy.summary;

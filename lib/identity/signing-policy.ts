@@ -2,6 +2,7 @@ import { isLoopback } from '../config/hosts.js';
 import { VERSION } from '../config/package.js';
 import type { Settings } from '../config/schema.js';
 import { parseTarget } from '../http/target.js';
+import { descriptorShortage } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Credentials } from './credentials.js';
 import type { KeyRing } from './keys/ring.js';
@@ -28,7 +29,7 @@ export interface PolicyInputs {
   /** The last that could be read. */
   readonly credentials: Credentials;
   /** Why they cannot be read now. */
-  readonly fault: string | undefined;
+  readonly fault: Error | undefined;
   /** This process has run as an edge in good standing, so it may not slip into unsigned requests. */
   readonly wasEnrolled: boolean;
 }
@@ -58,7 +59,13 @@ function siteModesOf(
   const { signing, productToken } = settings;
   if (signing === 'off')
     return forAllSites('unsigned', 'No request is signed: set identity.signing to auto to sign.');
-  if (fault) return refusing("The proxy's keys or enrolment cannot be read.", fault);
+  if (fault) {
+    // The files may be sound, and then a retry will help.
+    const shortage = descriptorShortage(fault.cause);
+    return shortage
+      ? forAllSites(shortage, `Every request is refused: ${fault.message}`)
+      : refusing("The proxy's keys or enrolment cannot be read.", fault.message);
+  }
   if (wasEnrolled && !enrolment) {
     const step = 'this edge was disconnected from its hub; restart it to run standalone, or connect again.';
     return refusing('The proxy was disconnected from the hub that vouched for its key.', step);

@@ -128,11 +128,10 @@ export async function destinationOf(
     (await route(runtime, requestFor(asked, agent), context));
   if (routed instanceof Refusal) return routed;
   // With robots.txt in the cache nothing is sent, so what would stop the sending is asked outright.
-  const obstacle =
-    (routed.isService ? undefined : signer.blocked()) ?? (await transport.route(routed.target.origin));
-  const isStopped =
-    obstacle instanceof Refusal && ['signing-unavailable', 'private-address'].includes(obstacle.code);
-  return isStopped ? obstacle : routed;
+  const blocked = routed.isService ? undefined : signer.blocked();
+  if (blocked) return blocked;
+  const found = await transport.route(routed.target.origin);
+  return found instanceof Refusal && found.code === 'private-address' ? found : routed;
 }
 
 function requestFor(target: Target, agent: Agent): AgentRequest {

@@ -38,11 +38,18 @@ const CAUSES: [RegExp, string][] = [
 /** Errors of sockets and streams. Any other, such as a TypeError, is a fault of the proxy's own. */
 const BROKEN_CONNECTION = /^E[A-Z]+$|^ERR_(SOCKET|STREAM)_|^UND_ERR_(SOCKET|INFO|ABORTED|DESTROYED)$/;
 
+/** The refusal for an error that says that no file descriptor was free; otherwise `undefined`. */
+export function descriptorShortage(error: unknown): Refusal | undefined {
+  const code = (error as NodeJS.ErrnoException | undefined)?.code;
+  if (code !== 'EMFILE' && code !== 'ENFILE') return undefined;
+  return new Refusal('overloaded', 'The proxy has run out of file descriptors.', { retryAfter: 1 });
+}
+
 /** The refusal for an error that came from the network. An error of the proxy's own is returned as it is. */
 export function classifyError(error: Error): Refusal | Error {
+  const shortage = descriptorShortage(error);
+  if (shortage) return shortage;
   const label = (error as NodeJS.ErrnoException).code ?? error.name;
-  if (label === 'EMFILE' || label === 'ENFILE')
-    return new Refusal('overloaded', 'The proxy has run out of file descriptors.', { retryAfter: 1 });
   const timeout = TIMEOUTS.find(([pattern]) => pattern.test(label))?.[1];
   const cause = timeout ?? CAUSES.find(([pattern]) => pattern.test(label))?.[1];
   if (cause) return new UpstreamFailure(cause, timeout !== undefined);

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { hubFor } from './hub/support.js';
-import { serve } from '../support/commands.js';
+import { dial } from '../support/client.js';
+import { needs, serve, setLimit } from '../support/commands.js';
 import { startSite } from '../support/site.js';
 import { eventually } from '../support/wait.js';
 import { directoryAt, signerOf } from './support.js';
@@ -64,3 +65,22 @@ t.test("an enrolled edge goes by its hub's name, in robots.txt too", async (t) =
   t.equal((await proxy.get(`${site.url}/a`)).status, 200);
   t.match(site.last('/a').headers['user-agent'], /FernBot/);
 });
+
+t.test(
+  'with no descriptor free to read its keys, a proxy says that it is overloaded',
+  needs('prlimit'),
+  async (t) => {
+    const [proxy, site] = [await serve(t), await startSite(t)];
+    const { say } = dial(t, proxy.url);
+    await say(`GET ${site.url}/a HTTP/1.1\r\n\r\n`, /hello/);
+    setLimit(proxy.child, 'nofile', 3);
+    await eventually(() => /Every request is refused.*EMFILE/.test(proxy.output.stderr));
+    const answer = await say(`GET ${site.url}/b HTTP/1.1\r\n\r\n`, /\}\n$/);
+    t.match(answer, /^Goodguest-Refusal: overloaded\r$/m);
+    t.match(answer, /^Retry-After: 1\r$/m);
+    setLimit(proxy.child, 'nofile', 256);
+    await eventually(async () => (await proxy.get(`${site.url}/c`)).status === 200);
+    t.ok(site.last('/c').headers.signature);
+    t.notOk(site.last('/b'));
+  },
+);

@@ -1,11 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { CacheFile } from '#lib/store/cache-file.js';
 import { openDatabase } from '#lib/store/database.js';
 import { SqliteStore } from '#lib/store/sqlite.js';
-import { bin, goodguest, launch, loopbackSettings, serve } from '../support/commands.js';
+import { bin, goodguest, launch, loopbackSettings, needs, serve, setLimit } from '../support/commands.js';
 import { ask } from '../support/client.js';
 import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
@@ -123,11 +122,9 @@ t.test('a cache from a newer release is left whole', async (t) => {
   t.match(stderr, /format version 3, from a newer goodguest/);
 });
 
-const needsPrlimit = { skip: spawnSync('prlimit', ['--version']).error && 'prlimit is not installed' };
-
 t.test(
   'when the disk is full, what needs a turn is refused and the rest goes on',
-  needsPrlimit,
+  needs('prlimit'),
   async (t) => {
     const config = save('c.yaml', loopbackSettings());
     // With the signal ignored, a write past the file size limit fails as it would on a full disk.
@@ -143,7 +140,7 @@ t.test(
     ]);
     t.teardown(() => child.kill('SIGKILL'));
     const [, url] = await eventually(() => /curl -x (\S+)/.exec(output.stderr));
-    const limit = (bytes) => spawnSync('prlimit', ['--pid', String(child.pid), `--fsize=${bytes}:`]);
+    const limit = (bytes) => setLimit(child, 'fsize', bytes);
     const paced = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.01' });
     const unpaced = await startSite(t, {
       '/robots.txt': NO_PRIVATE,

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -20,6 +20,15 @@ const environment = {
   SSL_CERT_FILE: certificateFile,
   XDG_STATE_HOME: folder(),
 };
+
+/** The options for a test that needs a program: it is skipped, with the reason, where that is missing. */
+export const needs = (program) => ({
+  skip: spawnSync(program, ['--version']).error && `${program} is not installed`,
+});
+
+/** Sets a running process's soft limit on a resource, such as `nofile`. It needs `prlimit`. */
+export const setLimit = ({ pid }, resource, value) =>
+  spawnSync('prlimit', ['--pid', String(pid), `--${resource}=${value}:`]);
 
 /** Starts a program and gathers what it prints. `ended` resolves once all of that is in. */
 export function launch(program, args, { env = {}, input, cwd } = {}) {

@@ -37,7 +37,7 @@ export class StateFile<T extends object> {
       text = decodeText(readFileSync(this.path));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-      throw new UsageError(`Cannot read ${this.path}: ${messageOf(error)}.`);
+      throw new UsageError(`Cannot read ${this.path}: ${messageOf(error)}.`, { cause: error });
     }
     if (this.#last?.text !== text) this.#last = { text, value: this.#parse(text) };
     return this.#last.value;

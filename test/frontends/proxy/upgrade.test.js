@@ -1,16 +1,13 @@
-import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import t from 'tap';
 import { WebSocketServer } from 'ws';
 import { dial } from '../../support/client.js';
-import { run, serve } from '../../support/commands.js';
+import { needs, run, serve, setLimit } from '../../support/commands.js';
 import { startSite } from '../../support/site.js';
+import { eventually } from '../../support/wait.js';
 
 const proxy = await serve(t);
 const site = await startSite(t, { '/next': 'the next page' });
-const needs = (program) => ({
-  skip: spawnSync(program, ['--version']).error && `${program} is not installed`,
-});
 
 const OFFER = 'Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n';
 const large = randomBytes(1 << 20).toString('hex');
@@ -40,14 +37,15 @@ t.test('curl --http2 can post', needs('curl'), async (t) => {
 t.test('WebSockets work again after the first found no file descriptor free', needs('prlimit'), async (t) => {
   const [proxy, site] = [await serve(t), await startSite(t)];
   new WebSocketServer({ server: site.server }).on('connection', (socket) => socket.on('error', () => {}));
-  const limit = (count) => spawnSync('prlimit', ['--pid', String(proxy.child.pid), `--nofile=${count}:`]);
   const handshake =
     `GET ${site.url}/chat HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n` +
     `Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${randomBytes(16).toString('base64')}\r\n\r\n`;
   const { say } = dial(t, proxy.url);
   await say(`GET ${site.url}/a HTTP/1.1\r\n\r\n`, /hello/);
-  limit(3);
+  setLimit(proxy.child, 'nofile', 3);
   t.match(await say(handshake), /^HTTP\/1.1 5/);
-  limit(256);
+  setLimit(proxy.child, 'nofile', 256);
+  // If the keys were due to be read again meanwhile, every request is refused until the next reading.
+  await eventually(async () => (await proxy.get(`${site.url}/a`)).status === 200);
   t.match(await dial(t, proxy.url).say(handshake), /^HTTP\/1.1 101/);
 });
