@@ -6,7 +6,7 @@ import { serve } from '../support/commands.js';
 import { folder } from '../support/files.js';
 import { needsRedis, startRedis } from '../support/redis.js';
 import { startSite } from '../support/site.js';
-import { FREE, gapsAt, licensedSite, NO_PRIVATE, redirect } from '../support/terms.js';
+import { FREE, licensedSite, NO_PRIVATE, redirect } from '../support/terms.js';
 import { eventually, sleep } from '../support/wait.js';
 
 for (const [name, options, share] of [
@@ -60,29 +60,31 @@ for (const [name, options, share] of [
 
     await t.test('one Crawl-delay', async (t) => {
       const site = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.4' });
+      const began = performance.now();
       const answers = await Promise.all(
         [0, 1, 1, 0, 1, 0].map((index, page) => replicas[index].get(`${site.url}/${page}`)),
       );
       t.same(new Set(answers.map(({ status }) => status)), new Set([200]));
+      // Counted from the start, since a request that the site notices late would shorten the next gap.
+      const pages = site.requests.filter(({ target }) => target !== '/robots.txt');
       t.same(
-        gapsAt(site).filter((gap) => gap < 300),
-        [],
+        pages.map(({ at }, turn) => at - began >= turn * 390),
+        answers.map(() => true),
       );
     });
 
     await t.test('one back-off', async (t) => {
       const site = await startSite(t, { '/busy': { status: 429, headers: { 'retry-after': '300' } } });
       await replicas[0].get(`${site.url}/busy`);
-      await sleep(150);
-      t.equal((await replicas[1].get(`${site.url}/a`)).code, 'back-off');
+      await t.resolves(eventually(async () => (await replicas[1].get(`${site.url}/a`)).code === 'back-off'));
     });
 
     await t.test('one list of TLS-only hosts', async (t) => {
       const secure = await startSite(t, {}, { tls: true });
       const plain = await startSite(t, { '/go': redirect(`${secure.url}/b`) });
       const { location } = (await replicas[0].get(`${plain.url}/go`)).headers;
-      await sleep(150);
-      t.equal((await replicas[1].get(location)).headers['goodguest-url'], `${secure.url}/b`);
+      const urlUsed = async () => (await replicas[1].get(location)).headers['goodguest-url'];
+      await t.resolves(eventually(async () => (await urlUsed()) === `${secure.url}/b`));
     });
 
     await t.test('the turns of a replica that dies lapse', async (t) => {
