@@ -7,7 +7,8 @@ import { eventually } from '../../support/wait.js';
 
 const [executable, flag, profile, url, otherUrl] = process.argv.slice(2);
 const args = ['--headless', '--no-sandbox', flag, '--remote-debugging-port=0', `--user-data-dir=${profile}`];
-const child = spawn(executable, args, { stdio: 'ignore' });
+// Playwright can hang, with or without goodguest, if it connects while the new-tab page is loading.
+const child = spawn(executable, [...args, 'about:blank'], { stdio: 'ignore' });
 const file = join(profile, 'DevToolsActivePort');
 const port = await eventually(() => existsSync(file) && parseInt(readFileSync(file, 'utf8')), 'the port', 90);
 
