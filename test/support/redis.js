@@ -1,13 +1,10 @@
-import { spawnSync } from 'node:child_process';
-import { launch } from './commands.js';
+import { launch, needs } from './commands.js';
 import { folder } from './files.js';
 import { closedAddress } from './site.js';
 import { eventually } from './wait.js';
 
 /** The options for a test that needs Redis: it is skipped, with the reason, where there is none. */
-export const needsRedis = {
-  skip: spawnSync('redis-server', ['--version']).error && 'redis-server is not installed',
-};
+export const needsRedis = needs('redis-server');
 
 /** A Redis server of the test's own, which can be stopped and started again on the same port. */
 export async function startRedis(t) {
