@@ -27,7 +27,7 @@ function forward(from, to, connectedAt, delayMs) {
     const dueAt = Math.max(performance.now(), connectedAt) + delayMs;
     delivered = delivered.then(async () => {
       // A timer can fire early by a fraction of a millisecond.
-      while (performance.now() < dueAt) await sleep(dueAt - performance.now());
+      for (let leftMs; (leftMs = dueAt - performance.now()) > 0;) await sleep(leftMs);
       deliver();
     });
   };

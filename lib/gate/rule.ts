@@ -77,7 +77,8 @@ export async function rule(
   const readings = readingsOf(target.path);
   if (!readings) return AMBIGUOUS;
 
-  const robots = await documents.robots(target.origin, wait);
+  const mines = involvesMining(uses);
+  const robots = await documents.robots(target.origin, wait, mines);
   if (robots instanceof Refusal) return robots;
   if (robots instanceof Unreadable) return withoutRobots(target, robots);
   const { value, source } = robots;
@@ -95,7 +96,7 @@ export async function rule(
 
   // All are asked for at once, but read in a fixed order, so the verdict does not depend on which arrives first.
   const isOpen = !isSettled(query, statements);
-  const tdmRepUrl = isOpen && involvesMining(uses) && tdmRepAt(target.origin);
+  const tdmRepUrl = isOpen && mines && tdmRepAt(target.origin);
   const tdmRep = tdmRepUrl && documents.probe(TDMREP, tdmRepUrl, { ...options, isLocated: true });
   const probes = isOpen ? probeLicences(documents, target, named, page, options) : [];
 

@@ -35,6 +35,8 @@ const KEEP_ALIVE_MS = 30_000;
  * open another, so the address is known, and has been judged, before a request is signed.
  */
 export class Connection {
+  /** It has been in the pool, where the site is free to close it at any moment. */
+  wasPooled = false;
   #attached: { client: Client; stream: MendedStream } | undefined;
   #handler: ResponseHandler | undefined;
 

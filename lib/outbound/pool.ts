@@ -11,12 +11,19 @@ export function refuseFull(limit: number): Refusal {
   return new Refusal('overloaded', detail, { retryAfter: 1 });
 }
 
+type Connect = () => Promise<Connection | Refusal>;
+type Waiter = (connection: Connection | Refusal) => void;
+
 /** The open connections to all sites. */
 export class Pool {
   /** Each with the generation in which it was opened. Only those of the present one are used again. */
   readonly #open = new Map<Connection, number>();
   /** Oldest first. */
   readonly #idle: Connection[] = [];
+  /** By origin, the requests that will take the next connection that is released. Oldest first. */
+  readonly #waiters = new Map<string, Set<Waiter>>();
+  /** By origin, the spare connections that are still being opened, and that no request counts on yet. */
+  readonly #spares = new Map<string, Promise<unknown>>();
   #generation = 0;
   #connecting = 0;
   #isClosed = false;
@@ -30,8 +37,38 @@ export class Pool {
     return index < 0 ? undefined : this.#idle.splice(index, 1)[0];
   }
 
+  /** Whichever connection comes first: one that is released, the origin's spare, or else one from `connect`. */
+  takeNext({ href }: Origin, connect: Connect): Promise<Connection | Refusal> {
+    const spare = this.#spares.get(href);
+    this.#spares.delete(href);
+    return new Promise((resolve, reject) => {
+      const waiters = this.#waiters.get(href) ?? new Set();
+      this.#waiters.set(href, waiters.add(resolve));
+      const open = async (): Promise<void> => {
+        await spare;
+        if (!waiters.has(resolve)) return;
+        const connection = await connect();
+        if (this.#stopWaiting(href, resolve)) resolve(connection);
+        else if (!(connection instanceof Refusal)) this.park(connection);
+      };
+      open().catch((error: Error) => this.#stopWaiting(href, resolve) && reject(error));
+    });
+  }
+
+  hasSpare({ href }: Origin): boolean {
+    return this.#spares.has(href);
+  }
+
+  /** Has `open` park a connection that may never be needed, so only while it takes the room of no other. */
+  addSpare({ href }: Origin, limit: number, open: () => Promise<unknown>): void {
+    const isBusy = this.#open.size + this.#connecting >= Math.min(MAX_IDLE, limit / 2);
+    if (isBusy || this.#spares.has(href) || this.#idle.some(({ origin }) => origin.href === href)) return;
+    const forget = (): boolean => this.#spares.delete(href);
+    this.#spares.set(href, open().then(forget, forget));
+  }
+
   /** Opens a connection with `connect`, if there is room for it among `limit`. */
-  async add(limit: number, connect: () => Promise<Connection | Refusal>): Promise<Connection | Refusal> {
+  async add(limit: number, connect: Connect): Promise<Connection | Refusal> {
     if (this.#open.size + this.#connecting >= limit && !this.#evict()) return refuseFull(limit);
     const generation = this.#generation;
     this.#connecting++;
@@ -44,7 +81,12 @@ export class Pool {
   }
 
   release(connection: Connection): void {
-    if (!connection.isOpen || this.#open.get(connection) !== this.#generation) connection.socket.destroy();
+    if (!connection.isOpen || this.#open.get(connection) !== this.#generation)
+      return void connection.socket.destroy();
+    connection.wasPooled = true;
+    const { href } = connection.origin;
+    const waiter = this.#waiters.get(href)?.values().next().value;
+    if (waiter && this.#stopWaiting(href, waiter)) waiter(connection);
     else if (this.#idle.push(connection) > MAX_IDLE) this.#evict();
   }
 
@@ -65,6 +107,14 @@ export class Pool {
   close(): void {
     this.#isClosed = true;
     for (const { socket } of this.#open.keys()) socket.destroy();
+  }
+
+  /** Says whether it was still waiting. */
+  #stopWaiting(href: string, waiter: Waiter): boolean {
+    const waiters = this.#waiters.get(href);
+    if (!waiters?.delete(waiter)) return false;
+    if (waiters.size === 0) this.#waiters.delete(href);
+    return true;
   }
 
   #evict(): boolean {

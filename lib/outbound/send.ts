@@ -14,6 +14,8 @@ export interface SendOptions {
   readonly cancellation: Cancellation;
   readonly protocol?: Protocol;
   readonly needsNewConnection?: boolean;
+  /** Several requests may follow this one at once, so a second connection is opened while it is under way. */
+  readonly opensSpare?: boolean;
   /** The site's time begins: the proxy's own queues, the DNS lookup and a parent's tunnel are behind. */
   readonly onStart?: () => void;
   /** The head is being written. A service gets no identity. */

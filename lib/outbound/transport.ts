@@ -2,7 +2,7 @@ import type { Cancellation } from '../concurrency/cancellation.js';
 import { VERSION } from '../config/package.js';
 import type { Settings } from '../config/schema.js';
 import { HeaderList } from '../http/headers.js';
-import type { HttpRequest, HttpResponse } from '../http/message.js';
+import { type HttpRequest, type HttpResponse, isRepeatable } from '../http/message.js';
 import type { Origin } from '../http/target.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -91,31 +91,46 @@ export class Transport {
   };
 
   async #send(request: HttpRequest, options: SendOptions): Promise<HttpResponse | Refusal> {
-    const { cancellation, protocol, onStart } = options;
     const { origin } = request.target;
-    const idle = options.needsNewConnection || protocol ? undefined : this.#pool.takeIdle(origin);
-    if (idle) {
-      const { bytesRead, bytesWritten } = idle.socket;
-      onStart?.();
-      const response = await this.#exchange(idle, request, options);
-      const isLost = response instanceof UpstreamFailure && !response.isTimeout && !cancellation.reason;
-      if (!isLost) return this.#attribute(response, idle, options);
-      // If nothing was sent, any request may take another connection.
-      if (idle.socket.bytesWritten !== bytesWritten)
-        return idle.socket.bytesRead === bytesRead
-          ? STALE_CONNECTION
-          : this.#attribute(response, idle, options);
-    }
-
-    const timeoutMs = this.#limits.connectSeconds * 1000;
-    const connecting = this.#connect(origin, { timeoutMs, onStart, needsTunnel: !!protocol }, cancellation);
-    const connection = await cancellation.race(connecting);
-    if (cancellation.reason) {
-      connecting.then((unused) => unused instanceof Refusal || this.#pool.park(unused)).catch(() => {});
-      return cancellation.reason;
-    }
+    const mayReuse = !options.needsNewConnection && !options.protocol;
+    const idle = mayReuse ? this.#pool.takeIdle(origin) : undefined;
+    const connection = idle ?? (await this.#awaitConnection(request, options, mayReuse));
     if (connection instanceof Refusal) return connection;
-    return this.#attribute(await this.#exchange(connection, request, options), connection, options);
+    const { socket, wasPooled } = connection;
+    const { bytesRead, bytesWritten } = socket;
+    if (wasPooled) options.onStart?.();
+    const exchange = this.#exchange(connection, request, options);
+    const { connections, connectSeconds } = this.#limits;
+    if (options.opensSpare)
+      this.#pool.addSpare(origin, connections, () => this.reach(origin, connectSeconds * 1000));
+
+    const response = await exchange;
+    const isLost = response instanceof UpstreamFailure && !response.isTimeout && !options.cancellation.reason;
+    if (isLost && wasPooled) {
+      // If nothing was sent, any request may take another connection.
+      if (socket.bytesWritten === bytesWritten)
+        return this.#send(request, { ...options, needsNewConnection: true });
+      if (socket.bytesRead === bytesRead) return STALE_CONNECTION;
+    }
+    return this.#attribute(response, connection, options);
+  }
+
+  async #awaitConnection(
+    request: HttpRequest,
+    { kind, cancellation, protocol, onStart }: SendOptions,
+    mayReuse: boolean,
+  ): Promise<Connection | Refusal> {
+    const { origin } = request.target;
+    const options = { timeoutMs: this.#limits.connectSeconds * 1000, onStart, needsTunnel: !!protocol };
+    const connect = (): Promise<Connection | Refusal> => this.#connect(origin, options, cancellation);
+    // Waiting for another probe to finish is often a round trip quicker than a handshake. Pages do not, since
+    // each would leave a handshake running, past limits.connectionsPerHost.
+    const takesNext = mayReuse && (kind === 'probe' ? isRepeatable(request) : this.#pool.hasSpare(origin));
+    const connecting = takesNext ? this.#pool.takeNext(origin, connect) : connect();
+    const connection = await cancellation.race(connecting);
+    if (!cancellation.reason) return connection;
+    connecting.then((unused) => unused instanceof Refusal || this.#pool.park(unused)).catch(() => {});
+    return cancellation.reason;
   }
 
   /** Finds out whether a connection can be had, and keeps it for the request that follows. */

@@ -65,12 +65,13 @@ export class Documents {
     this.#robotsKind = robotsKind(deps.settings.identity.productToken);
   }
 
-  async robots(origin: Origin, wait: WaitBudget): Promise<Lookup<Robots>> {
+  /** `expectsMore`: the caller will ask for a document of its own, beside any that robots.txt names. */
+  async robots(origin: Origin, wait: WaitBudget, expectsMore = false): Promise<Lookup<Robots>> {
     const target = targetAt(origin, '/robots.txt');
     return (
       this.#fresh(this.#robotsKind, target) ??
       this.#obtain(this.#robotsKind, target, 0, (url, isRedirected) =>
-        this.#prepareRobotsHop(url, isRedirected, wait),
+        this.#prepareRobotsHop(url, isRedirected, wait, expectsMore),
       )
     );
   }
@@ -144,7 +145,12 @@ export class Documents {
   }
 
   /** robots.txt takes no turn, and a redirect from it is followed as written, with no robots.txt consulted. */
-  async #prepareRobotsHop(url: Target, isRedirected: boolean, wait: WaitBudget): ReturnType<PrepareHop> {
+  async #prepareRobotsHop(
+    url: Target,
+    isRedirected: boolean,
+    wait: WaitBudget,
+    expectsMore: boolean,
+  ): ReturnType<PrepareHop> {
     const { settings } = this.#deps;
     const send = this.#deps.sendFor('robots');
     if (isRedirected && isOffLimits(settings.rules, url.origin)) return OFF_LIMITS;
@@ -152,7 +158,12 @@ export class Documents {
     const target =
       !secure && port === 80 && settings.network.tls === 'require' ? await this.#locate(url) : url;
     if (target instanceof Refusal || target instanceof Unreadable) return target;
-    return { target, send: (request, options) => send(request, { ...options, pace: undefined, wait }) };
+    // Over TLS, a spare connection saves one round trip in the benchmark of a first page with licences.
+    const opensSpare = expectsMore && !isRedirected && target.origin.secure;
+    return {
+      target,
+      send: (request, options) => send(request, { ...options, pace: undefined, wait, opensSpare }),
+    };
   }
 
   async #prepareHop(
