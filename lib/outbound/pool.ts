@@ -84,10 +84,9 @@ export class Pool {
     if (!connection.isOpen || this.#open.get(connection) !== this.#generation)
       return void connection.socket.destroy();
     connection.wasPooled = true;
-    const { href } = connection.origin;
-    const waiter = this.#waiters.get(href)?.values().next().value;
-    if (waiter && this.#stopWaiting(href, waiter)) waiter(connection);
-    else if (this.#idle.push(connection) > MAX_IDLE) this.#evict();
+    if (this.#idle.push(connection) > MAX_IDLE) this.#evict();
+    // undici acts on `Connection: close` only after it has reported the end of the response.
+    if (this.#waiters.has(connection.origin.href)) queueMicrotask(() => this.#handOver(connection.origin));
   }
 
   /** Keeps a connection that has carried nothing yet, and so has no keep-alive timer, for a short while. */
@@ -107,6 +106,12 @@ export class Pool {
   close(): void {
     this.#isClosed = true;
     for (const { socket } of this.#open.keys()) socket.destroy();
+  }
+
+  #handOver(origin: Origin): void {
+    const [waiter] = this.#waiters.get(origin.href) ?? [];
+    const connection = waiter && this.takeIdle(origin);
+    if (connection && this.#stopWaiting(origin.href, waiter)) waiter(connection);
   }
 
   /** Says whether it was still waiting. */

@@ -7,6 +7,7 @@ import { listening } from './support.js';
 
 const LICENCE = `<rsl xmlns="https://rslstandard.org/rsl">
 <content url="/"><license><permits type="usage">all</permits></license></content></rsl>`;
+const TWO_LICENCES = 'License: /one.xml\nLicense: /two.xml';
 const TDMREP = '/.well-known/tdmrep.json';
 const LAST_ANSWER = { status: 404, headers: { connection: 'close' } };
 
@@ -34,14 +35,32 @@ async function visit(t, site, settings, admit = (_socket, _number, pass) => pass
   return { status, connections: sockets.length };
 }
 
+/** Lets each connection through only once the one before it has closed. */
+function oneAtATime() {
+  let served = Promise.resolve();
+  return (_socket, _number, pass) => (served = served.then(pass));
+}
+
 t.test('a licence takes a connection that falls idle before its own is open', async (t) => {
-  const robots = 'License: /one.xml\nLicense: /two.xml';
-  const pages = { '/robots.txt': robots, '/one.xml': LICENCE, '/two.xml': LICENCE };
+  const pages = { '/robots.txt': TWO_LICENCES, '/one.xml': LICENCE, '/two.xml': LICENCE };
   const site = await startSite(t, pages, { tls: true });
   const { status } = await visit(t, site, {}, (_socket, number, pass) => number === 1 && pass());
   t.equal(status, 200);
   t.strictSame(site.targets().sort(), ['/one.xml', '/page', '/robots.txt', '/two.xml']);
 });
+
+for (const [which, header] of Object.entries({
+  'is announced to close': 'Connection: close',
+  'had its framing mended': `Content-Length: ${LICENCE.length}`,
+})) {
+  t.test(`a licence does not take a connection that ${which}`, async (t) => {
+    const licence = ({ socket }) =>
+      socket.write(`HTTP/1.1 200 OK\r\nContent-Length: ${LICENCE.length}\r\n${header}\r\n\r\n${LICENCE}`);
+    const pages = { '/robots.txt': TWO_LICENCES, '/one.xml': licence, '/two.xml': licence };
+    const site = await startSite(t, pages, { tls: true });
+    t.strictSame(await visit(t, site, {}, oneAtATime()), { status: 200, connections: 3 });
+  });
+}
 
 t.test('for an agent that mines, a second connection opens while robots.txt is awaited', async (t) => {
   const site = await startSite(t, {}, { tls: true });
@@ -73,9 +92,7 @@ for (const [when, settings] of Object.entries({
 
 t.test('a spare connection does not block a site that serves one at a time', async (t) => {
   const site = await startSite(t, { '/robots.txt': LAST_ANSWER, [TDMREP]: LAST_ANSWER }, { tls: true });
-  let served = Promise.resolve();
-  const oneAtATime = (_socket, _number, pass) => (served = served.then(pass));
-  t.strictSame(await visit(t, site, { use: ['ai-train'] }, oneAtATime), { status: 200, connections: 3 });
+  t.strictSame(await visit(t, site, { use: ['ai-train'] }, oneAtATime()), { status: 200, connections: 3 });
 });
 
 t.test('a spare connection that fails is not held against the site', async (t) => {
