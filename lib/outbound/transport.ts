@@ -55,7 +55,7 @@ export class Transport {
     this.#deps = deps;
     this.#limits = limits;
     this.#connector = new Connector(new Issuers(deps.aroundIssuers?.(this.send) ?? this.send));
-    this.#resolver = new Resolver(() => this.#limits.connectSeconds * 1000, deps.lookUp);
+    this.#resolver = new Resolver(() => this.#connectMs, deps.lookUp);
     this.#guard = new Guard(network, deps.ownAddresses, this.#resolver);
   }
 
@@ -68,6 +68,10 @@ export class Transport {
 
   get connections(): number {
     return this.#pool.size;
+  }
+
+  get #connectMs(): number {
+    return this.#limits.connectSeconds * 1000;
   }
 
   readonly send: Send = async (request, options) => {
@@ -100,9 +104,8 @@ export class Transport {
     const { bytesRead, bytesWritten } = socket;
     if (wasPooled) options.onStart?.();
     const exchange = this.#exchange(connection, request, options);
-    const { connections, connectSeconds } = this.#limits;
     if (options.opensSpare)
-      this.#pool.addSpare(origin, connections, () => this.reach(origin, connectSeconds * 1000));
+      this.#pool.addSpare(origin, this.#limits.connections, () => this.reach(origin, this.#connectMs));
 
     const response = await exchange;
     const isLost = response instanceof UpstreamFailure && !response.isTimeout && !options.cancellation.reason;
@@ -121,7 +124,7 @@ export class Transport {
     mayReuse: boolean,
   ): Promise<Connection | Refusal> {
     const { origin } = request.target;
-    const options = { timeoutMs: this.#limits.connectSeconds * 1000, onStart, needsTunnel: !!protocol };
+    const options = { timeoutMs: this.#connectMs, onStart, needsTunnel: !!protocol };
     const connect = (): Promise<Connection | Refusal> => this.#connect(origin, options, cancellation);
     // Waiting for another probe to finish is often a round trip quicker than a handshake. Pages do not, since
     // each would leave a handshake running, past limits.connectionsPerHost.

@@ -3,10 +3,9 @@ import net from 'node:net';
 import t from 'tap';
 import { serve } from '../support/commands.js';
 import { startSite } from '../support/site.js';
+import { FREE } from '../support/terms.js';
 import { listening } from './support.js';
 
-const LICENCE = `<rsl xmlns="https://rslstandard.org/rsl">
-<content url="/"><license><permits type="usage">all</permits></license></content></rsl>`;
 const TWO_LICENCES = 'License: /one.xml\nLicense: /two.xml';
 const TDMREP = '/.well-known/tdmrep.json';
 const LAST_ANSWER = { status: 404, headers: { connection: 'close' } };
@@ -42,7 +41,7 @@ function oneAtATime() {
 }
 
 t.test('a licence takes a connection that falls idle before its own is open', async (t) => {
-  const pages = { '/robots.txt': TWO_LICENCES, '/one.xml': LICENCE, '/two.xml': LICENCE };
+  const pages = { '/robots.txt': TWO_LICENCES, '/one.xml': FREE, '/two.xml': FREE };
   const site = await startSite(t, pages, { tls: true });
   const { status } = await visit(t, site, {}, (_socket, number, pass) => number === 1 && pass());
   t.equal(status, 200);
@@ -51,11 +50,11 @@ t.test('a licence takes a connection that falls idle before its own is open', as
 
 for (const [which, header] of Object.entries({
   'is announced to close': 'Connection: close',
-  'had its framing mended': `Content-Length: ${LICENCE.length}`,
+  'had its framing mended': `Content-Length: ${FREE.length}`,
 })) {
   t.test(`a licence does not take a connection that ${which}`, async (t) => {
     const licence = ({ socket }) =>
-      socket.write(`HTTP/1.1 200 OK\r\nContent-Length: ${LICENCE.length}\r\n${header}\r\n\r\n${LICENCE}`);
+      socket.write(`HTTP/1.1 200 OK\r\nContent-Length: ${FREE.length}\r\n${header}\r\n\r\n${FREE}`);
     const pages = { '/robots.txt': TWO_LICENCES, '/one.xml': licence, '/two.xml': licence };
     const site = await startSite(t, pages, { tls: true });
     t.strictSame(await visit(t, site, {}, oneAtATime()), { status: 200, connections: 3 });
@@ -74,7 +73,7 @@ t.test('for an agent that mines, a second connection opens while robots.txt is a
   );
   Object.assign(site.pages, {
     '/robots.txt': (_request, response) => spare.then(() => response.end('License: /one.xml')),
-    '/one.xml': answerTogether(LICENCE),
+    '/one.xml': answerTogether(FREE),
     [TDMREP]: answerTogether('[]'),
   });
   t.strictSame(await visit(t, site, { use: ['ai-train'] }), { status: 200, connections: 2 });
