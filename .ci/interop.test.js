@@ -7,7 +7,7 @@ import { directoryBody, proofFields, prove } from '#lib/signature/directory.js';
 import { identifierOf } from '#lib/signature/request.js';
 import { contentDigest, signComponents } from '#lib/signature/base.js';
 import { keyFromSeed, privateJwkOf } from '#lib/signature/key.js';
-import { hubFor } from '../test/identity/hub/support.js';
+import { hubFor } from '../test/hub/support.js';
 import { startIdentity } from '../test/identity/support.js';
 import { run } from '../test/support/commands.js';
 import { save } from '../test/support/files.js';

@@ -1,10 +1,10 @@
 import { parseSettings } from './config/load.js';
 import type { SettingsInput } from './config/schema.js';
-import { checkUrl, type Verdict, withRuntime } from './pipeline/check.js';
+import { checkUrl, type Verdict, withRuntime } from './queries/check.js';
 import { startServing } from './frontends/serving.js';
 
 export type { SettingsInput as Settings } from './config/schema.js';
-export type { Verdict } from './pipeline/check.js';
+export type { Verdict } from './queries/check.js';
 export type { RefusalCode } from './refusal/catalogue.js';
 export type { Problem } from './refusal/problem.js';
 export type { ReceivedRequest, Trust, TrustOptions, Verification } from './verifier/verify-request.js';

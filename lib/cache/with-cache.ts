@@ -1,4 +1,4 @@
-import type { PacedOptions } from '../gate/pacing/with-pacing.js';
+import type { PacedOptions } from '../pacing/with-pacing.js';
 import { hasCredentials, type HttpRequest, type HttpResponse } from '../http/message.js';
 import { overTls, parseTarget, resolveUrl, targetAt } from '../http/target.js';
 import type { Send } from '../outbound/send.js';

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import type { Agent } from '../gate/admission.js';
+import type { Agent } from '../routing/admission.js';
 import type { Target } from '../http/target.js';
 import { agentNamed } from '../pipeline/agents.js';
-import { parseTypedUrl, type Verdict, withRuntime } from '../pipeline/check.js';
-import { forgetSite } from '../pipeline/forget.js';
+import { parseTypedUrl, type Verdict, withRuntime } from '../queries/check.js';
+import { forgetSite } from '../queries/forget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { problemLines, ruleLine } from '../refusal/terminal.js';

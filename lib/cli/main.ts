@@ -7,29 +7,29 @@ type Load = () => Promise<{ command: Command }>;
 
 // Only the command that is asked for is loaded, which keeps start-up short.
 const COMMANDS = new Map<string, Load>([
-  ['serve', () => import('./serve.js')],
-  ['check', () => import('./check.js')],
-  ['terms', () => import('./terms.js')],
-  ['forget', () => import('./forget.js')],
-  ['demo', () => import('./demo.js')],
+  ['serve', () => import('./commands/serve.js')],
+  ['check', () => import('./commands/check.js')],
+  ['terms', () => import('./commands/terms.js')],
+  ['forget', () => import('./commands/forget.js')],
+  ['demo', () => import('./commands/demo.js')],
 
-  ['run', () => import('./run.js')],
-  ['mcp', () => import('./mcp.js')],
-  ['shims', () => import('./shims.js')],
-  ['doctor', () => import('./doctor.js')],
+  ['run', () => import('./commands/run.js')],
+  ['mcp', () => import('./commands/mcp.js')],
+  ['shims', () => import('./commands/shims.js')],
+  ['doctor', () => import('./commands/doctor.js')],
 
-  ['log', () => import('./log.js')],
-  ['why', () => import('./why.js')],
-  ['spend', () => import('./spend.js')],
+  ['log', () => import('./commands/log.js')],
+  ['why', () => import('./commands/why.js')],
+  ['spend', () => import('./commands/spend.js')],
 
-  ['keys', () => import('./keys.js')],
-  ['status', () => import('./status.js')],
-  ['connect', () => import('./connect.js')],
-  ['disconnect', () => import('./disconnect.js')],
-  ['hub', () => import('./hub.js')],
+  ['keys', () => import('./commands/keys.js')],
+  ['status', () => import('./commands/status.js')],
+  ['connect', () => import('./commands/connect.js')],
+  ['disconnect', () => import('./commands/disconnect.js')],
+  ['hub', () => import('./commands/hub.js')],
 
-  ['verify', () => import('./verify.js')],
-  ['directory', () => import('./directory.js')],
+  ['verify', () => import('./commands/verify.js')],
+  ['directory', () => import('./commands/directory.js')],
 ]);
 
 const program = new Command('goodguest')

@@ -39,7 +39,7 @@ export function runningProxy(options: ProxyFlags): ProxyConfig | undefined {
 /** For when `runningProxy` finds none. The proxy's code is loaded only then. */
 export async function openPrivateProxy(options: ProxyFlags, serving?: ServingOptions): Promise<Serving> {
   const settings = servingSettings(options, { 'audit.file': options.log });
-  const { startPrivateProxy } = await import('./private-proxy.js');
+  const { startPrivateProxy } = await import('./run/private-proxy.js');
   return startPrivateProxy(settings, options.agent, serving);
 }
 

@@ -1,6 +1,6 @@
 import type { Quote } from '../audit/record.js';
-import { NextStep } from '../gate/pacing/resume-points.js';
-import type { Permit } from '../gate/rule.js';
+import { NextStep } from '../pacing/resume-points.js';
+import type { Permit } from '../policy/rule.js';
 import { isRepeatable } from '../http/message.js';
 import { quoteIn, readQuote } from '../payment/quote.js';
 import { spendingLimitsOf } from '../payment/spending.js';

@@ -1,7 +1,7 @@
 import type { Quote } from '../audit/record.js';
 import { parseServerUrl } from '../config/hosts.js';
-import type { Agent } from '../gate/admission.js';
-import type { Permit } from '../gate/rule.js';
+import type { Agent } from '../routing/admission.js';
+import type { Permit } from '../policy/rule.js';
 import { HeaderList } from '../http/headers.js';
 import type { HttpResponse } from '../http/message.js';
 import type { Account } from '../payment/accounts.js';

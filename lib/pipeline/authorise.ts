@@ -1,9 +1,9 @@
 import { parseServerUrl } from '../config/hosts.js';
 import { mayBePlain } from '../config/services.js';
-import { admit } from '../gate/admission.js';
-import { upgraded } from '../gate/locator.js';
-import type { RateLimits } from '../gate/rate-limits.js';
-import type { Permit, TermsQuery } from '../gate/rule.js';
+import { admit } from '../routing/admission.js';
+import { upgraded } from '../routing/locator.js';
+import type { RateLimits } from '../routing/rate-limits.js';
+import type { Permit, TermsQuery } from '../policy/rule.js';
 import { isSensitive, requiresTls } from '../http/message.js';
 import { overTls, type Target } from '../http/target.js';
 import type { Account } from '../payment/accounts.js';

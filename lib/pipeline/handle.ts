@@ -1,4 +1,4 @@
-import { NextStep } from '../gate/pacing/resume-points.js';
+import { NextStep } from '../pacing/resume-points.js';
 import type { Target } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { accept } from './accept.js';

@@ -1,5 +1,5 @@
-import type { ResponseTerms } from '../gate/gate.js';
-import type { Permit } from '../gate/rule.js';
+import type { ResponseTerms } from '../policy/gate.js';
+import type { Permit } from '../policy/rule.js';
 import { isRedirect } from '../http/redirect.js';
 import { Refusal } from '../refusal/refusal.js';
 import { HeadReader } from '../terms/page/head.js';

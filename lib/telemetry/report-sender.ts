@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../config/errors.js';
-import { MAX_PAUSE_MS, statedPauseMs } from '../gate/pacing/schedule.js';
+import { MAX_PAUSE_MS, statedPauseMs } from '../pacing/schedule.js';
 import { HeaderList } from '../http/headers.js';
 import type { Download, DownloadRequest } from '../outbound/download.js';
 import { Refusal } from '../refusal/refusal.js';

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import { isOffLimits } from '../gate/admission.js';
-import type { Documents } from '../gate/documents/documents.js';
-import { Unreadable } from '../gate/documents/kind.js';
-import { gapMsOf, type Pace } from '../gate/pacing/pacer.js';
-import { WaitBudget } from '../gate/pacing/wait-budget.js';
-import type { Permit } from '../gate/rule.js';
+import { isOffLimits } from '../routing/admission.js';
+import type { Documents } from '../documents/documents.js';
+import { Unreadable } from '../documents/kind.js';
+import { gapMsOf, type Pace } from '../pacing/pacer.js';
+import { WaitBudget } from '../pacing/wait-budget.js';
+import type { Permit } from '../policy/rule.js';
 import { type Origin, parseUrl, resolveUrl, type Target } from '../http/target.js';
 import type { Signer } from '../outbound/signer.js';
 import type { Transport } from '../outbound/transport.js';

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { enrolmentFile } from '#lib/identity/enrolment/record.js';
-import { hubFor } from '../identity/hub/support.js';
+import { hubFor } from '../hub/support.js';
 import { directoryAt } from '../identity/support.js';
 import { ask } from '../support/client.js';
 import { daemon, goodguest } from '../support/commands.js';

@@ -17,7 +17,7 @@ export function inProcess(args) {
 
 async function runCommand([name, ...args]) {
   // A command keeps the options that it has parsed, so each run gets a module of its own.
-  const { command } = await import(`${import.meta.resolve(`#lib/cli/${name}.js`)}?${runs++}`);
+  const { command } = await import(`${import.meta.resolve(`#lib/cli/commands/${name}.js`)}?${runs++}`);
   const [{ log, error }, { exitCode }] = [console, process];
   const output = { stdout: '', stderr: '' };
   console.log = (line) => void (output.stdout += `${line}\n`);

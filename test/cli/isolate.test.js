@@ -5,7 +5,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { directRoutes } from '#lib/cli/isolation/routes.js';
+import { directRoutes } from '#lib/cli/run/isolation/routes.js';
 import { bin, goodguest, launch } from '../support/commands.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';

@@ -25,7 +25,7 @@ t.test('every command has help with an example, and the common flags', async (t)
   t.equal(names.length, 19);
   const complete = /--config[^]*--state-dir[^]*Example/;
   for (const name of names) {
-    const { command } = await import(`#lib/cli/${name}.js`);
+    const { command } = await import(`#lib/cli/commands/${name}.js`);
     let help = '';
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
     t.match(help, complete, name);

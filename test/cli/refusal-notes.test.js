@@ -1,8 +1,8 @@
 import { appendFileSync, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import t from 'tap';
-import { followRefusalFile } from '#lib/cli/refusal-file.js';
-import { RefusalNotes } from '#lib/cli/refusal-notes.js';
+import { followRefusalFile } from '#lib/cli/run/refusal-file.js';
+import { RefusalNotes } from '#lib/cli/run/refusal-notes.js';
 import { eventually } from '../support/wait.js';
 
 function linesFor(refusals, options) {

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { hubFor } from './hub/support.js';
+import { hubFor } from '../hub/support.js';
 import { dial } from '../support/client.js';
 import { needs, serve, setLimit } from '../support/commands.js';
 import { startSite } from '../support/site.js';

@@ -3,7 +3,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { Cancellation } from '#lib/concurrency/cancellation.js';
 import { parseSettings } from '#lib/config/load.js';
-import { Locator } from '#lib/gate/locator.js';
+import { Locator } from '#lib/routing/locator.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
 import { systemLookUp } from '#lib/outbound/lookup.js';

@@ -15,9 +15,9 @@ function check(sources) {
 
 t.test('imports that lead down pass', async (t) => {
   const sources = {
-    'cli/a.ts': "import '../gate/a.js'; import 'node:http'; // import '../index.js'",
-    'gate/a.ts': "import './b.js'; import '../terms/a.js';",
-    'gate/b.ts': "import '../terms/a.js';",
+    'cli/a.ts': "import '../policy/a.js'; import 'node:http'; // import '../index.js'",
+    'policy/a.ts': "import './b.js'; import '../terms/a.js';",
+    'policy/b.ts': "import '../terms/a.js';",
     'terms/a.ts': "import 'node:crypto';",
   };
   t.has(await check(sources), { status: 0, stderr: '' });
@@ -26,9 +26,9 @@ t.test('imports that lead down pass', async (t) => {
 t.test('each broken rule is named, whatever the kind of import', async (t) => {
   const { status, stderr } = await check({
     'extras/a.ts': '',
-    'gate/a.ts': "import type { B } from './b.js';",
-    'gate/b.ts': "export const load = () => import('./c.js');",
-    'gate/c.ts': "export type A = import('./a.js').A;",
+    'policy/a.ts': "import type { B } from './b.js';",
+    'policy/b.ts': "export const load = () => import('./c.js');",
+    'policy/c.ts': "export type A = import('./a.js').A;",
     'http/a.ts': "export * from '../store/a.js';",
     'pipeline/a.ts': "import type { IncomingMessage } from 'node:http';",
     'shims/a.cts': "import a = require('../http/a.js');",
@@ -43,6 +43,6 @@ t.test('each broken rule is named, whatever the kind of import', async (t) => {
     'shims/a.cts imports http/a.ts, but the shims stand alone',
     'terms/a.ts imports node:fs/promises, but terms does no I/O',
     'terms/a.ts imports signature/a.ts, but signature is not below terms',
-    'A cycle: gate/a.ts > gate/b.ts > gate/c.ts > gate/a.ts',
+    'A cycle: policy/a.ts > policy/b.ts > policy/c.ts > policy/a.ts',
   ]);
 });

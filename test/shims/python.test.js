@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { writeShims } from '#lib/cli/shims.js';
+import { writeShims } from '#lib/cli/commands/shims.js';
 import { certificateFile } from '../support/certificate.js';
 import { run } from '../support/commands.js';
 import { folder, save } from '../support/files.js';

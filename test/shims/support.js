@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { proxyVariables, shimVariables } from '#lib/shims/node/environment.cjs';
-import { writeShims } from '#lib/cli/shims.js';
+import { writeShims } from '#lib/cli/commands/shims.js';
 import { folder } from '../support/files.js';
 
 /** A copy of the shims, far from node_modules and with a space in its path. */

@@ -4,7 +4,7 @@ import { generateKey, privateJwkOf, signBaseFast } from '#lib/signature/key.js';
 import { goodguest, run, serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
-import { hubFor } from '../identity/hub/support.js';
+import { hubFor } from '../hub/support.js';
 import { directoryAt, signerOf } from '../identity/support.js';
 
 t.jobs = 3;

@@ -4,7 +4,7 @@ import { parseSettings } from '#lib/config/load.js';
 import { Body } from '#lib/http/body.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
-import { checkUrl } from '#lib/pipeline/check.js';
+import { checkUrl } from '#lib/queries/check.js';
 import { CLIENT_LEFT, Context } from '#lib/pipeline/context.js';
 import { handle } from '#lib/pipeline/handle.js';
 import { openPipeline } from '#lib/pipeline/runtime.js';

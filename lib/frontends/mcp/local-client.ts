@@ -1,6 +1,6 @@
-import type { Agent } from '../../gate/admission.js';
+import type { Agent } from '../../routing/admission.js';
 import type { Target } from '../../http/target.js';
-import { checkUrl, type Verdict } from '../../pipeline/check.js';
+import { checkUrl, type Verdict } from '../../queries/check.js';
 import { CLIENT_LEFT, Context } from '../../pipeline/context.js';
 import { handle } from '../../pipeline/handle.js';
 import type { Runtime } from '../../pipeline/runtime.js';

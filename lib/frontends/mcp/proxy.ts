@@ -1,7 +1,7 @@
 import { ACCEPTED_CODINGS } from '../../http/codings.js';
 import { HeaderList } from '../../http/headers.js';
 import type { Target } from '../../http/target.js';
-import type { Verdict } from '../../pipeline/check.js';
+import type { Verdict } from '../../queries/check.js';
 import type { Problem } from '../../refusal/problem.js';
 import type { Content } from './content.js';
 

@@ -4,7 +4,7 @@ import { Body } from '../../http/body.js';
 import { HeaderList } from '../../http/headers.js';
 import type { Target } from '../../http/target.js';
 import { decodeText, parseJson } from '../../http/text.js';
-import type { Verdict } from '../../pipeline/check.js';
+import type { Verdict } from '../../queries/check.js';
 import { UpstreamFailure } from '../../refusal/failure.js';
 import { type Problem, problemOf } from '../../refusal/problem.js';
 import { Refusal } from '../../refusal/refusal.js';

@@ -2,7 +2,7 @@ import { type CallToolResult, fromJsonSchema, McpServer } from '@modelcontextpro
 import { warn } from '../../config/errors.js';
 import { VERSION } from '../../config/package.js';
 import { parseUrl, type Target } from '../../http/target.js';
-import { parseTypedUrl } from '../../pipeline/check.js';
+import { parseTypedUrl } from '../../queries/check.js';
 import { Converter } from './converter.js';
 import { PageStore } from './page-store.js';
 import { fetchPage } from './page.js';

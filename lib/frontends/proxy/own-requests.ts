@@ -1,4 +1,4 @@
-import { checkUrl } from '../../pipeline/check.js';
+import { checkUrl } from '../../queries/check.js';
 import { Refusal } from '../../refusal/refusal.js';
 import type { Exchange } from './exchange.js';
 import { authenticate, type ConnectScope } from './parse.js';

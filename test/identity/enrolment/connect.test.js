@@ -8,7 +8,7 @@ import { privateJwkOf } from '#lib/signature/key.js';
 import { ask } from '../../support/client.js';
 import { folder } from '../../support/files.js';
 import { startSite } from '../../support/site.js';
-import { hubFor } from '../hub/support.js';
+import { hubFor } from '../../hub/support.js';
 
 /** A hub behind a front that can lose the call to enrol, or its answer. */
 async function hubBehindFront(t) {

@@ -6,13 +6,13 @@ import { disconnect } from '#lib/identity/enrolment/connect.js';
 import { enrolmentFile } from '#lib/identity/enrolment/record.js';
 import { advanceRotation, rotate } from '#lib/identity/enrolment/rotation.js';
 import { checkStanding, recordStanding, updateStanding } from '#lib/identity/enrolment/standing.js';
-import { listEdges } from '#lib/identity/hub/owner.js';
-import { MAX_EDGES, MAX_LISTED_KEYS } from '#lib/identity/hub/registry.js';
+import { listEdges } from '#lib/hub/owner.js';
+import { MAX_EDGES, MAX_LISTED_KEYS } from '#lib/hub/registry.js';
 import { generateKey, privateJwkOf } from '#lib/signature/key.js';
 import { ask } from '../../support/client.js';
 import { startSite } from '../../support/site.js';
 import { eventually } from '../../support/wait.js';
-import { hubFor } from '../hub/support.js';
+import { hubFor } from '../../hub/support.js';
 import { DAY, DIRECTORY, signerOf, startIdentity } from '../support.js';
 
 const [WAIT, LINGER] = [61 * 60, 6 * 60];

@@ -13,7 +13,7 @@ import { ask } from '../../support/client.js';
 import { save } from '../../support/files.js';
 import { startSite } from '../../support/site.js';
 import { eventually } from '../../support/wait.js';
-import { hubFor } from '../hub/support.js';
+import { hubFor } from '../../hub/support.js';
 import { DAY, DIRECTORY, signerOf, startIdentity } from '../support.js';
 
 // The cases share nothing, and mostly wait for the next look at the state folder.

@@ -8,7 +8,7 @@ import { KeyStore } from '#lib/identity/keys/store.js';
 import { generateKey, privateJwkOf } from '#lib/signature/key.js';
 import { inProcess } from '../../cli/in-process.js';
 import { folder, save } from '../../support/files.js';
-import { hubFor } from '../hub/support.js';
+import { hubFor } from '../../hub/support.js';
 import { DAY, HOUR, startIdentity, stoppedClock } from '../support.js';
 
 /** A request as a site would log it, signed by a proxy that starts now. */

@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { messageOf, UsageError } from '../../config/errors.js';
+import { localUrl } from '../../config/listen.js';
+import type { Settings } from '../../config/schema.js';
+import { readAdminPassword } from '../../frontends/admin/access.js';
+import { siteOf } from '../../documents/site.js';
+import { parseJson } from '../../http/text.js';
+import { parseTypedUrl } from '../../queries/check.js';
+import { forTerminal } from '../../refusal/escape.js';
+import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
+
+const TIMEOUT_MS = 10_000;
+
+export const command = defineCommand(
+  'forget',
+  "Make the running proxy fetch a site's terms anew.",
+  'goodguest forget example.com',
+)
+  .argument('<host>', 'the site, or any URL on it')
+  .action(forget);
+
+async function forget(host: string, options: CommonOptions): Promise<void> {
+  const { admin } = settingsFor(options);
+  const origin = parseTypedUrl(host)?.origin;
+  if (!origin) throw new UsageError('Give one host, such as example.com or example.com:8443.');
+  const site = siteOf(origin);
+  const failure = await askToForget(admin, site);
+  if (!failure) return console.log(`The proxy will fetch the terms of ${site} anew when it next needs them.`);
+  console.error(forTerminal(failure));
+  process.exitCode = 1;
+}
+
+/** Gives a sentence on what went wrong, if anything did. */
+async function askToForget(admin: Settings['admin'], site: string): Promise<string | undefined> {
+  const base = localUrl(admin.listen);
+  const password = readAdminPassword(admin);
+  const outgoing = request(`${base}/forget?site=${encodeURIComponent(site)}`, {
+    method: 'POST',
+    auth: password && `admin:${password}`,
+    // Straight to the listener, whatever proxy the environment names.
+    agent: false,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  try {
+    const [response] = (await once(outgoing.end(), 'response')) as [IncomingMessage];
+    const answer = (parseJson(await text(response)) ?? {}) as { site?: unknown; detail?: unknown };
+    if (response.statusCode === 200 && answer.site === site) return undefined;
+    if (response.statusCode === 401)
+      return `The proxy at ${base} wants ${password ? 'another' : 'its'} password: set admin.password or admin.passwordFile as it has them.`;
+    const detail = typeof answer.detail === 'string' ? ` ${answer.detail}` : '';
+    return `${base} (admin.listen) answered with status ${response.statusCode}, and did not forget the site.${detail}`;
+  } catch (error) {
+    return `No proxy answers at ${base} (admin.listen): ${messageOf(error)}. With none running, use "goodguest check --fresh".`;
+  }
+}

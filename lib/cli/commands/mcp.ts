@@ -1,0 +1,32 @@
+import type { ProxyClient } from '../../frontends/mcp/proxy.js';
+import { parseProxy } from '../../shims/node/proxy.cjs';
+import { defineCommand } from '../command.js';
+import { openPrivateProxy, type ProxyFlags, runningProxy, withProxyFlags } from '../proxy-flags.js';
+
+export const command = withProxyFlags(
+  defineCommand(
+    'mcp',
+    'Give an MCP host the tools fetch and check, over stdio.',
+    'goodguest mcp --log audit.jsonl',
+  ),
+).action(mcp);
+
+// `--help` loads this module, so the front end and its packages are imported only once the command runs.
+async function mcp(options: ProxyFlags): Promise<void> {
+  const running = runningProxy(options);
+  if (running) {
+    const { RemoteClient } = await import('../../frontends/mcp/remote-client.js');
+    return serve(new RemoteClient(running));
+  }
+  const { LocalClient } = await import('../../frontends/mcp/local-client.js');
+  const proxy = await openPrivateProxy(options);
+  await serve(new LocalClient(proxy, parseProxy(proxy.url)?.authorization)).finally(proxy.close);
+}
+
+async function serve(proxy: ProxyClient): Promise<void> {
+  const { serveTools } = await import('../../frontends/mcp/stdio.js');
+  // A host may send a signal in place of closing stdin, and the audit log must be flushed either way.
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+  await serveTools(proxy, stop.signal);
+}

@@ -1,0 +1,76 @@
+import { once } from 'node:events';
+import { messageOf, warn } from '../../config/errors.js';
+import { isLoopback } from '../../config/hosts.js';
+import { VERSION } from '../../config/package.js';
+import type { Settings } from '../../config/schema.js';
+import { type Serving, startServing } from '../../frontends/serving.js';
+import { defineCommand, type ServingFlags, servingSettings, withServingFlags } from '../command.js';
+import { tuneHeap } from '../heap.js';
+
+interface ServeOptions extends ServingFlags {
+  readonly listen?: string;
+}
+
+export const command = withServingFlags(
+  defineCommand(
+    'serve',
+    'Run the proxy.',
+    'goodguest serve --listen 127.0.0.1:8080 --product-token ExampleBot',
+  ),
+)
+  .option('--listen <host:port>', 'where the proxy listens')
+  .action(serve);
+
+async function serve(options: ServeOptions): Promise<void> {
+  const read = (): Settings => servingSettings(options, { listen: options.listen });
+  const settings = read();
+  // Both are listened for from the start, so that neither ends the process half started.
+  const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  const starting = startServing(settings);
+  process.on('SIGHUP', () => void starting.then((serving) => reload(serving, read)));
+
+  const serving = await starting;
+  tuneHeap();
+  warnIfOpen(settings);
+  console.error(startupMessage(serving));
+  await stopped;
+  await serving.close();
+  // A stdout that nobody reads, or a DNS lookup that hangs, would keep the process alive.
+  process.exit(0);
+}
+
+function reload(serving: Serving, read: () => Settings): void {
+  try {
+    serving.reload(read);
+    warn('The settings are reloaded.');
+    warnIfOpen(serving.settings());
+  } catch (error) {
+    warn(`The old settings stay in force. ${messageOf(error)}`);
+  }
+}
+
+function warnIfOpen({ listen, agents, admin }: Settings): void {
+  if (!isLoopback(listen.host) && Object.keys(agents).length === 0) {
+    warn(
+      `Warning: the proxy listens on ${listen.host} with no agents set, so anyone who can reach it can send requests under its name.`,
+    );
+  }
+  if (!isLoopback(admin.listen.host) && (admin.password ?? admin.passwordFile) === undefined) {
+    warn(
+      `Warning: the admin listener is on ${admin.listen.host} with no admin.password, so anyone who can reach it can read the history and have the proxy contact sites.`,
+    );
+  }
+}
+
+function startupMessage({ url, identityUrl, adminUrl, settings, describe }: Serving): string {
+  const { identity, use, agents } = settings();
+  const { keyId, summary } = describe();
+  const [agent] = Object.keys(agents);
+  return `goodguest ${VERSION}, visiting as ${identity.productToken} for ${use.join(', ')}
+  Proxy     ${url}
+  Identity  ${identityUrl}
+  Admin     ${adminUrl}
+  Key       ${keyId}
+${summary}
+Try: curl -x ${url}${agent ? ` --proxy-user ${agent}` : ''} http://example.com/`;
+}

@@ -1,0 +1,46 @@
+import type { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { isatty } from 'node:tty';
+import { messageOf } from '../../config/errors.js';
+import { lazyPackage } from '../../config/package.js';
+
+// On Windows, Node's own spawn cannot start a .cmd file such as npm's.
+const crossSpawn = lazyPackage<typeof spawn>('cross-spawn');
+
+const RELAYED = ['SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
+const FROM_KEYBOARD = ['SIGINT', 'SIGQUIT'] as const;
+// Any other would dump our core, or is one that Node does not die of.
+const RAISED_AGAIN = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'];
+
+/** An exit status, or the signal that ended the agent. */
+export type ExitStatus = number | NodeJS.Signals;
+
+/** Runs a program on our own stdin, stdout and stderr, and passes signals on to it until it ends. */
+export async function runAgent(program: string, args: string[], env: NodeJS.ProcessEnv): Promise<ExitStatus> {
+  // A terminal sends Ctrl-C to the agent as well, and many agents take a second one as "quit now".
+  const isOnTerminal = [0, 1, 2].some(isatty);
+  const relay = (signal: NodeJS.Signals): void => {
+    if (!(isOnTerminal && FROM_KEYBOARD.some((name) => name === signal))) agent.kill(signal);
+  };
+  const signals = [...RELAYED, ...FROM_KEYBOARD];
+  for (const signal of signals) process.on(signal, relay);
+  const agent = crossSpawn()(program, args, { env, stdio: 'inherit' });
+  try {
+    const [status, signal] = (await once(agent, 'exit')) as [number | null, NodeJS.Signals];
+    return status ?? signal;
+  } catch (error) {
+    const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    console.error(`Cannot run ${program}: ${isMissing ? 'no such command' : messageOf(error)}.`);
+    // As a shell has it.
+    return isMissing ? 127 : 126;
+  } finally {
+    for (const signal of signals) process.off(signal, relay);
+  }
+}
+
+/** Ends this process as the agent ended, so that a shell or supervisor sees no difference. */
+export function exitWith(status: ExitStatus): void {
+  process.exitCode = typeof status === 'number' ? status : 128 + constants.signals[status];
+  if (RAISED_AGAIN.includes(String(status))) process.kill(process.pid, status);
+}

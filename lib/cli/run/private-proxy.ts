@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import type { Address } from '../../config/hosts.js';
+import type { Settings } from '../../config/schema.js';
+import { UsageError, warn } from '../../config/errors.js';
+import { type Serving, type ServingOptions, startServing } from '../../frontends/serving.js';
+
+const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
+
+/** A proxy for one run, which any number of others may run beside. Its `url` has the agent's credentials. */
+export async function startPrivateProxy(
+  settings: Settings,
+  agentName?: string,
+  options: ServingOptions = {},
+): Promise<Serving> {
+  const [name, agent] = chooseAgent(settings.agents, agentName) ?? [];
+  // The agent gets a password for this run alone, and never learns the one that other proxies take.
+  const password = randomUUID();
+  const agents = name && agent ? { [name]: { ...agent, password, passwordFile: undefined } } : {};
+  const start = (listen: Address): Promise<Serving> =>
+    startServing(
+      {
+        ...settings,
+        agents,
+        listen: ANY_PORT,
+        // The agent can reach this port, and must not read the history or check past its own rules.
+        admin: { ...settings.admin, listen: ANY_PORT, password: randomUUID(), passwordFile: undefined },
+        identity: { ...settings.identity, listen },
+      },
+      { ...options, quiet: true },
+    );
+
+  // Sites look for the key where identity.url leads. If that port is taken, another run or `serve` answers there.
+  const serving = await (settings.identity.url
+    ? start(settings.identity.listen).catch(() => start(ANY_PORT))
+    : start(ANY_PORT));
+  const { signsPublicSites, summary } = serving.describe();
+  if (!signsPublicSites) warn(summary);
+  return {
+    ...serving,
+    url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,
+  };
+}
+
+function chooseAgent<T>(agents: Record<string, T>, asked: string | undefined): [string, T] | undefined {
+  const entries = Object.entries(agents);
+  if (asked === undefined && entries.length <= 1) return entries[0];
+  const chosen = entries.find(([name]) => name === asked);
+  if (chosen) return chosen;
+  if (entries.length === 0)
+    throw new UsageError('--agent needs an entry in the setting agents, and there is none.');
+  throw new UsageError(
+    `Say with --agent which of these agents to run as: ${Object.keys(agents).join(', ')}.`,
+  );
+}

@@ -1,0 +1,114 @@
+import { spawnSync } from 'node:child_process';
+import { isatty } from 'node:tty';
+import { warn } from '../../config/errors.js';
+import { withoutSecrets } from '../../http/target.js';
+import { forTerminal } from '../../refusal/escape.js';
+
+/** What an audit record, or a shim, says of a refusal. Any of it may be a site's text. */
+export interface SeenRefusal {
+  readonly code: string;
+  readonly url: string;
+  readonly fix?: string;
+  readonly detail?: string;
+}
+
+const MAX_NOTES = 20;
+const MAX_NOTES_PER_HOST_AND_CODE = 10;
+/** Past those two limits, a refusal still gets a note if it brings a new fix. */
+const MAX_FIXES = 10;
+const MAX_CODES = 40;
+const MAX_TEXT_LENGTH = 200;
+
+/** A fix gets pasted into a shell, and a URL's host may hold `$(`, `;` or a quote. */
+const SAFE_FIX = /^--[a-z-]+ [\w.:@/-]{1,260}$/;
+
+export interface NotesOptions {
+  /** Whether the proxy is this run's own, so that its flags are those of `run`. */
+  readonly isPrivate: boolean;
+  readonly print?: (line: string) => void;
+  readonly isScreenTaken?: () => boolean;
+}
+
+/** Tells the operator of an agent's refusals, in a number of lines and an amount of memory that are bounded. */
+export class RefusalNotes {
+  readonly #options: Required<NotesOptions>;
+  readonly #counts = new Map<string, number>();
+  readonly #noted = new Set<string>();
+  readonly #notesByHostAndCode = new Map<string, number>();
+  readonly #fixes = new Set<string>();
+  readonly #held: string[] = [];
+  #leftOut = 0;
+
+  constructor(options: NotesOptions) {
+    this.#options = { print: warn, isScreenTaken: isTerminalRaw, ...options };
+  }
+
+  add(refusal: SeenRefusal): void {
+    const { code, url, detail } = refusal;
+    const counted = this.#counts.has(code) || this.#counts.size < MAX_CODES ? code : 'other';
+    this.#counts.set(counted, (this.#counts.get(counted) ?? 0) + 1);
+    const key = `${code} ${url}`;
+    const host = URL.canParse(url) ? new URL(url).host : '';
+    const offered = code === 'tunnel-refused' ? `--direct ${host}` : refusal.fix;
+    const fix = offered && SAFE_FIX.test(offered) ? offered : undefined;
+    const isNewFix = fix !== undefined && !this.#fixes.has(fix) && this.#fixes.size < MAX_FIXES;
+    if (this.#noted.has(key) && !isNewFix) return;
+
+    const alike = this.#notesByHostAndCode.get(`${code} ${host}`) ?? 0;
+    if (!isNewFix && (this.#noted.size >= MAX_NOTES || alike >= MAX_NOTES_PER_HOST_AND_CODE)) {
+      if (this.#leftOut++ === 0) this.#say('There are more refusals than notes; the count comes at the end.');
+      return;
+    }
+    this.#noted.add(key);
+    this.#notesByHostAndCode.set(`${code} ${host}`, alike + 1);
+    if (isNewFix) this.#fixes.add(fix);
+    const subject = `${code} ${shorten(withoutSecrets(url))}`.trim();
+    const advice = this.#adviceFor(code, fix) ?? (detail && shorten(detail));
+    this.#say(advice ? `${subject} - ${advice}` : subject);
+  }
+
+  /** Prints the notes that were held back, and the count. */
+  end(): void {
+    const counts = [...this.#counts].sort(([, a], [, b]) => b - a);
+    const total = counts.reduce((sum, [, count]) => sum + count, 0);
+    if (total === 0) return;
+    const byCode = counts.map(([code, count]) => `${count} ${code}`).join(', ');
+    const log = this.#options.isPrivate ? '--log FILE' : "the proxy's audit log";
+    const rest = this.#leftOut > 0 ? ` ${this.#leftOut} had no note; ${log} records them all.` : '';
+    this.#held.push(`${total} ${total === 1 ? 'refusal' : 'refusals'} in all: ${byCode}.${rest}`);
+    this.#flush();
+  }
+
+  #adviceFor(code: string, fix: string | undefined): string | undefined {
+    if (code === 'tunnel-refused') {
+      const around = fix ? `, or if you have an account there, let it skip the proxy with ${fix}` : '';
+      return `No shim covers this client. Have it ask for the http:// URL (the proxy adds TLS)${around}`;
+    }
+    if (!fix) return undefined;
+    const condition = fix.startsWith('--service ') ? 'If you have an account there' : 'To allow it';
+    return `${condition}, ${this.#options.isPrivate ? 'add' : 'start the proxy with'} ${fix}`;
+  }
+
+  #say(line: string): void {
+    this.#held.push(line);
+    if (!this.#options.isScreenTaken()) this.#flush();
+  }
+
+  #flush(): void {
+    for (const line of this.#held.splice(0)) this.#options.print(forTerminal(line));
+  }
+}
+
+function shorten(text: string): string {
+  return text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text;
+}
+
+/**
+ * A program that draws the screen, or edits a line, takes the terminal out of canonical mode. Node cannot
+ * read that mode, so stty does. Where it cannot, as on Windows, the terminal counts as taken.
+ */
+function isTerminalRaw(): boolean {
+  if (!isatty(2)) return false;
+  const { status, stdout } = spawnSync('stty', ['-a'], { stdio: [2, 'pipe', 'ignore'], timeout: 1000 });
+  return status !== 0 || stdout.includes('-icanon');
+}

@@ -1,0 +1,314 @@
+import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { SingleFlight } from '../concurrency/single-flight.js';
+import { UpstreamFailure } from '../refusal/failure.js';
+import { type Evidence, Refusal } from '../refusal/refusal.js';
+import type { Store } from '../store/store.js';
+import { parseTarget, type Target } from '../http/target.js';
+import type { NoteListener } from '../terms/notes.js';
+import { statedPauseMs } from '../pacing/schedule.js';
+import { bytesOf, type Copy, copyOf, copyOfEndless, headersToAsk, interruptionIn } from './copy.js';
+import type { DocumentResponse, FetchedDocument, HeadersFor } from './fetch.js';
+import { DAY_SECONDS, type Document, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
+import { isAtSite, siteOf } from './site.js';
+
+/** A refusal is for a reason of the proxy's own, such as a turn that is too far off. */
+export type Lookup<Value> = Document<Value> | Unreadable | Refusal;
+
+type FetchDocument = (headersFor: HeadersFor) => Promise<FetchedDocument>;
+
+/** Hears of each file that enters memory, from the site or from the store. It may hear of one many times. */
+export type OnDocument = (sha256: string, bytes: Buffer) => void;
+
+interface CachedDocument<Value> {
+  readonly held: Document<Value> | Unreadable;
+  readonly fetchedAt: number;
+  readonly freshUntil: number;
+  readonly bytes: number;
+}
+
+const DAY_MS = DAY_SECONDS * 1000;
+/** The `freshUntil` of an entry that no copy in the store may renew. */
+const EXPIRED = 0;
+// Measured on the heap.
+const ENTRY_BYTES = 700;
+const LARGE_CHARACTERS = 65_536;
+
+/** The one routine for a site's documents: one fetch however many wait, a lifetime, and the last good copy. */
+export class DocumentCache {
+  readonly #store: Store;
+  readonly #entries: LRUCache<string, CachedDocument<unknown>>;
+  readonly #fetches = new SingleFlight<Lookup<unknown>>();
+  readonly #onDocument: OnDocument | undefined;
+  /** When each site was last expired by this process. It holds if the store cannot be written. */
+  readonly #expiries = new LRUCache<string, { readonly at: number }>({ max: 1024 });
+
+  constructor(store: Store, maxBytes: number, onDocument?: OnDocument) {
+    this.#onDocument = onDocument;
+    this.#store = store;
+    this.#entries = new LRUCache({
+      maxSize: maxBytes,
+      sizeCalculation: ({ bytes }, key) => Math.min(ENTRY_BYTES + 2 * key.length + bytes, maxBytes),
+    });
+  }
+
+  /** The warm path: no I/O. */
+  fresh<Value>(kind: Kind<Value>, url: string): Document<Value> | Unreadable | undefined {
+    const entry = this.#entry(kind, url);
+    const leftMs = entry ? entry.freshUntil - Date.now() : 0;
+    if (!entry || leftMs <= 0) return undefined;
+    return entry.held instanceof Unreadable
+      ? new Unreadable(entry.held.cause, Math.ceil(leftMs / 1000), entry.held.evidence)
+      : entry.held;
+  }
+
+  /**
+   * From the store if another process, or an earlier one, has a fresh copy; else from the site. The result is
+   * kept for at least `keepMs`, whatever the site says.
+   */
+  obtain<Value>(
+    kind: Kind<Value>,
+    { href: url, origin }: Target,
+    keepMs: number,
+    fetch: FetchDocument,
+  ): Promise<Lookup<Value>> {
+    const key = keyOf(kind, url);
+    return this.#fetches.run(key, async () => {
+      const site = siteOf(origin);
+      const expiry = this.#expiries.get(site);
+      const lookup = await this.#obtain(kind, url, site, keepMs, fetch);
+      // An answer that was already on its way may be the very one that was to be forgotten.
+      if (this.#expiries.get(site) !== expiry) this.#expireEntry(key);
+      return lookup;
+    }) as Promise<Lookup<Value>>;
+  }
+
+  /** Ends the lifetime of every document at these sites. Each stays as the last good copy. */
+  async expire(sites: ReadonlySet<string>): Promise<void> {
+    const at = Date.now();
+    const keys = [...this.#entries.keys()];
+    for (const site of sites) {
+      this.#expiries.set(site, { at });
+      for (const key of keys) if (isAtSite(key, site)) this.#expireEntry(key);
+    }
+    // The store cannot list a site's copies, so it keeps the time before which none of them is fresh.
+    const mark = { value: at, keepMs: KEPT_DAYS * DAY_MS, result: undefined };
+    await Promise.all([...sites].map((site) => this.#store.update(expiryKeyOf(site), () => mark)));
+  }
+
+  /** The last that is known of a document, however old, with no request to the site. */
+  async recall<Value>(
+    kind: Kind<Value>,
+    { href: url, origin }: Target,
+  ): Promise<Document<Value> | Unreadable | undefined> {
+    const known = this.#entry(kind, url);
+    const copy = known ? undefined : await this.#store.load<Copy>(keyOf(kind, url));
+    if (!copy) return known?.held;
+    const entry = await this.#entryOf(kind, url, copy, 0);
+    const isExpired = await this.#isExpired(siteOf(origin), copy);
+    return this.#keep(kind, url, isExpired ? { ...entry, freshUntil: EXPIRED } : entry);
+  }
+
+  /** Parses a document again, for a listener. Memory holds no text, so the store's copy is read. */
+  async annotate(kind: Kind<unknown>, evidence: Evidence, note: NoteListener): Promise<void> {
+    const copy = await storedCopy(this.#store, evidence);
+    if (!copy) return note(undefined, 'copy-lost');
+    if (copy.truncated) note(undefined, 'truncated');
+    else if (copy.base64 !== undefined) note(undefined, 'not-utf8');
+    if (copy.hasBom) note(undefined, 'byte-order-mark');
+    await parse(kind, copy, note);
+  }
+
+  async #obtain<Value>(
+    kind: Kind<Value>,
+    url: string,
+    site: string,
+    keepMs: number,
+    fetch: FetchDocument,
+  ): Promise<Lookup<Value>> {
+    const stored = await this.#store.load<Copy>(keyOf(kind, url));
+    const isExpired =
+      stored && (this.#entry(kind, url)?.freshUntil === EXPIRED || (await this.#isExpired(site, stored)));
+    if (stored && !isExpired && freshUntil(stored, keepMs) > Date.now())
+      return this.#keep(kind, url, await this.#entryOf(kind, url, stored, keepMs));
+
+    // An expired copy is not revalidated, since a wrong validator may be why it outlived its file.
+    const fetched = await fetch((hop) => headersToAsk(kind, hop, isExpired ? undefined : stored));
+    const now = Date.now();
+    if (fetched instanceof Unreadable) return this.#keep(kind, url, failedEntry(fetched.cause, now, keepMs));
+    if (!(fetched instanceof Refusal))
+      return this.#keep(kind, url, await this.#entryAfter(kind, url, fetched, stored, keepMs));
+
+    // RFC 9309 §2.4: while the site fails, the last good copy governs.
+    const stale = await this.#lastGood(kind, url, stored, now);
+    if (!(fetched instanceof UpstreamFailure))
+      return stale ? this.#keep(kind, url, isExpired ? { ...stale, freshUntil: EXPIRED } : stale) : fetched;
+    const entry = stale ? { ...stale, freshUntil: now + keepMs } : failedEntry(fetched.cause, now, keepMs);
+    return this.#keep(kind, url, entry);
+  }
+
+  /** What governs once the site has answered: its answer, the last good copy, or a failure. */
+  async #entryAfter<Value>(
+    kind: Kind<Value>,
+    url: string,
+    answer: DocumentResponse,
+    stored: Copy | undefined,
+    keepMs: number,
+  ): Promise<CachedDocument<Value>> {
+    const { status, headers } = answer;
+    const now = Date.now();
+    const interruption = interruptionIn(answer);
+    const copy = interruption ? undefined : copyOf(kind, answer, stored, now);
+    if (copy) return this.#save(kind, url, copy, stored, keepMs);
+
+    // To deny a document to us is not to fail, so no earlier copy stands in for it.
+    const isDenied = !interruption && isUnavailable(status);
+    const stale = isDenied ? undefined : await this.#lastGood(kind, url, stored, now);
+    const none = stale?.held.value === undefined ? copyOfEndless(kind, answer, now) : undefined;
+    if (none) return this.#save(kind, url, none, stored, keepMs);
+    const pauseMs = Math.max(keepMs, statedPauseMs(headers, now) ?? 0);
+    if (stale) return { ...stale, freshUntil: now + pauseMs };
+    const evidence = { kind: kind.name, url, status, fetchedAt: new Date(now).toISOString(), stale: false };
+    return failedEntry(interruption ?? `it answered with status ${status}`, now, pauseMs, evidence);
+  }
+
+  /** Puts a new copy in the store in place of `earlier`, unless it cannot be understood. */
+  async #save<Value>(
+    kind: Kind<Value>,
+    url: string,
+    fetched: Copy,
+    earlier: Copy | undefined,
+    keepMs: number,
+  ): Promise<CachedDocument<Value>> {
+    const entry = await this.#entryOf(kind, url, fetched, keepMs);
+    if (entry.held instanceof Unreadable) return entry;
+    let copy = fetched;
+    if (earlier && isBlank(kind, entry.held.value)) {
+      const hadRules = earlier.text !== fetched.text && !isBlank(kind, await parse(kind, earlier));
+      const vanishedAt = hadRules ? fetched.fetchedAt : earlier.vanishedAt;
+      // Rules often vanish by accident. Such an answer is trusted for as long as it has lasted, so the gaps double.
+      if (vanishedAt !== undefined) {
+        const lastedSeconds = Math.max(0, fetched.fetchedAt - vanishedAt) / 1000;
+        copy = { ...fetched, vanishedAt, freshSeconds: Math.min(fetched.freshSeconds, lastedSeconds) };
+      }
+    }
+    await this.#store.save(keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
+    return { ...entry, freshUntil: freshUntil(copy, keepMs) };
+  }
+
+  async #lastGood<Value>(
+    kind: Kind<Value>,
+    url: string,
+    stored: Copy | undefined,
+    now: number,
+  ): Promise<(CachedDocument<Value> & { readonly held: Document<Value> }) | undefined> {
+    const known = this.#entry(kind, url);
+    const isKnownNewest =
+      known && !(known.held instanceof Unreadable) && known.fetchedAt >= (stored?.fetchedAt ?? 0);
+    const last = isKnownNewest ? known : stored && (await this.#entryOf(kind, url, stored, 0));
+    if (!last || last.held instanceof Unreadable) return undefined;
+    const { value, source, evidence } = last.held;
+    if (now - last.fetchedAt >= kind.usableDays(value) * DAY_MS) return undefined;
+    return {
+      ...last,
+      held: { value, source: { ...source, stale: true }, evidence: { ...evidence, stale: true } },
+    };
+  }
+
+  async #entryOf<Value>(
+    kind: Kind<Value>,
+    url: string,
+    copy: Copy,
+    keepMs: number,
+  ): Promise<CachedDocument<Value>> {
+    const { text, fetchedAt } = copy;
+    const value = await parse(kind, copy);
+    const source = { url, fetchedAt: new Date(fetchedAt).toISOString(), stale: false };
+    const bytes = bytesOf(copy);
+    const sha256 = bytes && createHash('sha256').update(bytes).digest('hex');
+    if (bytes && sha256) this.#onDocument?.(sha256, bytes);
+    const evidence = {
+      kind: kind.name,
+      url,
+      status: copy.status ?? (bytes && 200),
+      ...(sha256 && { sha256 }),
+      fetchedAt: source.fetchedAt,
+      stale: false,
+    };
+    if (value instanceof Unreadable) return failedEntry(value.cause, fetchedAt, keepMs, evidence);
+    const extraBytes = value === undefined ? 0 : (kind.extraBytes?.(value) ?? 0);
+    return {
+      held: { value, source, evidence },
+      fetchedAt,
+      freshUntil: freshUntil(copy, keepMs),
+      bytes: (text?.length ?? 0) * kind.weight + extraBytes,
+    };
+  }
+
+  async #isExpired(site: string, { fetchedAt }: Copy): Promise<boolean> {
+    const stored = await this.#store.read<number>(expiryKeyOf(site));
+    return fetchedAt <= Math.max(stored ?? 0, this.#expiries.get(site)?.at ?? 0);
+  }
+
+  #expireEntry(key: string): void {
+    const entry = this.#entries.peek(key);
+    if (entry) this.#entries.set(key, { ...entry, freshUntil: EXPIRED });
+  }
+
+  #entry<Value>(kind: Kind<Value>, url: string): CachedDocument<Value> | undefined {
+    return this.#entries.get(keyOf(kind, url)) as CachedDocument<Value> | undefined;
+  }
+
+  #keep<Value>(kind: Kind<Value>, url: string, entry: CachedDocument<Value>): Document<Value> | Unreadable {
+    this.#entries.set(keyOf(kind, url), entry);
+    return entry.held;
+  }
+}
+
+function keyOf({ name }: Pick<Kind<unknown>, 'name'>, url: string): string {
+  return `${name}:${url}`;
+}
+
+function expiryKeyOf(site: string): string {
+  return `expired:${site}`;
+}
+
+function freshUntil({ fetchedAt, freshSeconds }: Copy, keepMs: number): number {
+  return fetchedAt + Math.max(freshSeconds * 1000, keepMs);
+}
+
+function isBlank<Value>(kind: Kind<Value>, value: Value | Unreadable | undefined): boolean {
+  return value === undefined || (!(value instanceof Unreadable) && (kind.isBlank?.(value) ?? false));
+}
+
+/** A large file gets a turn of the event loop to itself, apart from its storing and its first decision. */
+async function parse<Value>(
+  kind: Kind<Value>,
+  copy: Copy,
+  note?: NoteListener,
+): Promise<Value | Unreadable | undefined> {
+  const url = parseTarget(copy.url);
+  if (copy.text === undefined || !url) return undefined;
+  const served = { text: copy.text, truncated: copy.truncated, url };
+  if (served.text.length < LARGE_CHARACTERS) return kind.parse(served, note);
+  await setImmediate();
+  return setImmediate(await kind.parse(served, note));
+}
+
+function failedEntry(cause: string, now: number, keepMs: number, evidence?: Evidence): CachedDocument<never> {
+  const held = new Unreadable(cause, Math.max(1, Math.ceil(keepMs / 1000)), evidence);
+  return { held, fetchedAt: now, freshUntil: now + keepMs, bytes: 0 };
+}
+
+/** The bytes of a document that governed, if the store still has that very version. */
+export async function storedBytes(store: Store, evidence: Evidence): Promise<Buffer | undefined> {
+  const copy = await storedCopy(store, evidence);
+  return copy && bytesOf(copy);
+}
+
+async function storedCopy(store: Store, { kind, url, sha256 }: Evidence): Promise<Copy | undefined> {
+  const copy = await store.load<Copy>(keyOf({ name: kind }, url));
+  const bytes = copy && bytesOf(copy);
+  return bytes && createHash('sha256').update(bytes).digest('hex') === sha256 ? copy : undefined;
+}

@@ -1,0 +1,69 @@
+import type { HeaderList } from '../http/headers.js';
+import { redirectTarget } from '../http/redirect.js';
+import type { Target } from '../http/target.js';
+import { type Download, download } from '../outbound/download.js';
+import type { Send } from '../outbound/send.js';
+import { UpstreamFailure } from '../refusal/failure.js';
+import { Refusal } from '../refusal/refusal.js';
+import { NextStep, type ResumePoints } from '../pacing/resume-points.js';
+import { MAX_DOCUMENT_BYTES, Unreadable } from './kind.js';
+
+/** The headers for a request to one URL, which depend on the copy that is held. */
+export type HeadersFor = (url: Target) => HeaderList;
+
+/** The last response to a request for a document. */
+export interface DocumentResponse extends Download {
+  readonly url: Target;
+  /** It is one redirect more than is followed. */
+  readonly isEndless?: boolean;
+}
+
+/** An `UpstreamFailure` is the site's doing. Any other refusal is the proxy's own, and is not held against the site. */
+export type FetchedDocument = DocumentResponse | Unreadable | Refusal;
+
+/** Judges one hop, and says where it really goes and how it is paced. */
+export type PrepareHop = (
+  url: Target,
+  isRedirected: boolean,
+) => Promise<{ readonly target: Target; readonly send: Send } | Unreadable | Refusal>;
+
+export interface DocumentFetchOptions {
+  readonly headersFor: HeadersFor;
+  readonly prepare: PrepareHop;
+  readonly resumePoints: ResumePoints;
+  /** It covers all hops, but not the waits for turns. */
+  readonly timeoutMs: number;
+}
+
+// RFC 9309 §2.3.1.2.
+export const MAX_REDIRECTS = 5;
+
+/** Requests a document and follows its redirects. */
+export function fetchDocument(first: Target, options: DocumentFetchOptions): Promise<FetchedDocument> {
+  const { headersFor, prepare, resumePoints } = options;
+  let { timeoutMs } = options;
+  return resumePoints.run(
+    `document ${first.href}`,
+    { url: first, redirects: 0 },
+    async ({ url, redirects }) => {
+      const hop = await prepare(url, redirects > 0);
+      if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
+      const { target, send } = hop;
+      const response = await download(send, {
+        target,
+        headers: headersFor(target),
+        maxBytes: MAX_DOCUMENT_BYTES,
+        timeoutMs,
+      });
+      if (response instanceof Refusal) {
+        const leadsInside = redirects > 0 && response.code === 'private-address';
+        return leadsInside ? new UpstreamFailure('it redirects to a private address') : response;
+      }
+      timeoutMs = Math.max(1, timeoutMs - response.elapsedMs);
+      const location = redirectTarget(response.status, response.headers, target);
+      return location && redirects < MAX_REDIRECTS
+        ? new NextStep({ url: location, redirects: redirects + 1 })
+        : { ...response, url: target, isEndless: location !== undefined };
+    },
+  );
+}

@@ -1,0 +1,224 @@
+import type { Settings } from '../config/schema.js';
+import { type Target, targetAt } from '../http/target.js';
+import { type Evidence, Refusal } from '../refusal/refusal.js';
+import { decide, type Grant, type Licence } from '../terms/decide.js';
+import type { PageTerms } from '../terms/page/terms.js';
+import { Budget } from '../terms/path/budget.js';
+import { MAX_READINGS, readingsOf } from '../terms/path/readings.js';
+import { type AccessMatch, matchAccess, refuseAccess } from '../terms/robots/match.js';
+import type { RslDocument } from '../terms/rsl/document.js';
+import type { Entitlements } from '../terms/rsl/evaluate.js';
+import { robotsStatements } from '../terms/usage/robots.js';
+import type { Statement } from '../terms/usage/statement.js';
+import { involvesMining, tdmRepStatements } from '../terms/usage/tdmrep.js';
+import type { Use } from '../terms/uses.js';
+import type { Lookup } from '../documents/cache.js';
+import { DISALLOWED, type Documents, NEEDS_TURN, paceOf, type ProbeOptions } from '../documents/documents.js';
+import { Unreadable } from '../documents/kind.js';
+import { LICENCE, TDMREP, tdmRepAt } from '../documents/kinds.js';
+import { gapMsOf, type Pace } from '../pacing/pacer.js';
+import type { WaitBudget } from '../pacing/wait-budget.js';
+
+export interface TermsQuery {
+  readonly target: Target;
+  readonly uses: readonly Use[];
+  readonly wait: WaitBudget;
+  readonly entitlements?: Entitlements;
+  /** The request holds its host's turn, so no document that needs a turn of its own can be fetched. */
+  readonly holdsTurn?: boolean;
+}
+
+/** Leave to request a page, with what is owed for it. */
+export interface Permit extends Grant {
+  readonly target: Target;
+  readonly pace: Pace;
+  /** The Allow line that decided, if one did. */
+  readonly access: AccessMatch | undefined;
+  /** Nothing that the site states forbids keeping the page in a shared cache. */
+  readonly mayCache: boolean;
+  /** The documents that governed: robots.txt, then the TDMRep file, then the licences in the order they are named. */
+  readonly terms: readonly Evidence[];
+}
+
+export interface RuleDeps {
+  readonly settings: Settings;
+  readonly documents: Documents;
+  /** Why a usage report cannot be sent there, as a clause; `undefined` if it can. */
+  readonly cannotReport: (endpoint: string | undefined) => string | undefined;
+}
+
+const AMBIGUOUS = new Refusal(
+  'path-ambiguous',
+  `Servers could read this path in more than ${MAX_READINGS} ways, too many to check against the site's rules.`,
+);
+
+/** A licence that has been asked for. */
+interface LicenceProbe {
+  readonly url: Target;
+  readonly fromPage: boolean;
+  readonly lookup: Promise<Lookup<RslDocument>>;
+}
+
+/** The TDMRep file, the manifest and the page itself. */
+const OTHER_TURNS = 3;
+
+/** Each document must outlast the turns of all the others, or a paced site would be refused for ever. */
+export function keepMsOf(pace: Pace, licenceCount: number): number {
+  return (licenceCount + OTHER_TURNS) * gapMsOf(pace);
+}
+
+/** May this page be fetched for these uses? It gathers all that the site states, and decides. */
+export async function rule(
+  { settings, documents, cannotReport }: RuleDeps,
+  query: TermsQuery,
+  page: PageTerms | undefined,
+): Promise<Permit | Refusal> {
+  const { target, uses, wait, holdsTurn, entitlements } = query;
+  const readings = readingsOf(target.path);
+  if (!readings) return AMBIGUOUS;
+
+  const mines = involvesMining(uses);
+  const robots = await documents.robots(target.origin, wait, mines);
+  if (robots instanceof Refusal) return robots;
+  if (robots instanceof Unreadable) return withoutRobots(target, robots);
+  const { value, source } = robots;
+  const terms = [robots.evidence];
+  const budget = new Budget(settings.limits.decisionWork);
+  const access = value && matchAccess(value.txt, readings, budget);
+  if (access?.rule.allow === false && !budget.exhausted) return refuseAccess(access, source).withTerms(terms);
+  const statements = value?.usage ? robotsStatements(value.usage, readings, source, budget) : [];
+  if (page) statements.push(...page.statements);
+
+  const pace = paceOf(robots);
+  const named = value?.licences ?? [];
+  const licenceCount = (named instanceof Unreadable ? 0 : named.length) + (page?.licenceUrls.length ?? 0);
+  const options = { wait, holdsTurn, keepMs: keepMsOf(pace, licenceCount) };
+
+  // All are asked for at once, but read in a fixed order, so the verdict does not depend on which arrives first.
+  const isOpen = !isSettled(query, statements);
+  const tdmRepUrl = isOpen && mines && tdmRepAt(target.origin);
+  const tdmRep = tdmRepUrl && documents.probe(TDMREP, tdmRepUrl, { ...options, isLocated: true });
+  const probes = isOpen ? probeLicences(documents, target, named, page, options) : [];
+
+  if (tdmRep) {
+    const file = noted(await tdmRep, terms);
+    if (file instanceof Refusal) return under(terms, file);
+    if (file instanceof Unreadable) {
+      // A site that closes the file to us has not stated it to us.
+      if (file.cause !== DISALLOWED.cause)
+        return under(terms, refuseUnread('terms-unreadable', tdmRepUrl, file));
+    } else if (file.value) statements.push(...tdmRepStatements(file.value, readings, file.source, budget));
+  }
+
+  const licences = isSettled(query, statements) ? [] : await licencesOf(probes, target, page, terms);
+  if (licences instanceof Refusal) return under(terms, licences);
+  const { operator } = settings;
+  const grant = decide({
+    uses,
+    operator,
+    entitlements,
+    page: target,
+    readings,
+    statements,
+    licences,
+    cannotReport,
+    budget,
+  });
+  if (grant instanceof Refusal) return under(terms, grant);
+  const mayCache = !page?.forbidsCaching && !statements.some(({ forbidsCaching }) => forbidsCaching);
+  // The grant is this request's own, and a spread of it would be slower.
+  return Object.assign(grant, { target, pace, access, mayCache, terms });
+}
+
+/** Adds what the site answered to `terms`, once. */
+function noted<Value>(lookup: Lookup<Value>, terms: Evidence[]): Lookup<Value> {
+  const evidence = lookup instanceof Refusal ? undefined : lookup.evidence;
+  if (evidence && !terms.includes(evidence)) terms.push(evidence);
+  return lookup;
+}
+
+/** `NEEDS_TURN` is no verdict but a call to ask again, and callers know it by its identity. */
+function under(terms: readonly Evidence[], refusal: Refusal): Refusal {
+  return refusal === NEEDS_TURN ? refusal : refusal.withTerms(terms);
+}
+
+/** Nothing more is fetched for a page that is already refused, or for robots.txt, which no terms govern. */
+function isSettled({ target, uses }: TermsQuery, statements: readonly Statement[]): boolean {
+  return (
+    target.path === '/robots.txt' ||
+    statements.some(({ disallows }) => uses.some((use) => disallows.includes(use)))
+  );
+}
+
+/** Asks for the licences that robots.txt has `named`, and for those that the page links. */
+function probeLicences(
+  documents: Documents,
+  target: Target,
+  named: readonly Target[] | Unreadable,
+  page: PageTerms | undefined,
+  { wait, holdsTurn, keepMs }: ProbeOptions,
+): LicenceProbe[] | Refusal {
+  if (named instanceof Unreadable)
+    return refuseUnread('licence-unreadable', targetAt(target.origin, '/robots.txt'), named);
+  if (page?.unreadable)
+    return refuseUnread('licence-unreadable', target, new Unreadable(`it ${page.unreadable}`));
+  return (page ? [...named, ...page.licenceUrls] : named).map((url, index) => {
+    const fromPage = index >= named.length;
+    const namedBy = !fromPage || named.some(({ href }) => href === url.href) ? target.origin : undefined;
+    const lookup = documents.probe(LICENCE, url, { wait, holdsTurn, keepMs, namedBy, needsTls: true });
+    // If an earlier document refuses the page, nobody awaits this one.
+    lookup.catch(() => undefined);
+    return { url, fromPage, lookup };
+  });
+}
+
+/** The licences within the page, and those that were asked for; or the first reason why one cannot be had. */
+async function licencesOf(
+  probes: readonly LicenceProbe[] | Refusal,
+  target: Target,
+  page: PageTerms | undefined,
+  terms: Evidence[],
+): Promise<Licence[] | Refusal> {
+  if (probes instanceof Refusal) return probes;
+  const licences: Licence[] =
+    page?.inlineLicences.map((document) => ({ document, source: { url: target.href }, fromPage: true })) ??
+    [];
+  for (const { url, fromPage, lookup } of probes) {
+    const found = noted(await lookup, terms);
+    if (found instanceof Refusal) return found;
+    if (found instanceof Unreadable) return refuseUnread('licence-unreadable', url, found);
+    if (found.value) licences.push({ document: found.value, source: found.source, fromPage });
+  }
+  return licences;
+}
+
+/** RFC 9309 §2.3.1.4: with no copy of an unreachable robots.txt, all is disallowed but the file itself. */
+function withoutRobots(target: Target, { cause, retryAfter, evidence }: Unreadable): Permit | Refusal {
+  const source = { url: `${target.origin.href}/robots.txt` };
+  const pace = { crawlDelay: undefined, source };
+  const terms = evidence ? [evidence] : [];
+  if (target.href === source.url)
+    return {
+      licences: [],
+      reports: [],
+      tokens: [],
+      usedAccount: false,
+      target,
+      pace,
+      access: undefined,
+      mayCache: true,
+      terms,
+    };
+  const detail = `The site's robots.txt cannot be read: ${cause}. No earlier copy is held, so the whole site counts as disallowed for now.`;
+  return new Refusal('robots-unreachable', detail, { source, retryAfter }, terms);
+}
+
+function refuseUnread(
+  code: 'licence-unreadable' | 'terms-unreadable',
+  { href }: Target,
+  { cause, retryAfter }: Unreadable,
+): Refusal {
+  const what = code === 'licence-unreadable' ? 'licence' : 'TDMRep file';
+  const detail = `The site's ${what} cannot be read: ${cause}. The proxy does not guess at a site's terms.`;
+  return new Refusal(code, detail, { source: { url: href }, retryAfter });
+}

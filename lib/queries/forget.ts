@@ -1,0 +1,39 @@
+import { Unreadable } from '../documents/kind.js';
+import { siteOf } from '../documents/site.js';
+import { type Origin, parseOrigin, type Target } from '../http/target.js';
+import { findEndpoint, MANIFEST } from '../telemetry/manifest.js';
+import { parseTypedUrl } from './check.js';
+import type { Runtime } from '../pipeline/runtime.js';
+
+/**
+ * Has a site's terms fetched anew when they are next needed. `text` is a host or any URL on it; the result is
+ * `undefined` if it is neither. The old copies still govern if the site then fails, and turns and pauses stay.
+ */
+export async function forgetSite(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
+  const { documents, gate, locator, pageCache } = runtime;
+  const named = parseTypedUrl(text)?.origin;
+  if (!named) return undefined;
+  const site = siteOf(named);
+  const origins = [false, true].flatMap((secure) => parseOrigin(secure, site) ?? []);
+
+  const linked = gate.forgetPages(site);
+  pageCache?.forgetOrigins(origins);
+  for (const origin of origins) linked.push(...(await documentsOf(runtime, origin)));
+  // A document on another host depends on that host's robots.txt and TLS too.
+  const hosts = new Map([named, ...linked.map(({ origin }) => origin)].map((host) => [siteOf(host), host]));
+  for (const { hostname } of hosts.values()) locator.forgetFailure(hostname);
+  await documents.expire(new Set(hosts.keys()));
+  return { site };
+}
+
+/** The licences and manifests that an origin is known to lead to. */
+async function documentsOf({ documents }: Runtime, origin: Origin): Promise<Target[]> {
+  const robots = await documents.recallRobots(origin);
+  const licences = robots instanceof Unreadable ? undefined : robots?.value?.licences;
+  const found = licences instanceof Unreadable ? [] : [...(licences ?? [])];
+  await findEndpoint(origin, (url) => {
+    found.push(url);
+    return documents.recall(MANIFEST, url);
+  });
+  return found;
+}
