@@ -7,8 +7,8 @@ import { HeaderList } from '../http/headers.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import type { Origin } from '../http/target.js';
 import { classifyError } from '../refusal/failure.js';
-import { CUT_SHORT } from './mending/mender.js';
-import { MendedStream } from './mending/stream.js';
+import { CUT_SHORT } from './lenient-parser/parser.js';
+import { LenientStream } from './lenient-parser/stream.js';
 
 /** A request as it goes on the wire, with `Host` and the identity among its headers. */
 export interface WireRequest extends HttpRequest {
@@ -31,13 +31,13 @@ export type Protocol = (connection: Connection, request: WireRequest, listener: 
 const KEEP_ALIVE_MS = 30_000;
 
 /**
- * One open socket, with undici speaking HTTP/1.1 on it. undici is handed the socket, mended, and cannot
+ * One open socket, with undici speaking HTTP/1.1 on it. undici is handed the socket and cannot
  * open another, so the address is known, and has been judged, before a request is signed.
  */
 export class Connection {
   /** It has been in the pool, where the site is free to close it at any moment. */
   wasPooled = false;
-  #attached: { client: Client; stream: MendedStream } | undefined;
+  #attached: { client: Client; stream: LenientStream } | undefined;
   #handler: ResponseHandler | undefined;
 
   constructor(
@@ -69,9 +69,9 @@ export class Connection {
     client.dispatch(options, this.#handler);
   }
 
-  #attach(): { client: Client; stream: MendedStream } {
+  #attach(): { client: Client; stream: LenientStream } {
     let isUnused = this.isOpen;
-    const stream = new MendedStream(this.socket, this.maxHeadBytes);
+    const stream = new LenientStream(this.socket, this.maxHeadBytes);
     stream.on('end', () => this.#handler?.beforeEnd());
     const client = new Client(this.origin.href, {
       connect: (_options, callback) => {
@@ -99,7 +99,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
   #isDone = false;
 
   constructor(
-    readonly stream: MendedStream,
+    readonly stream: LenientStream,
     readonly method: string,
     readonly hasUpload: boolean,
     readonly listener: ResponseListener,

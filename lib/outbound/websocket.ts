@@ -7,8 +7,8 @@ import { Body } from '../http/body.js';
 import { HeaderList } from '../http/headers.js';
 import { classifyError } from '../refusal/failure.js';
 import type { Connection, Protocol, ResponseListener, WireRequest } from './connection.js';
-import { CUT_SHORT } from './mending/mender.js';
-import { MendedStream } from './mending/stream.js';
+import { CUT_SHORT } from './lenient-parser/parser.js';
+import { LenientStream } from './lenient-parser/stream.js';
 
 type Splice = (response: { headers: object }, site: Duplex, head: Buffer) => void;
 
@@ -29,7 +29,7 @@ export class WebSocketRelay {
 
   readonly protocol: Protocol = (connection, request, listener) => {
     const { socket } = connection;
-    const stream = new MendedStream(socket, connection.maxHeadBytes);
+    const stream = new LenientStream(socket, connection.maxHeadBytes);
     stream.expect('GET', { mayUpgrade: true });
     const handshake = this.#begin(connection, stream, request);
     const [splice] = handshake.listeners('upgrade') as Splice[];

@@ -50,7 +50,7 @@ t.test('a licence takes a connection that falls idle before its own is open', as
 
 for (const [which, header] of Object.entries({
   'is announced to close': 'Connection: close',
-  'had its framing mended': `Content-Length: ${FREE.length}`,
+  'had its framing repaired': `Content-Length: ${FREE.length}`,
 })) {
   t.test(`a licence does not take a connection that ${which}`, async (t) => {
     const licence = ({ socket }) =>

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { truncateSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
-import { manners, write } from '../../outbound/mending/slips.js';
+import { manners, write } from '../../outbound/lenient-parser/slips.js';
 import { dial } from '../../support/client.js';
 import { serve } from '../../support/commands.js';
 import { save } from '../../support/files.js';

@@ -86,7 +86,7 @@ t.test('when either side vanishes, the other is closed', async (t) => {
   );
 });
 
-t.test('an untidy 101 is mended, its terms bind, and the frames behind it are left alone', async (t) => {
+t.test('an malformed 101 is repaired, its terms bind, and the frames behind it are left alone', async (t) => {
   const frame = '\x81\x04\n\n\x01a';
   const switching = (field) =>
     raw(
@@ -103,7 +103,7 @@ t.test('an untidy 101 is mended, its terms bind, and the frames behind it are le
   t.match(await dial(t, proxy.url).say(handshake(`${site.url}/ruled`)), 'usage-disallowed');
 });
 
-t.test('any other untidy answer to a handshake is mended too, or refused by name', async (t) => {
+t.test('any other malformed answer to a handshake is repaired too, or refused by name', async (t) => {
   const site = await startSite(t);
   for (const [answer, expected] of [
     ['401 No\nA b: c\nContent-Length: 6, 6\n\nlog in', /^HTTP\/1.1 401 [^]*log in/],

@@ -7,7 +7,7 @@ import t from 'tap';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
 import { Connection } from '#lib/outbound/connection.js';
-import { Mender } from '#lib/outbound/mending/mender.js';
+import { LenientParser } from '#lib/outbound/lenient-parser/parser.js';
 import { manners, write } from './slips.js';
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 300);
@@ -21,14 +21,14 @@ function split(wire, sizes) {
   return packets;
 }
 
-function mend(wire, sizes = [Infinity]) {
+function parse(wire, sizes = [Infinity]) {
   let output = '';
-  const mender = new Mender(1000, (bytes) => (output += bytes.toString('latin1')));
-  mender.expect('GET');
-  for (const packet of split(wire, sizes)) if (!mender.isFinished) mender.write(packet);
-  const isReusable = !mender.isFinished && !mender.isAwaitingBytes;
-  mender.end();
-  return { output, isReusable, cause: mender.failure?.cause };
+  const parser = new LenientParser(1000, (bytes) => (output += bytes.toString('latin1')));
+  parser.expect('GET');
+  for (const packet of split(wire, sizes)) if (!parser.isFinished) parser.write(packet);
+  const isReusable = !parser.isFinished && !parser.isAwaitingBytes;
+  parser.end();
+  return { output, isReusable, cause: parser.failure?.cause };
 }
 
 /** What comes of `wire` once undici, which is strict, has read it too. */
@@ -97,7 +97,7 @@ t.test(
   'whatever the bytes, packet boundaries change nothing, and only tidy answers keep a connection',
   async () => {
     const property = fc.property(damaged, packetSizes, (wire, sizes) => {
-      const [whole, inPackets] = [mend(wire), mend(wire, sizes)];
+      const [whole, inPackets] = [parse(wire), parse(wire, sizes)];
       assert.deepEqual([inPackets.output, inPackets.cause], [whole.output, whole.cause]);
       assert.equal(inPackets.isReusable, whole.isReusable);
       if (whole.isReusable)
@@ -110,9 +110,9 @@ t.test(
 t.test('whatever the bytes, a strict parser accepts what is put out, and finds one framing', async () => {
   const property = fc.asyncProperty(damaged, packetSizes, async (wire, sizes) => {
     const { headers, cause } = await receive(wire, { sizes });
-    const mended = mend(wire);
+    const repaired = parse(wire);
     // undici's limit on a head is the tighter one, and only it speaks of a site that said nothing.
-    if (!/too large|closed or reset/.test(cause)) assert.equal(cause, mended.cause);
+    if (!/too large|closed or reset/.test(cause)) assert.equal(cause, repaired.cause);
     const framings = [];
     headers?.forEach((name, value) => {
       validateHeaderName(name);

@@ -22,7 +22,7 @@ const TEXT = '[\\t\\x20-\\x7e\\x80-\\xff]*';
 const FRAMING_NAMES = '(?:content-length|transfer-encoding)';
 const OTHER_FIELDS = `(?:(?!${FRAMING_NAMES}:)${TOKEN}:${TEXT}\\r\\n)*`;
 const FRAMING_FIELD = '(?:content-length: *(\\d{1,15}) *|transfer-encoding: *(chunked))\\r\\n';
-const TIDY_HEAD = new RegExp(
+const WELL_FORMED_HEAD = new RegExp(
   `^HTTP/1\\.[01] (\\d{3})(?: ${TEXT})?\\r\\n${OTHER_FIELDS}(?:${FRAMING_FIELD}${OTHER_FIELDS})?\\r\\n$`,
   'i',
 );
@@ -35,9 +35,9 @@ const LENGTH = /^\+?0*(\d{1,15})(?:\.0+| *;.*| +bytes)?$/i;
 
 const hasNoContent = (status: number): boolean => status < 200 || status === 204 || status === 304;
 
-/** The head, if it needs no mending. `method` is that of the request. */
-export function tidyHead(text: string, method: string): Head | undefined {
-  const match = TIDY_HEAD.exec(text);
+/** The head, if it needs no repair. `method` is that of the request. */
+export function wellFormedHead(text: string, method: string): Head | undefined {
+  const match = WELL_FORMED_HEAD.exec(text);
   if (!match || !text.startsWith('HTTP')) return undefined;
   const status = Number(match[1]);
   const framing = match[3] ? 'chunked' : match[2] ? Number(match[2]) : 'close';
@@ -51,7 +51,7 @@ export function isStatusLine(line: string): boolean {
 }
 
 /** Rewrites the lines of a head as curl or Chromium would understand them, with one framing. */
-export function mendHead([first = '', ...lines]: string[], method: string): Head | UpstreamFailure {
+export function repairHead([first = '', ...lines]: string[], method: string): Head | UpstreamFailure {
   const [, code, reason = ''] = STATUS_LINE.exec(first) ?? [];
   if (!code) return NOT_HTTP;
   if (reason.includes('\0') || lines.some((line) => line.includes('\0'))) return NUL_IN_HEAD;

@@ -1,5 +1,5 @@
 import { UpstreamFailure } from '../../refusal/failure.js';
-import { type Head, isStatusLine, mendHead, NOT_HTTP, tidyHead } from './head.js';
+import { type Head, isStatusLine, repairHead, NOT_HTTP, wellFormedHead } from './head.js';
 
 export const CUT_SHORT = new UpstreamFailure('the answer was cut short');
 const HEAD_TOO_LARGE = new UpstreamFailure("the answer's header fields are too large");
@@ -10,7 +10,7 @@ const LF = 0x0a;
 const END_OF_HEAD = Buffer.from('\r\n\r\n');
 const EMPTY_LINE = /^\r*\n$/;
 const BLANK_LINE = /^[ \t\r]*\n$/;
-const TIDY_SIZE = /^[\da-f]+\r\n$/i;
+const WELL_FORMED_SIZE = /^[\da-f]+\r\n$/i;
 // Anything may follow the digits, as in curl, unless they are 0: `0x5` must not pass for the last chunk.
 const SIZE = /^[ \t]*0*([1-9a-f][\da-f]{0,12}(?![\da-f])|0(?=[ \t\r\n;]))/i;
 const PROCESSING = 'HTTP/1.1 102 Processing\r\n\r\n';
@@ -20,10 +20,10 @@ const MAX_INTERIM_BYTES = 1 << 20;
 type Part = 'nothing' | 'head' | 'body' | 'chunk-size' | 'chunk' | 'chunk-end' | 'trailers' | 'rest';
 
 /**
- * Follows the responses on one connection, and puts out each as strict HTTP/1.1. Tidy bytes go out as the
+ * Follows the responses on one connection, and puts out each as strict HTTP/1.1. Well-formed bytes go out as the
  * buffers they came in. It acts on whole lines only, so packet boundaries change nothing.
  */
-export class Mender {
+export class LenientParser {
   /** Why the response cannot be read to its end. */
   failure: UpstreamFailure | undefined;
   /** Of the response in hand, once its head has been read. */
@@ -33,7 +33,7 @@ export class Mender {
   #part: Part = 'nothing';
   #method = '';
   #mayUpgrade = false;
-  #isMended = false;
+  #isRepaired = false;
   /** Of the body or the chunk. */
   #bytesLeft = 0;
   /** Read as lines since the last head or chunk. */
@@ -51,11 +51,11 @@ export class Mender {
   }
 
   /**
-   * Nothing more may be read from this connection. After a mended response, the site and the proxy might
+   * Nothing more may be read from this connection. After a repaired response, the site and the proxy might
    * disagree on where the next one begins.
    */
   get isFinished(): boolean {
-    return this.failure !== undefined || (this.#isMended && this.#part === 'nothing');
+    return this.failure !== undefined || (this.#isRepaired && this.#part === 'nothing');
   }
 
   get isAwaitingBytes(): boolean {
@@ -80,7 +80,7 @@ export class Mender {
     while (at < bytes.length && this.#part !== 'nothing' && !this.failure) at = this.#read(bytes, at);
     this.#flush(bytes, at);
     // Bytes that answer no request are dropped.
-    if (at < bytes.length) this.#isMended = true;
+    if (at < bytes.length) this.#isRepaired = true;
   }
 
   /** The site has closed the connection in good order. */
@@ -99,14 +99,14 @@ export class Mender {
       return at + length;
     }
     const isStart = this.#part === 'head' && this.#lineBytes + this.#interimBytes === 0;
-    return (isStart && this.#passTidyHead(bytes, at)) || this.#readLine(bytes, at);
+    return (isStart && this.#passWellFormedHead(bytes, at)) || this.#readLine(bytes, at);
   }
 
   /** The usual case, in one step. Returns 0 if it is not that. */
-  #passTidyHead(bytes: Buffer, at: number): number {
+  #passWellFormedHead(bytes: Buffer, at: number): number {
     const end = bytes.indexOf(END_OF_HEAD, at) + END_OF_HEAD.length;
     if (end < END_OF_HEAD.length || end - at > this.#maxLineBytes) return 0;
-    const head = tidyHead(bytes.toString('latin1', at, end), this.#method);
+    const head = wellFormedHead(bytes.toString('latin1', at, end), this.#method);
     if (!head || head.status < 200) return 0;
     this.#beginBody(head);
     return end;
@@ -115,20 +115,20 @@ export class Mender {
   #readLine(bytes: Buffer, at: number): number {
     const end = bytes.indexOf(LF, at) + 1 || bytes.length;
     const piece = bytes.toString('latin1', at, end);
-    let mended = '';
+    let repaired = '';
     if ((this.#lineBytes += piece.length) > this.#maxLineBytes)
       this.failure = this.#part === 'head' ? HEAD_TOO_LARGE : BAD_CHUNKS;
     else if (bytes[end - 1] !== LF) this.#partialLine += piece;
     else {
       const line = this.#partialLine + piece;
       this.#partialLine = '';
-      if (this.#part === 'head') mended = this.#onHeadLine(line);
-      else if ((mended = this.#onChunkLine(line)) !== line) this.#isMended = true;
+      if (this.#part === 'head') repaired = this.#onHeadLine(line);
+      else if ((repaired = this.#onChunkLine(line)) !== line) this.#isRepaired = true;
     }
-    if (mended !== piece) {
+    if (repaired !== piece) {
       this.#flush(bytes, at);
       this.#keptFrom = end;
-      if (mended) this.#output(Buffer.from(mended, 'latin1'));
+      if (repaired) this.#output(Buffer.from(repaired, 'latin1'));
     }
     return end;
   }
@@ -143,15 +143,15 @@ export class Mender {
     const lines = this.#headLines;
     if (lines.length > 0 && EMPTY_LINE.test(line)) return this.#onHead(lines.splice(0), line);
     if (lines.length > 0 || isStatusLine(line)) lines.push(line);
-    else if (BLANK_LINE.test(line)) this.#isMended = true;
+    else if (BLANK_LINE.test(line)) this.#isRepaired = true;
     else this.failure = NOT_HTTP;
     return '';
   }
 
   #onHead(lines: string[], emptyLine: string): string {
-    const tidy = tidyHead(lines.join('') + emptyLine, this.#method);
-    const head = tidy ?? mendHead(lines, this.#method);
-    if (!tidy) this.#isMended = true;
+    const wellFormed = wellFormedHead(lines.join('') + emptyLine, this.#method);
+    const head = wellFormed ?? repairHead(lines, this.#method);
+    if (!wellFormed) this.#isRepaired = true;
     if (head instanceof UpstreamFailure) return this.#fail(head);
     if (head.status === 101 && !this.#mayUpgrade) return this.#fail(NOT_HTTP);
     if (head.status === 101 || head.status >= 200) {
@@ -166,10 +166,10 @@ export class Mender {
 
   /** Some sites close in place of a head's empty line. A success that might have had a body is cut short. */
   #endHead(): void {
-    const head = mendHead(this.#headLines.splice(0), this.#method);
+    const head = repairHead(this.#headLines.splice(0), this.#method);
     if (head instanceof UpstreamFailure || head.status < 200) return;
     if (head.framing !== 0 && (head.framing !== 'close' || head.status < 300)) return;
-    this.#isMended = true;
+    this.#isRepaired = true;
     this.#beginBody(head);
     this.#output(Buffer.from(head.text, 'latin1'));
   }
@@ -190,7 +190,7 @@ export class Mender {
       this.#bytesLeft = parseInt(digits, 16);
       this.#part = this.#bytesLeft > 0 ? 'chunk' : 'trailers';
       this.#lineBytes = 0;
-      return TIDY_SIZE.test(line) ? line : `${digits}\r\n`;
+      return WELL_FORMED_SIZE.test(line) ? line : `${digits}\r\n`;
     }
     if (!BLANK_LINE.test(line)) return this.#part === 'trailers' ? '' : this.#fail(BAD_CHUNKS);
     this.#part = this.#part === 'trailers' ? 'nothing' : 'chunk-size';

@@ -2,19 +2,19 @@ import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { BodyFailure } from '../../http/body.js';
 import { classifyError } from '../../refusal/failure.js';
-import { CUT_SHORT, Mender } from './mender.js';
+import { CUT_SHORT, LenientParser } from './parser.js';
 
 type Callback = (error?: Error | null) => void;
 
 /**
- * A socket to a site as a strict HTTP parser is shown it: what is read has been through a `Mender`.
+ * Wraps a socket to a site for a strict HTTP client: what it reads has been through a `LenientParser`.
  * However the site ends the connection, the stream first gives up all that had arrived, and then ends.
  */
-export class MendedStream extends Duplex {
-  /** Why the response stops short. To be asked when the parser has met the end of the stream. */
+export class LenientStream extends Duplex {
+  /** Why the response stops short. To be read once the client has met the end of the stream. */
   failure: BodyFailure | undefined;
   readonly #socket: Socket;
-  readonly #mender: Mender;
+  readonly #parser: LenientParser;
   #hasUpload = false;
   #hasWriteFailed = false;
   #hasEnded = false;
@@ -22,11 +22,14 @@ export class MendedStream extends Duplex {
   constructor(socket: Socket, maxHeadBytes: number) {
     super({ decodeStrings: false });
     this.#socket = socket;
-    const mender = (this.#mender = new Mender(maxHeadBytes, (bytes) => this.push(bytes) || socket.pause()));
+    const parser = (this.#parser = new LenientParser(
+      maxHeadBytes,
+      (bytes) => this.push(bytes) || socket.pause(),
+    ));
     socket.on('data', (bytes: Buffer) => {
       if (this.#hasEnded) return;
-      mender.write(bytes);
-      if (mender.isFinished) this.#end(mender.failure);
+      parser.write(bytes);
+      if (parser.isFinished) this.#end(parser.failure);
     });
     socket.on('end', () => this.#onEnd());
     socket.on('error', (error) => this.#onBreak(classifyError(error)));
@@ -36,7 +39,7 @@ export class MendedStream extends Duplex {
   /** A request is about to be written. */
   expect(method: string, { hasUpload = false, mayUpgrade = false }): void {
     this.#hasUpload = hasUpload;
-    this.#mender.expect(method, mayUpgrade);
+    this.#parser.expect(method, mayUpgrade);
   }
 
   ref(): void {
@@ -78,16 +81,16 @@ export class MendedStream extends Duplex {
   }
 
   #onEnd(): void {
-    const mender = this.#mender;
+    const parser = this.#parser;
     // libuv can report a reset as a plain end. An empty write sends nothing, and fails after a reset.
-    if (mender.endsByClosing && this.writable && this.writableLength === 0) this.write('');
-    if (mender.endsByClosing && this.#hasWriteFailed) return this.#onBreak(CUT_SHORT);
-    mender.end();
-    this.#end(mender.failure);
+    if (parser.endsByClosing && this.writable && this.writableLength === 0) this.write('');
+    if (parser.endsByClosing && this.#hasWriteFailed) return this.#onBreak(CUT_SHORT);
+    parser.end();
+    this.#end(parser.failure);
   }
 
   #onBreak(failure: BodyFailure): void {
-    const { isAwaitingBytes, endsByClosing, status } = this.#mender;
+    const { isAwaitingBytes, endsByClosing, status } = this.#parser;
     // To close with an upload unread is to reset, so that is how an answer that declines one ends.
     const isWhole = !isAwaitingBytes || (endsByClosing && this.#hasUpload && status >= 300);
     this.#end(isWhole ? undefined : failure);

@@ -79,7 +79,7 @@ const FRAMINGS = {
   'text after sizes': chunked([CHUNKED], { size: (size) => (size === '0' ? size : `${size}h`) }),
   'chunk extensions': chunked([CHUNKED], { size: (size) => `${size} ; a="b c";d` }),
   'chunks that end in LF': chunked([CHUNKED], { end: '\n' }),
-  'untidy trailers': chunked([CHUNKED], { trailers: 'A b : \x01\r\nContent-Length: 1\r\n' }),
+  'malformed trailers': chunked([CHUNKED], { trailers: 'A b : \x01\r\nContent-Length: 1\r\n' }),
 };
 
 const CODINGS = {
