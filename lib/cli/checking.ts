@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import type { Target } from '../http/target.js';
 import { agentNamed } from '../pipeline/agents.js';
 import { parseTypedUrl, type Verdict, withRuntime } from '../queries/check.js';

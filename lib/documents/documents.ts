@@ -6,8 +6,8 @@ import type { NoteListener } from '../terms/notes.js';
 import { Budget } from '../terms/path/budget.js';
 import { readingsOf } from '../terms/path/readings.js';
 import { matchAccess } from '../terms/robots/match.js';
-import { isOffLimits } from '../routing/admission.js';
-import type { Locator } from '../routing/locator.js';
+import { isOffLimits } from '../routing/operator-rules.js';
+import type { UrlResolver } from '../routing/url-resolver.js';
 import type { Pace } from '../pacing/pacer.js';
 import type { ResumePoints } from '../pacing/resume-points.js';
 import type { WaitBudget } from '../pacing/wait-budget.js';
@@ -20,7 +20,7 @@ import { LICENCE, type Robots, robotsKind, TDMREP } from './kinds.js';
 export interface DocumentDeps {
   readonly settings: Settings;
   readonly cache: DocumentCache;
-  readonly locator: Locator;
+  readonly urlResolver: UrlResolver;
   readonly sendFor: (kind: Kind<unknown>['name']) => Send<PacedOptions>;
   readonly resumePoints: ResumePoints;
   readonly onLookup?: (kind: Kind<unknown>['name'], wasFresh: boolean) => void;
@@ -172,13 +172,13 @@ export class Documents {
     isRedirected: boolean,
     { needsTls, yields, wait }: ProbeOptions,
   ): ReturnType<PrepareHop> {
-    const { locator } = this.#deps;
+    const { urlResolver } = this.#deps;
     const send = this.#deps.sendFor(kind.name);
     // The first hop has been located and judged; only its need of TLS can be left to see to.
     const target = isRedirected
       ? await this.#locate(url, needsTls)
       : needsTls
-        ? await locator.secured(url)
+        ? await urlResolver.secured(url)
         : url;
     if (target instanceof Refusal || target instanceof Unreadable) return target;
     const isJudged = target === url && !isRedirected;
@@ -191,10 +191,10 @@ export class Documents {
   }
 
   async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {
-    const { settings, locator } = this.#deps;
+    const { settings, urlResolver } = this.#deps;
     if (isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
-    const located = await locator.locate(target, false);
-    return needsTls && !(located instanceof Refusal) ? locator.secured(located) : located;
+    const located = await urlResolver.resolve(target, false);
+    return needsTls && !(located instanceof Refusal) ? urlResolver.secured(located) : located;
   }
 
   async #robotsOf({ origin }: Target, wait: WaitBudget): Promise<Lookup<Robots>> {

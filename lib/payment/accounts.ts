@@ -2,7 +2,7 @@ import { UsageError } from '../config/errors.js';
 import { matchesHost } from '../config/hosts.js';
 import { secretHeaders, type Settings } from '../config/schema.js';
 import { readTextFile } from '../config/text-file.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import { HeaderList } from '../http/headers.js';
 import type { Origin } from '../http/target.js';
 import { parseJson } from '../http/text.js';

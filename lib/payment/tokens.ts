@@ -11,9 +11,9 @@ import { decodeText, parseJson } from '../http/text.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Post } from '../telemetry/report-sender.js';
-import type { Grant } from '../terms/decide.js';
+import type { Conditions } from '../terms/decide.js';
 
-export type TokenOffer = Grant['tokens'][number];
+export type TokenOffer = Conditions['tokens'][number];
 
 interface HeldToken {
   readonly token: string | Refusal;

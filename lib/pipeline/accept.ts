@@ -10,7 +10,7 @@ import { type Attempt, type FetchedPage, mayShare } from './fetch.js';
 import type { Runtime } from './runtime.js';
 
 /** A response that the agent may have. */
-export interface Acceptance {
+export interface Delivery {
   readonly permit: Permit;
   /** It comes from the cache. */
   readonly isCopy?: boolean;
@@ -41,8 +41,8 @@ export async function accept(
   attempt: Attempt,
   fetched: FetchedPage,
   inspected: Permit | Refusal,
-): Promise<Acceptance | Refusal | NextStep<Attempt>> {
-  const { sent, response, cacheUse, access, paid } = fetched;
+): Promise<Delivery | Refusal | NextStep<Attempt>> {
+  const { sent, response, cacheUse, credentials, paid } = fetched;
   const again = (): NextStep<Attempt> => new NextStep({ ...attempt, knowsPageTerms: true });
   if (inspected instanceof Refusal) {
     // No report can be made of a copy.
@@ -58,7 +58,10 @@ export async function accept(
     runtime.pageCache?.forget(sent.target);
     if (cacheUse) return again();
   }
-  if ((inspected.tokens.length > 0 && !access?.token) || (inspected.usedAccount && !access?.account))
+  if (
+    (inspected.tokens.length > 0 && !credentials?.token) ||
+    (inspected.usedAccount && !credentials?.account)
+  )
     return attempt.knowsPageTerms || attempt.price || paid || !isRepeatable(sent)
       ? NEEDS_CREDENTIALS
       : again();

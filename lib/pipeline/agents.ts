@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import type { Settings } from '../config/schema.js';
 import { readSecretFile } from '../config/text-file.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Use } from '../terms/uses.js';
 

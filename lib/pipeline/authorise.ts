@@ -1,14 +1,14 @@
 import { parseServerUrl } from '../config/hosts.js';
 import { mayBePlain } from '../config/services.js';
-import { admit } from '../routing/admission.js';
-import { upgraded } from '../routing/locator.js';
+import { applyRules } from '../routing/operator-rules.js';
+import { upgraded } from '../routing/url-resolver.js';
 import type { RateLimits } from '../routing/rate-limits.js';
 import type { Permit, TermsQuery } from '../policy/rule.js';
 import { isSensitive, requiresTls } from '../http/message.js';
 import { overTls, type Target } from '../http/target.js';
 import type { Account } from '../payment/accounts.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { Duty } from '../telemetry/reporter.js';
+import type { Obligation } from '../telemetry/reporter.js';
 import type { AgentRequest, Context } from './context.js';
 import type { Runtime } from './runtime.js';
 
@@ -18,12 +18,12 @@ export interface Destination {
   readonly isService: boolean;
 }
 
-export interface Authorisation {
+export interface FetchPlan {
   readonly query: TermsQuery;
   readonly account: Account | undefined;
   readonly permit: Permit;
   /** The usage reports that a retrieval brings. */
-  readonly duties: readonly Duty[];
+  readonly obligations: readonly Obligation[];
 }
 
 const TLS_REMEDY =
@@ -36,19 +36,19 @@ export async function route(
   context: Context,
   rateLimits?: RateLimits,
 ): Promise<Destination | Refusal> {
-  const { settings, locator, accounts } = runtime;
+  const { settings, urlResolver, accounts } = runtime;
   const asked = requiresTls(request) ? upgraded(request.target) : request.target;
   context.url = asked.href;
   context.trace.agent = request.agent.name;
-  const admitting = admit(settings, request.agent, request.target.origin, rateLimits);
-  const admission = admitting instanceof Promise ? await admitting : admitting;
-  if (admission instanceof Refusal) return admission;
-  const { observed, isService } = admission;
+  const applying = applyRules(settings, request.agent, request.target.origin, rateLimits);
+  const result = applying instanceof Promise ? await applying : applying;
+  if (result instanceof Refusal) return result;
+  const { observed, isService } = result;
   context.trace.observed = observed?.code;
   const hasSecrets = accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined;
   const target = await (isService
     ? locateService(runtime, asked)
-    : locator.locate(asked, hasSecrets || isSensitive(request)));
+    : urlResolver.resolve(asked, hasSecrets || isSensitive(request)));
   if (target instanceof Refusal) return target;
   context.url = target.href;
   return { target, isService };
@@ -67,7 +67,7 @@ export async function authorise(
   request: AgentRequest,
   context: Context,
   target: Target,
-): Promise<Authorisation | Refusal> {
+): Promise<FetchPlan | Refusal> {
   const { wait } = context;
   context.url = target.href;
   context.trace.uses = request.agent.uses;
@@ -85,6 +85,6 @@ export async function authorise(
     return wasUpgraded && permit.code === 'robots-unreachable' ? permit.with({ remedy: TLS_REMEDY }) : permit;
   }
   context.tracePermit(permit);
-  const duties = await reporter.plan(permit, wait);
-  return duties instanceof Refusal ? duties : { query, account, permit, duties };
+  const obligations = await reporter.plan(permit, wait);
+  return obligations instanceof Refusal ? obligations : { query, account, permit, obligations };
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { AuditRecord } from '../audit/record.js';
 import { Cancellation } from '../concurrency/cancellation.js';
 import type { Settings } from '../config/schema.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';

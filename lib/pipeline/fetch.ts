@@ -10,15 +10,21 @@ import { type Target, withoutSecrets } from '../http/target.js';
 import type { IdentityHeaders } from '../outbound/signer.js';
 import { quoteIn } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
-import { type Access, type AccessHints, arrangeAccess, settleAccess, totalOf } from './access.js';
-import type { Authorisation } from './authorise.js';
+import {
+  type Credentials,
+  type CredentialHints,
+  obtainCredentials,
+  settlePayments,
+  totalOf,
+} from './credentials.js';
+import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
 import { headersForSite } from './headers.js';
 import { probeRecord } from './probes.js';
 import type { Runtime } from './runtime.js';
 
 /** One try at a page. Each kind of retry is made once at most, so a request makes only a few. */
-export interface Attempt extends AccessHints {
+export interface Attempt extends CredentialHints {
   readonly target: Target;
   /** The origins that earlier attempts were redirected from. */
   readonly redirectedFrom?: readonly string[];
@@ -41,7 +47,7 @@ export interface FetchedPage {
   readonly sentAt: number;
   readonly telemetryId: string | undefined;
   readonly cacheUse: CacheUse | undefined;
-  readonly access: Access | undefined;
+  readonly credentials: Credentials | undefined;
   readonly paid: Quote | undefined;
 }
 
@@ -56,28 +62,33 @@ export async function fetchPage(
   request: AgentRequest,
   context: Context,
   attempt: Attempt,
-  authorisation: Authorisation,
+  plan: FetchPlan,
 ): Promise<FetchedPage | Refusal | NextStep<Attempt>> {
   const { cancellation, wait, trace } = context;
-  const { query, account, duties } = authorisation;
-  let { permit } = authorisation;
+  const { query, account, obligations } = plan;
+  let { permit } = plan;
   // The quote may have been given to an earlier request, which had no body.
   const hints = request.body ? { ...attempt, price: undefined } : attempt;
-  const needsAccess = account || hints.price || permit.tokens.length > 0;
-  const access = needsAccess
-    ? await arrangeAccess(runtime, request, context, permit, account, hints)
+  const needsCredentials = account || hints.price || permit.tokens.length > 0;
+  const credentials = needsCredentials
+    ? await obtainCredentials(runtime, request, context, permit, account, hints)
     : undefined;
-  if (access instanceof Refusal) {
-    trace.payment = quoteIn(access) ?? trace.payment;
-    return access;
+  if (credentials instanceof Refusal) {
+    trace.payment = quoteIn(credentials) ?? trace.payment;
+    return credentials;
   }
-  const isPaid = Boolean(access?.payments.length);
+  const isPaid = Boolean(credentials?.payments.length);
 
-  const telemetryId = duties.length > 0 ? randomUUID() : undefined;
+  const telemetryId = obligations.length > 0 ? randomUUID() : undefined;
   trace.telemetryId = telemetryId;
   // A part of a page might have to be asked for again, and would be billed twice.
   const isWhole = attempt.isWhole || isPaid;
-  const headers = headersForSite(request, { isService: false, isWhole, telemetryId, added: access?.headers });
+  const headers = headersForSite(request, {
+    isService: false,
+    isWhole,
+    telemetryId,
+    added: credentials?.headers,
+  });
   const sent = { method: request.method, target: attempt.target, body: request.body, headers };
   let identity: IdentityHeaders | undefined;
   let sentAt = 0;
@@ -97,7 +108,11 @@ export async function fetchPage(
     pace: permit.pace,
     wait,
     mayShare:
-      mayShare(permit) && !access?.account && !isPaid && !attempt.knowsPageTerms && !runtime.signer.blocked(),
+      mayShare(permit) &&
+      !credentials?.account &&
+      !isPaid &&
+      !attempt.knowsPageTerms &&
+      !runtime.signer.blocked(),
     async afterWait(waitedMs) {
       trace.waitedMs = (trace.waitedMs ?? 0) + Math.round(waitedMs);
       const present = await runtime.gate.rule({ ...query, holdsTurn: true });
@@ -108,10 +123,10 @@ export async function fetchPage(
     onSent(sentAs) {
       traceIdentity((identity = sentAs));
       sentAt = Date.now();
-      trace.account = access?.account?.name;
+      trace.account = credentials?.account?.name;
       trace.cache = undefined;
       // A client that leaves now has its record made before the payment is settled.
-      if (access) trace.paid = totalOf(access.payments.map(({ purchase }) => purchase));
+      if (credentials) trace.paid = totalOf(credentials.payments.map(({ purchase }) => purchase));
     },
     onShared(use, sentAs) {
       trace.cache = cacheUse = use;
@@ -124,13 +139,14 @@ export async function fetchPage(
     response = await runtime.sendPage(sent, options);
   } finally {
     const answer = response instanceof Refusal ? undefined : response;
-    if (access) trace.paid = paid = await settleAccess(access, answer ?? (identity ? 'lost' : 'not-sent'));
+    if (credentials)
+      trace.paid = paid = await settlePayments(credentials, answer ?? (identity ? 'lost' : 'not-sent'));
   }
   if (!cacheUse) await nextBatch();
   if (response === NEEDS_TURN && !attempt.isRequeued) return new NextStep({ ...attempt, isRequeued: true });
   return response instanceof Refusal
     ? response
-    : { sent, response, permit, identity, sentAt, telemetryId, cacheUse, access, paid };
+    : { sent, response, permit, identity, sentAt, telemetryId, cacheUse, credentials, paid };
 }
 
 /** The site saw an attempt that is now made again, and the request's own record will speak only of the last. */

@@ -1,7 +1,7 @@
 import { canDecode } from '../http/codings.js';
 import { HeaderList } from '../http/headers.js';
 import type { HttpRequest } from '../http/message.js';
-import type { Grant } from '../terms/decide.js';
+import type { Conditions } from '../terms/decide.js';
 
 // RFC 9110 §7.6.1. Trailers are not relayed, so nor is the field that announces them.
 const HOP_BY_HOP = ['connection', 'keep-alive', 'te', 'trailer', 'transfer-encoding', 'upgrade'];
@@ -95,7 +95,7 @@ export function urlField(href: string): string {
 }
 
 /** An RFC 9651 List: `"https://example.com/license.xml";attribution`. */
-export function licenceField(licences: Grant['licences']): string {
+export function licenceField(licences: Conditions['licences']): string {
   const room = Math.floor(MAX_LICENCE_FIELD_LENGTH / licences.length);
   const quote = (url: string): string => `"${url.slice(0, room).replace(/["\\]/g, '\\$&')}"`;
   const members = licences.map(

@@ -6,7 +6,7 @@ import { HeadReader } from '../terms/page/head.js';
 import { readHeaderTerms } from '../terms/page/headers.js';
 import { mayBeHtml, saysHtml } from '../terms/page/media-type.js';
 import { mergePageTerms } from '../terms/page/terms.js';
-import type { Authorisation } from './authorise.js';
+import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
 import type { FetchedPage } from './fetch.js';
 import type { HeadShare } from './head-memory.js';
@@ -20,7 +20,7 @@ export async function inspect(
   runtime: Runtime,
   { method }: AgentRequest,
   { wait }: Context,
-  planned: Authorisation,
+  plan: FetchPlan,
   fetched: FetchedPage,
 ): Promise<Permit | Refusal> {
   const { gate, reporter, headMemory, settings } = runtime;
@@ -39,16 +39,16 @@ export async function inspect(
   try {
     const terms = await readResponseTerms(runtime, fetched, reserve);
     if (terms instanceof Refusal) return terms;
-    const permit = await gate.review(planned.query, fetched.permit, headers, terms);
+    const permit = await gate.review(plan.query, fetched.permit, headers, terms);
     if (permit instanceof Refusal) return permit;
-    const duties = permit === planned.permit ? planned.duties : await reporter.plan(permit, wait);
-    if (duties instanceof Refusal) return duties;
+    const obligations = permit === plan.permit ? plan.obligations : await reporter.plan(permit, wait);
+    if (obligations instanceof Refusal) return obligations;
     reporter.discover(target.origin);
 
     // Content Telemetry §4.3: only a response with content is a retrieval.
     const isRetrieval = status < 300 && method !== 'HEAD';
-    if (!isRetrieval || duties.length === 0) return permit;
-    return (await reporter.file(duties, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
+    if (!isRetrieval || obligations.length === 0) return permit;
+    return (await reporter.file(obligations, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
   } finally {
     share?.release();
   }

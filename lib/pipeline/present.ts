@@ -6,19 +6,19 @@ import { respell } from '../http/redirect.js';
 import type { Target } from '../http/target.js';
 import { quoteField } from '../payment/quote.js';
 import type { Refusal } from '../refusal/refusal.js';
-import type { Acceptance } from './accept.js';
+import type { Delivery } from './accept.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { headersForClient, licenceField, urlField } from './headers.js';
 import type { Runtime } from './runtime.js';
 
 /** Gives a response that has been judged the headers that its agent gets. A service's has no `accepted`. */
 export async function present(
-  { settings: { limits, audit }, tlsMarks }: Runtime,
+  { settings: { limits, audit }, hsts }: Runtime,
   request: AgentRequest,
   context: Context,
   requested: Target,
   response: HttpResponse,
-  accepted?: Acceptance,
+  accepted?: Delivery,
 ): Promise<AgentResponse | Refusal> {
   const { target: asked } = request;
   // The cache answers with the whole page, so that its terms can be read even where the client has it.
@@ -26,7 +26,7 @@ export async function present(
   const location = asked.origin.secure ? undefined : headers.first('location');
   const respelled = location === undefined ? undefined : respell(location, asked, requested);
   // The mark must be in the store before the client, at once and perhaps at another replica, follows.
-  if (respelled?.standsFor) await tlsMarks.named(respelled.standsFor);
+  if (respelled?.standsFor) await hsts.named(respelled.standsFor);
   if (body.failure) return context.refusalFor(body.failure);
 
   const own = ['Goodguest-Id', context.id, 'Goodguest-Url', urlField(requested.href)];

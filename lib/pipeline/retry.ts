@@ -24,11 +24,11 @@ export async function retryFor(
   runtime: Runtime,
   request: HttpRequest,
   attempt: Attempt,
-  { sent, identity, response, access, paid }: FetchedPage,
+  { sent, identity, response, credentials, paid }: FetchedPage,
 ): Promise<Attempt | Refusal | undefined> {
   const { status, headers } = response;
-  if (status === 401 && access?.token && !attempt.rejectedToken && !attempt.price && isRepeatable(sent))
-    return { ...attempt, rejectedToken: access.token };
+  if (status === 401 && credentials?.token && !attempt.rejectedToken && !attempt.price && isRepeatable(sent))
+    return { ...attempt, rejectedToken: credentials.token };
   // A payment is never repeated by the proxy itself.
   const mayRepeat = isRepeatable(sent) && !attempt.price && !paid;
   const wanted = headers.get('accept-signature');
@@ -55,7 +55,7 @@ function mayBePartOfHtml(part: HeaderList): boolean {
 
 /** Of all redirects the proxy follows only those between http and https: the client's base URL stays right. */
 async function followScheme(
-  { settings, tlsMarks }: Runtime,
+  { settings, hsts }: Runtime,
   request: HttpRequest,
   attempt: Attempt,
   { status, headers }: HttpResponse,
@@ -85,7 +85,7 @@ async function followScheme(
     );
   }
   const isForbidden =
-    (to.origin.port === 80 && settings.network.tls === 'require') || (await tlsMarks.isStrict(from.origin));
+    (to.origin.port === 80 && settings.network.tls === 'require') || (await hsts.isStrict(from.origin));
   return isForbidden
     ? refuse('this https page to plain http, which its HSTS policy or network.tls forbids')
     : next;

@@ -9,14 +9,14 @@ import { isService } from '../config/services.js';
 import { DocumentCache, storedBytes } from '../documents/cache.js';
 import { Documents } from '../documents/documents.js';
 import { Gate } from '../policy/gate.js';
-import { Locator } from '../routing/locator.js';
+import { UrlResolver } from '../routing/url-resolver.js';
 import { Pacer } from '../pacing/pacer.js';
 import { ResumePoints } from '../pacing/resume-points.js';
 import { Slots } from '../pacing/slots.js';
 import { withPacing } from '../pacing/with-pacing.js';
 import { PageMemory } from '../policy/page-memory.js';
 import { RateLimits } from '../routing/rate-limits.js';
-import { TlsMarks } from '../routing/tls-marks.js';
+import { HstsStore } from '../routing/hsts-store.js';
 import { History } from '../history/history.js';
 import { type Identity, openIdentity, withHubName } from '../identity/identity.js';
 import { download } from '../outbound/download.js';
@@ -53,8 +53,8 @@ export interface Runtime extends ConfiguredSecrets {
   readonly pageCache: PageCache | undefined;
   readonly rateLimits: RateLimits;
   readonly pacer: Pacer;
-  readonly locator: Locator;
-  readonly tlsMarks: TlsMarks;
+  readonly urlResolver: UrlResolver;
+  readonly hsts: HstsStore;
   readonly documents: Documents;
   readonly gate: Gate;
   readonly reporter: Reporter;
@@ -123,14 +123,14 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const recordProbe: RecordProbe = (record) => history.record(record, JSON.stringify(record));
   const onDocument = history.keepDocument.bind(history);
 
-  const tlsMarks = new TlsMarks(store);
+  const hsts = new HstsStore(store);
   const transport = new Transport(initial, {
     signer: exceptAtServices(signer, () => current.settings.services),
     ownAddresses: () => ({ listeners, hubUrl: identity.hubUrl }),
-    onSecureResponse: (origin, headers) => tlsMarks.worked(origin, headers),
+    onSecureResponse: (origin, headers) => hsts.worked(origin, headers),
     aroundIssuers: (send) => withProbeRecords(send, 'issuer', recordProbe),
   });
-  const locator = new Locator(() => current.settings, tlsMarks, transport);
+  const urlResolver = new UrlResolver(() => current.settings, hsts, transport);
   const pacer = new Pacer(store, limits);
   const send = options.send ?? transport.send;
   const sendPaced = withStaleRetry(withPacing(send, pacer, new Slots(limits)));
@@ -165,7 +165,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     const documents = new Documents({
       settings,
       cache,
-      locator,
+      urlResolver,
       sendFor: (kind) => withProbeRecords(sendPaced, kind, recordProbe),
       resumePoints,
       onLookup,
@@ -185,8 +185,8 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       spending,
       rateLimits,
       pacer,
-      locator,
-      tlsMarks,
+      urlResolver,
+      hsts,
       resumePoints,
       headMemory,
       signer,
@@ -221,7 +221,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       if (!readsTermsAlike(current.settings, settings)) {
         cache = new DocumentCache(store, cacheBytes, onDocument);
         pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
-        locator.forgetFailures();
+        urlResolver.forgetFailures();
       }
       if (
         !readsTermsAlike(current.settings, settings) ||

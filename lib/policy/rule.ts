@@ -1,7 +1,7 @@
 import type { Settings } from '../config/schema.js';
 import { type Target, targetAt } from '../http/target.js';
 import { type Evidence, Refusal } from '../refusal/refusal.js';
-import { decide, type Grant, type Licence } from '../terms/decide.js';
+import { decide, type Conditions, type Licence } from '../terms/decide.js';
 import type { PageTerms } from '../terms/page/terms.js';
 import { Budget } from '../terms/path/budget.js';
 import { MAX_READINGS, readingsOf } from '../terms/path/readings.js';
@@ -29,7 +29,7 @@ export interface TermsQuery {
 }
 
 /** Leave to request a page, with what is owed for it. */
-export interface Permit extends Grant {
+export interface Permit extends Conditions {
   readonly target: Target;
   readonly pace: Pace;
   /** The Allow line that decided, if one did. */
@@ -113,7 +113,7 @@ export async function rule(
   const licences = isSettled(query, statements) ? [] : await licencesOf(probes, target, page, terms);
   if (licences instanceof Refusal) return under(terms, licences);
   const { operator } = settings;
-  const grant = decide({
+  const conditions = decide({
     uses,
     operator,
     entitlements,
@@ -124,10 +124,10 @@ export async function rule(
     cannotReport,
     budget,
   });
-  if (grant instanceof Refusal) return under(terms, grant);
+  if (conditions instanceof Refusal) return under(terms, conditions);
   const mayCache = !page?.forbidsCaching && !statements.some(({ forbidsCaching }) => forbidsCaching);
-  // The grant is this request's own, and a spread of it would be slower.
-  return Object.assign(grant, { target, pace, access, mayCache, terms });
+  // The object is this request's own, and a spread of it would be slower.
+  return Object.assign(conditions, { target, pace, access, mayCache, terms });
 }
 
 /** Adds what the site answered to `terms`, once. */

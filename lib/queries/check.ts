@@ -2,7 +2,7 @@ import type { Quote } from '../audit/record.js';
 import { warn } from '../config/errors.js';
 import { localUrl } from '../config/listen.js';
 import type { Settings } from '../config/schema.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import { HeaderList } from '../http/headers.js';
 import { type Origin, parseUrl, type Target } from '../http/target.js';
 import { quoteOf } from '../payment/quote.js';
@@ -18,7 +18,7 @@ import {
 } from '../refusal/refusal.js';
 import { describeRule } from '../terms/robots/match.js';
 import { quoteKey } from '../pipeline/accept.js';
-import { presentsAccount, purchasesFor } from '../pipeline/access.js';
+import { presentsAccount, purchasesFor } from '../pipeline/credentials.js';
 import { authorise, type Destination, route } from '../pipeline/authorise.js';
 import { type AgentRequest, Context } from '../pipeline/context.js';
 import { openPipeline, type Runtime } from '../pipeline/runtime.js';
@@ -78,9 +78,9 @@ export async function checkUrl(
   const { target, isService } = destination;
   if (isService) return { url, allowed: true, requestUrl: target.href, service: true };
 
-  const authorisation = await authorise(runtime, requestFor(asked, agent), context, target);
-  if (authorisation instanceof Refusal) return refuse(authorisation);
-  const { account, permit, duties } = authorisation;
+  const plan = await authorise(runtime, requestFor(asked, agent), context, target);
+  if (plan instanceof Refusal) return refuse(plan);
+  const { account, permit, obligations } = plan;
   const purchases = purchasesFor(context, agent.name, permit, undefined);
   if (purchases instanceof Refusal) return refuse(purchases);
   for (const purchase of purchases) {
@@ -97,7 +97,7 @@ export async function checkUrl(
     crawlDelaySeconds: permit.pace.crawlDelay?.seconds,
     pausedSeconds: await pausedSecondsOf(runtime, target.origin),
     licences: permit.licences,
-    reports: duties.map(({ endpoint }) => endpoint),
+    reports: obligations.map(({ endpoint }) => endpoint),
     account: presentsAccount(agent, permit, account) ? account?.name : undefined,
     price: offered ? quoteOf('rsl', offered) : await runtime.store.load<Quote>(quoteKey(target.href)),
   };

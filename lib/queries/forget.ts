@@ -10,7 +10,7 @@ import type { Runtime } from '../pipeline/runtime.js';
  * `undefined` if it is neither. The old copies still govern if the site then fails, and turns and pauses stay.
  */
 export async function forgetSite(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
-  const { documents, gate, locator, pageCache } = runtime;
+  const { documents, gate, urlResolver, pageCache } = runtime;
   const named = parseTypedUrl(text)?.origin;
   if (!named) return undefined;
   const site = siteOf(named);
@@ -21,7 +21,7 @@ export async function forgetSite(runtime: Runtime, text: string): Promise<{ site
   for (const origin of origins) linked.push(...(await documentsOf(runtime, origin)));
   // A document on another host depends on that host's robots.txt and TLS too.
   const hosts = new Map([named, ...linked.map(({ origin }) => origin)].map((host) => [siteOf(host), host]));
-  for (const { hostname } of hosts.values()) locator.forgetFailure(hostname);
+  for (const { hostname } of hosts.values()) urlResolver.forgetFailure(hostname);
   await documents.expire(new Set(hosts.keys()));
   return { site };
 }

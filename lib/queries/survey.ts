@@ -1,4 +1,4 @@
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import type { Lookup } from '../documents/cache.js';
 import { paceOf } from '../documents/documents.js';
 import { Unreadable } from '../documents/kind.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import { isOffLimits } from '../routing/admission.js';
+import { isOffLimits } from '../routing/operator-rules.js';
 import type { Documents } from '../documents/documents.js';
 import { Unreadable } from '../documents/kind.js';
 import { gapMsOf, type Pace } from '../pacing/pacer.js';
@@ -26,7 +26,7 @@ export interface ReporterDeps {
 }
 
 /** One report to make of a retrieval. */
-export interface Duty {
+export interface Obligation {
   readonly endpoint: string;
   /** The licence that demands it; absent if the operator volunteers it. */
   readonly demandedBy: string | undefined;
@@ -58,12 +58,12 @@ export class Reporter {
   };
 
   /** The reports that fetching a page brings, or the refusal if a demanded one cannot honestly be made. */
-  async plan({ target, reports, pace }: Permit, wait: WaitBudget): Promise<Duty[] | Refusal> {
+  async plan({ target, reports, pace }: Permit, wait: WaitBudget): Promise<Obligation[] | Refusal> {
     const { settings, documents } = this.#deps;
     const isVolunteer = settings.telemetry.report === 'always';
     if (reports.length === 0 && !isVolunteer) return [];
     const { origin } = target;
-    const duties = new Map<string, Duty>();
+    const obligations = new Map<string, Obligation>();
     for (const { endpoint: named, manifest, licenceUrl } of reports) {
       const pointer = manifest ? resolveUrl(manifest, parseUrl(licenceUrl) ?? target) : undefined;
       const endpoint = named
@@ -75,26 +75,30 @@ export class Reporter {
         return refuseDemand(licenceUrl, 'neither it nor a manifest of the site names an endpoint');
       const obstacle = await this.#obstacle(origin, endpoint);
       if (obstacle) return refuseDemand(licenceUrl, obstacle);
-      duties.set(endpoint, { endpoint, demandedBy: licenceUrl });
+      obligations.set(endpoint, { endpoint, demandedBy: licenceUrl });
     }
     const endpoint = isVolunteer
       ? await findEndpoint(origin, (url) => documents.recall(MANIFEST, url))
       : undefined;
-    if (typeof endpoint === 'string' && !duties.has(endpoint) && !(await this.#obstacle(origin, endpoint))) {
-      duties.set(endpoint, { endpoint, demandedBy: undefined });
+    if (
+      typeof endpoint === 'string' &&
+      !obligations.has(endpoint) &&
+      !(await this.#obstacle(origin, endpoint))
+    ) {
+      obligations.set(endpoint, { endpoint, demandedBy: undefined });
     }
-    return [...duties.values()];
+    return [...obligations.values()];
   }
 
   /** Stores the reports of a retrieval. It is called before the body is released. */
   async file(
-    duties: readonly Duty[],
+    obligations: readonly Obligation[],
     permit: Permit,
     keyId: string | undefined,
     fetchId: string | undefined,
   ): Promise<Refusal | undefined> {
     const { outbox, reportSender } = this.#deps;
-    for (const { endpoint, demandedBy } of duties) {
+    for (const { endpoint, demandedBy } of obligations) {
       const event = {
         id: randomUUID(),
         type: 'content_retrieved',

@@ -27,8 +27,8 @@ export interface DecisionInput extends Licensee {
   readonly budget: Budget;
 }
 
-/** A "yes", with what is owed for it. */
-export interface Grant {
+/** What is owed for a page that its terms allow. */
+export interface Conditions {
   /** The licences that apply to the page. */
   readonly licences: { url: string; attribution: boolean; standard?: string }[];
   /** Where the retrieval must be reported; with no endpoint, wherever that `manifest` or the site's says. */
@@ -52,11 +52,11 @@ const TOO_MANY_TOKENS = new Refusal(
 );
 
 /** Every declared use must pass. Any refusal wins, and silence never refuses. */
-export function decide(input: DecisionInput): Grant | Refusal {
+export function decide(input: DecisionInput): Conditions | Refusal {
   const { uses, page, readings, statements, licences, budget } = input;
-  const grant: Grant = { licences: [], reports: [], usedAccount: false, tokens: [] };
+  const conditions: Conditions = { licences: [], reports: [], usedAccount: false, tokens: [] };
   // The file that states the terms must be readable by those whom they bind.
-  if (page.path === '/robots.txt' && !budget.exhausted) return grant;
+  if (page.path === '/robots.txt' && !budget.exhausted) return conditions;
 
   const scopeMatches = licences.map(({ document }) =>
     matchScopes(document, page.origin.authority, readings, budget),
@@ -69,7 +69,7 @@ export function decide(input: DecisionInput): Grant | Refusal {
     if (use) return refuseUse(statement, use);
   }
 
-  const pageSetsDuties = licences.some(
+  const pageSetsObligations = licences.some(
     ({ fromPage }, index) => fromPage && scopeMatches[index]?.some(({ offers }) => offers.length > 0),
   );
   let refusal: Refusal | undefined;
@@ -78,25 +78,25 @@ export function decide(input: DecisionInput): Grant | Refusal {
       licence,
       scopeMatches[index] ?? [],
       input,
-      pageSetsDuties && !licence.fromPage,
-      grant,
+      pageSetsObligations && !licence.fromPage,
+      conditions,
     );
     refusal = stricter(refusal, next);
   });
-  return refusal ?? grant;
+  return refusal ?? conditions;
 }
 
-/** Adds to the grant what one licence asks for these uses, unless it refuses any. */
+/** Adds to the conditions what one licence asks for these uses, unless it refuses any. */
 function applyLicence(
   { source }: Licence,
   scopeMatches: readonly ScopeMatch[],
   input: DecisionInput,
   dutiesReplaced: boolean,
-  grant: Grant,
+  conditions: Conditions,
 ): Refusal | undefined {
   if (scopeMatches.length === 0) return undefined;
-  let terms = grant.licences.find(({ url }) => url === source.url);
-  if (!terms) grant.licences.push((terms = { url: source.url, attribution: false }));
+  let terms = conditions.licences.find(({ url }) => url === source.url);
+  if (!terms) conditions.licences.push((terms = { url: source.url, attribution: false }));
 
   let refusal: Refusal | undefined;
   for (const use of input.uses) {
@@ -108,18 +108,18 @@ function applyLicence(
         continue;
       }
       const { offer, means } = result;
-      if (means === 'account') grant.usedAccount = true;
-      else if (means !== 'free' && !grant.tokens.some((token) => isSameToken(token, means))) {
-        if (grant.tokens.push({ ...means, licenceUrl: source.url }) > MAX_TOKENS)
+      if (means === 'account') conditions.usedAccount = true;
+      else if (means !== 'free' && !conditions.tokens.some((token) => isSameToken(token, means))) {
+        if (conditions.tokens.push({ ...means, licenceUrl: source.url }) > MAX_TOKENS)
           return refusal ?? TOO_MANY_TOKENS;
       }
       terms.attribution ||= offer.attribution;
       if (offer.standard) terms.standard ??= offer.standard;
       for (const { endpoint, manifest } of dutiesReplaced ? [] : offer.demands) {
-        if (grant.reports.some((report) => report.endpoint === endpoint && report.manifest === manifest))
+        if (conditions.reports.some((report) => report.endpoint === endpoint && report.manifest === manifest))
           continue;
         const report = { endpoint, ...(manifest !== undefined && { manifest }), licenceUrl: source.url };
-        if (grant.reports.push(report) <= MAX_REPORTS) continue;
+        if (conditions.reports.push(report) <= MAX_REPORTS) continue;
         return refusal ?? refuseLicence(TOO_MANY_REPORTS, use, scope, source, input.operator);
       }
     }

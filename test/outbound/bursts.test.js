@@ -3,7 +3,7 @@ import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { Cancellation } from '#lib/concurrency/cancellation.js';
 import { parseSettings } from '#lib/config/load.js';
-import { Locator } from '#lib/routing/locator.js';
+import { UrlResolver } from '#lib/routing/url-resolver.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
 import { systemLookUp } from '#lib/outbound/lookup.js';
@@ -87,14 +87,18 @@ t.test('a failure of DNS never sends a site over plain http', async (t) => {
     (_host, onRunning) => (onRunning(true), sleep(200).then(() => [])),
     () => Promise.reject(Object.assign(new Error(), { code: 'EAI_AGAIN' })),
   ]) {
-    const locator = new Locator(
+    const urlResolver = new UrlResolver(
       () => parseSettings(settings),
       marks,
       transportWith(t, settings, lookUp).transport,
     );
     for (const time of ['first', 'again'])
-      t.equal((await locator.locate(parseTarget('http://a.test/'), false)).href, 'https://a.test/', time);
-    t.equal((await locator.secured(parseTarget('http://a.test/l.xml'))).href, 'https://a.test/l.xml');
+      t.equal(
+        (await urlResolver.resolve(parseTarget('http://a.test/'), false)).href,
+        'https://a.test/',
+        time,
+      );
+    t.equal((await urlResolver.secured(parseTarget('http://a.test/l.xml'))).href, 'https://a.test/l.xml');
   }
 });
 

@@ -1,6 +1,6 @@
 // The routes that make the proxy contact a site.
 import type { Settings } from '../../config/schema.js';
-import type { Agent } from '../../routing/admission.js';
+import type { Agent } from '../../routing/operator-rules.js';
 import { agentNamed } from '../../pipeline/agents.js';
 import { type Use, USES } from '../../terms/uses.js';
 import { json, problem, type Reply } from './reply.js';

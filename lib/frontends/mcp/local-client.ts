@@ -1,4 +1,4 @@
-import type { Agent } from '../../routing/admission.js';
+import type { Agent } from '../../routing/operator-rules.js';
 import type { Target } from '../../http/target.js';
 import { checkUrl, type Verdict } from '../../queries/check.js';
 import { CLIENT_LEFT, Context } from '../../pipeline/context.js';

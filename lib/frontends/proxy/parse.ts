@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Settings } from '../../config/schema.js';
-import type { Agent } from '../../routing/admission.js';
+import type { Agent } from '../../routing/operator-rules.js';
 import { type Origin, parseOrigin, parseTarget, type Target, targetAt } from '../../http/target.js';
 import type { Protocol } from '../../outbound/connection.js';
 import type { AgentRequest } from '../../pipeline/context.js';

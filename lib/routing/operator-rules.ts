@@ -13,7 +13,7 @@ export interface Agent {
   readonly rules?: Settings['agents'][string]['rules'];
 }
 
-export interface Admission {
+export interface RulesResult {
   /** What the rules would have refused the request with, had their mode not been `observe`. */
   readonly observed: Refusal | undefined;
   readonly isService: boolean;
@@ -23,12 +23,12 @@ export interface Admission {
  * The operator's rules. An agent's own narrow the general ones. With no `rates`, nothing is counted.
  * Only a request that has a rate limit gets a promise.
  */
-export function admit(
+export function applyRules(
   settings: Settings,
   agent: Agent,
   origin: Origin,
   rates?: RateLimits,
-): Admission | Refusal | Promise<Admission | Refusal> {
+): RulesResult | Refusal | Promise<RulesResult | Refusal> {
   const limits: RateLimit[] = [];
   let observed: Refusal | undefined;
   for (const rules of agent.rules ? [settings.rules, agent.rules] : [settings.rules]) {
@@ -39,12 +39,12 @@ export function admit(
     observed ??= refusal;
     for (const limit of rateLimitsOf(rules, setting, agent, origin)) limits.push({ ...limit, isEnforced });
   }
-  const admission = { observed, isService: isService(settings.services, origin) };
-  if (!rates || limits.length === 0) return admission;
+  const result = { observed, isService: isService(settings.services, origin) };
+  if (!rates || limits.length === 0) return result;
   return rates
     .take(limits)
     .then((excess) =>
-      excess?.isEnforced ? excess.refusal : { ...admission, observed: observed ?? excess?.refusal },
+      excess?.isEnforced ? excess.refusal : { ...result, observed: observed ?? excess?.refusal },
     );
 }
 

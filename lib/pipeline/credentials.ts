@@ -1,6 +1,6 @@
 import type { Quote } from '../audit/record.js';
 import { parseServerUrl } from '../config/hosts.js';
-import type { Agent } from '../routing/admission.js';
+import type { Agent } from '../routing/operator-rules.js';
 import type { Permit } from '../policy/rule.js';
 import { HeaderList } from '../http/headers.js';
 import type { HttpResponse } from '../http/message.js';
@@ -14,7 +14,7 @@ import type { AgentRequest, Context } from './context.js';
 import type { Runtime } from './runtime.js';
 
 /** What a request presents in order to be let in: an account's secrets, a licence token, a price. */
-export interface Access {
+export interface Credentials {
   /** They replace any of the client's own with the same names. */
   readonly headers: HeaderList;
   readonly account: Account | undefined;
@@ -28,7 +28,7 @@ interface ReservedPayment {
 }
 
 /** What earlier attempts have learnt of the way in. */
-export interface AccessHints {
+export interface CredentialHints {
   /** The site's `crawler-price`, which is offered back as it was written. */
   readonly price?: string;
   readonly rejectedToken?: string;
@@ -39,19 +39,19 @@ export function presentsAccount({ uses }: Agent, permit: Permit, account: Accoun
   return permit.usedAccount || uses.every((use) => account?.uses.includes(use));
 }
 
-/** Reserves what the page costs and gets its token. Whoever gets an `Access` must settle it. */
-export async function arrangeAccess(
+/** Reserves what the page costs and gets its token. Whoever gets `Credentials` must settle their payments. */
+export async function obtainCredentials(
   runtime: Runtime,
   { agent }: AgentRequest,
   context: Context,
   permit: Permit,
   account: Account | undefined,
-  { price, rejectedToken }: AccessHints,
-): Promise<Access | Refusal> {
+  { price, rejectedToken }: CredentialHints,
+): Promise<Credentials | Refusal> {
   const purchases = purchasesFor(context, agent.name, permit, parseCrawlerPrice(price));
   if (purchases instanceof Refusal) return purchases;
   const payments: ReservedPayment[] = [];
-  let access: Access | undefined;
+  let credentials: Credentials | undefined;
   try {
     // Some servers charge for the token itself, so the money comes first.
     for (const purchase of purchases) {
@@ -64,8 +64,8 @@ export async function arrangeAccess(
     }
     let token: string | undefined;
     for (const offer of permit.tokens) {
-      const credentials = runtime.serverCredentials.get(parseServerUrl(offer.server) ?? '') ?? '';
-      const obtained = await runtime.tokens.obtain(permit.target.origin, offer, credentials, rejectedToken);
+      const secret = runtime.serverCredentials.get(parseServerUrl(offer.server) ?? '') ?? '';
+      const obtained = await runtime.tokens.obtain(permit.target.origin, offer, secret, rejectedToken);
       if (obtained instanceof Refusal) return obtained;
       token ??= obtained;
     }
@@ -73,9 +73,9 @@ export async function arrangeAccess(
     let headers = (isPresented && account?.secrets) || new HeaderList();
     if (token) headers = headers.without('authorization').with('Authorization', `License ${token}`);
     if (price) headers = headers.with('crawler-exact-price', price);
-    return (access = { headers, account: isPresented ? account : undefined, token, payments });
+    return (credentials = { headers, account: isPresented ? account : undefined, token, payments });
   } finally {
-    if (!access) await Promise.all(payments.map(({ reservation }) => reservation.settle(0)));
+    if (!credentials) await Promise.all(payments.map(({ reservation }) => reservation.settle(0)));
   }
 }
 
@@ -102,8 +102,8 @@ export function purchasesFor(
 }
 
 /** Records what was charged, and returns it. An answer that was lost may have been billed, so it counts in full. */
-export async function settleAccess(
-  { payments }: Access,
+export async function settlePayments(
+  { payments }: Credentials,
   response: HttpResponse | 'lost' | 'not-sent',
 ): Promise<Quote | undefined> {
   const paid: Purchase[] = [];

@@ -7,7 +7,7 @@ import { LookupFailure } from '../outbound/resolver.js';
 import type { Transport } from '../outbound/transport.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { TlsMarks } from './tls-marks.js';
+import type { HstsStore } from './hsts-store.js';
 
 /** A firewall that drops port 443 must not cost a plain site the whole connect timeout, or cost it often. */
 const TRIAL_MS = 4000;
@@ -18,22 +18,22 @@ export function upgraded({ origin, path }: Target): Target {
 }
 
 /** Decides which origin will really be asked for an `http://` URL: the plain one, or the same host over TLS. */
-export class Locator {
+export class UrlResolver {
   readonly #settings: () => Settings;
-  readonly #marks: TlsMarks;
+  readonly #hsts: HstsStore;
   readonly #transport: Transport;
   readonly #trials = new SingleFlight<boolean | Refusal>();
   /** What to do, for a while, at each host where the trial failed. */
   readonly #failures = new LRUCache<string, { usesTls: boolean; until: number }>({ max: 16_384 });
 
-  constructor(settings: () => Settings, marks: TlsMarks, transport: Transport) {
+  constructor(settings: () => Settings, hsts: HstsStore, transport: Transport) {
     this.#settings = settings;
-    this.#marks = marks;
+    this.#hsts = hsts;
     this.#transport = transport;
   }
 
   /** `isSensitive`: the request has credentials or a body, which a failure of TLS must not expose. */
-  async locate(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
+  async resolve(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
     const { origin } = target;
     if (origin.secure) return target;
     const secure = overTls(origin);
@@ -41,7 +41,7 @@ export class Locator {
     const mustUseTls = origin.port === 443 || policy === 'require' || (policy === 'prefer' && isSensitive);
     const usesTls =
       mustUseTls ||
-      (await this.#marks.isTlsOnly(secure)) ||
+      (await this.#hsts.isTlsOnly(secure)) ||
       (policy === 'prefer' && (await this.#hasTls(secure)));
     return usesTls instanceof Refusal ? usesTls : usesTls ? targetAt(secure, target.path) : target;
   }
@@ -73,7 +73,7 @@ export class Locator {
     const { cache, limits } = this.#settings();
     const failure = await this.#transport.reach(secure, Math.min(TRIAL_MS, limits.connectSeconds * 1000));
     if (!failure) {
-      this.#marks.worked(secure);
+      this.#hsts.worked(secure);
       return true;
     }
     // The proxy's own trouble, or its parent's, says nothing about the site, and is no reason to go without TLS.

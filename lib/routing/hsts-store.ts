@@ -21,7 +21,7 @@ const MAX_STRICT_MS = 730 * DAY_MS;
 const MAX_PORTS = 64;
 
 /** Remembers which hosts must never be asked in plain HTTP. Each method takes the https origin. */
-export class TlsMarks {
+export class HstsStore {
   readonly #store: Store;
   /** What this process has learnt: it spares a write for each answer, and holds if the store fails. */
   readonly #learnt = new LRUCache<string, Marks>({ max: 16_384 });
