@@ -5,7 +5,7 @@ import { type Enrolment, enrolmentFile, ringOf } from './enrolment/record.js';
 import { KeyArchive } from './keys/archive.js';
 import { parseKeyFile, readKeyFile } from './keys/formats.js';
 import { fixedRing, type KeyRing } from './keys/ring.js';
-import type { StateFile } from './keys/state-file.js';
+import type { StateFile } from '../store/state-file.js';
 import { KeyStore } from './keys/store.js';
 
 export interface Credentials {

@@ -3,7 +3,7 @@ import type { Settings } from '../../config/schema.js';
 import { generateKey } from '../../signature/key.js';
 import { toSeconds } from '../../signature/lifetimes.js';
 import { KeyArchive } from '../keys/archive.js';
-import type { StateFile } from '../keys/state-file.js';
+import type { StateFile } from '../../store/state-file.js';
 import { declaredUses } from '../publish/profile.js';
 import { type CallContext, HubClient } from './client.js';
 import { hashToken } from './protocol.js';

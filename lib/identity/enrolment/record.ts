@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { parsePublishedOrigin } from '../../config/hosts.js';
 import { storedKey, storedRing } from '../keys/formats.js';
 import { fixedRing, type KeyRing, signingAt } from '../keys/ring.js';
-import { StateFile } from '../keys/state-file.js';
+import { StateFile } from '../../store/state-file.js';
 
 /** What the hub says of an edge in good standing. */
 export const membership = z.object({

@@ -3,7 +3,7 @@ import { messageOf } from '../../config/errors.js';
 import type { Settings } from '../../config/schema.js';
 import { DAY_SECONDS, toSeconds } from '../../signature/lifetimes.js';
 import type { Use } from '../../terms/uses.js';
-import type { StateFile } from '../keys/state-file.js';
+import type { StateFile } from '../../store/state-file.js';
 import { declaredUses } from '../publish/profile.js';
 import { type CallContext, HubClient } from './client.js';
 import { PROOF_SECONDS } from './protocol.js';

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import type { DirectoryEntry } from '../../signature/directory.js';
 import { publicJwk } from './formats.js';
 import { type KeyRing, listedUntil, notBeforeOf, type RingKey } from './ring.js';
-import { StateFile } from './state-file.js';
+import { StateFile } from '../../store/state-file.js';
 
 const archivedKey = z.object({
   jwk: publicJwk,

@@ -5,7 +5,7 @@ import { generateKey, type SigningKey } from '../../signature/key.js';
 import { KeyArchive } from './archive.js';
 import { storedRing } from './formats.js';
 import { type KeyRing, withKey, withoutKey } from './ring.js';
-import { StateFile } from './state-file.js';
+import { StateFile } from '../../store/state-file.js';
 
 const schema = z.object({
   keys: storedRing,

@@ -11,8 +11,8 @@ import {
 import { dirname, join } from 'node:path';
 import Libsql from 'libsql';
 import * as z from 'zod';
-import { messageOf, UsageError } from '../../config/errors.js';
-import { decodeText } from '../../http/text.js';
+import { messageOf, UsageError } from '../config/errors.js';
+import { decodeText } from '../http/text.js';
 
 const VERSION = 1;
 

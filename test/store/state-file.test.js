@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import t from 'tap';
 import * as z from 'zod';
-import { StateFile } from '#lib/identity/keys/state-file.js';
-import { run } from '../../support/commands.js';
-import { folder } from '../../support/files.js';
+import { StateFile } from '#lib/store/state-file.js';
+import { run } from '../support/commands.js';
+import { folder } from '../support/files.js';
 
 // The cases share nothing, and mostly wait for other processes.
 t.jobs = 3;
@@ -12,7 +12,7 @@ t.jobs = 3;
 function elsewhere(path, code) {
   const script = `
     import * as z from '${import.meta.resolve('zod')}';
-    import { StateFile } from '${import.meta.resolve('#lib/identity/keys/state-file.js')}';
+    import { StateFile } from '${import.meta.resolve('#lib/store/state-file.js')}';
     const file = new StateFile(process.argv[1], z.object({ count: z.int() }), '');
     ${code}`;
   return run(process.execPath, ['--input-type=module', '-e', script, path]);
