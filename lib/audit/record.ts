@@ -1,3 +1,4 @@
+import { redactText, redactUrl } from '../http/secrets.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
 import type { Evidence, Rule } from '../refusal/refusal.js';
 import type { Use } from '../terms/uses.js';
@@ -12,13 +13,13 @@ export interface Quote {
   readonly currency?: string;
 }
 
-/** What became of one request. It never holds a password, a cookie, `Authorization` or URL userinfo. */
+/** What became of one request. It holds no header's value, and passes through `redactRecord` when it is made. */
 export interface AuditRecord {
   /** When the request arrived, RFC 3339. */
   readonly time: string;
   readonly id: string;
   readonly method: string;
-  /** The URL really requested, or that would have been; empty if the request named none. */
+  /** The URL really requested, or that would have been; empty if the request named none. For a service, its origin. */
   readonly url: string;
   readonly outcome: Outcome;
   /** 499 if the client left before any answer. */
@@ -64,4 +65,17 @@ export interface AuditRecord {
   readonly parent?: string;
   /** The documents that governed. They come last in a line, where a search can pass over them. */
   readonly terms?: readonly Evidence[];
+}
+
+/** Takes the secrets out of each field that may repeat a URL. A page can repeat its own in a link to its licence. */
+export function redactRecord(record: AuditRecord): AuditRecord {
+  const { url, detail, source, licences, terms } = record;
+  return {
+    ...record,
+    url: redactUrl(url),
+    detail: detail && redactText(detail),
+    source: source && redactUrl(source),
+    licences: licences?.map(redactUrl),
+    terms: terms?.map((document) => ({ ...document, url: redactUrl(document.url) })),
+  };
 }

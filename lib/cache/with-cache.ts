@@ -1,5 +1,6 @@
 import type { PacedOptions } from '../pacing/with-pacing.js';
-import { hasCredentials, type HttpRequest, type HttpResponse } from '../http/message.js';
+import type { HttpRequest, HttpResponse } from '../http/message.js';
+import { isSensitive } from '../http/secrets.js';
 import { overTls, parseTarget, resolveUrl, targetAt } from '../http/target.js';
 import type { Send } from '../outbound/send.js';
 import type { IdentityHeaders } from '../outbound/signer.js';
@@ -19,8 +20,8 @@ export interface CachedOptions extends PacedOptions {
 }
 
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
-/** A part of a page, a precondition, or the client's own payment (x402) or signature. */
-const OF_ONE_REQUEST = /^(?:range|if-match|if-unmodified-since)$|payment|signature/;
+/** A part of a page, or a precondition. */
+const OF_ONE_REQUEST = ['range', 'if-match', 'if-unmodified-since'];
 /** Refusals that any agent would get at that moment. */
 const COMMON_REFUSALS = ['crawl-delay', 'back-off', 'store-unavailable'];
 /** How long to wait for another client's response, which may be a long poll or a stream. */
@@ -148,12 +149,11 @@ export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<Cach
 }
 
 function isShareable(request: HttpRequest): boolean {
-  const { method, body, headers } = request;
-  if (method !== 'GET' || body || headers.has('cookie') || hasCredentials(request)) return false;
-  let isOwn = false;
-  headers.forEach((name) => (isOwn ||= OF_ONE_REQUEST.test(name)));
+  const { method, headers } = request;
   return (
-    !isOwn &&
+    method === 'GET' &&
+    !isSensitive(request) &&
+    !OF_ONE_REQUEST.some((name) => headers.has(name)) &&
     !/no-store/i.test(headers.get('cache-control') ?? '') &&
     !headers.get('accept')?.includes('text/event-stream')
   );

@@ -5,6 +5,7 @@ import { SingleFlight } from '../concurrency/single-flight.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { type Evidence, Refusal } from '../refusal/refusal.js';
 import type { Store } from '../store/store.js';
+import { hasSecret } from '../http/secrets.js';
 import { parseTarget, type Target } from '../http/target.js';
 import type { NoteListener } from '../terms/notes.js';
 import { statedPauseMs } from '../pacing/schedule.js';
@@ -193,7 +194,8 @@ export class DocumentCache {
         copy = { ...fetched, vanishedAt, freshSeconds: Math.min(fetched.freshSeconds, lastedSeconds) };
       }
     }
-    await this.#store.save(keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
+    // A page can repeat the secrets of its own URL in a link to its licence. Such a copy stays in memory.
+    if (!hasSecret(url)) await this.#store.save(keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
     return { ...entry, freshUntil: freshUntil(copy, keepMs) };
   }
 

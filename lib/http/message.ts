@@ -18,7 +18,6 @@ export interface HttpResponse {
   readonly body: Body;
 }
 
-const SECRET_NAME = /^(?!proxy-|sec-).*(?:auth|token|key|secret|session|passw|credential|jwt)/;
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);
 
 /** RFC 9110 §9.2.2. */
@@ -29,16 +28,4 @@ export function isRepeatable({ method, body }: HttpRequest): boolean {
 /** The client spelled the URL with `http://`, since it would tunnel otherwise, and means https. */
 export function requiresTls({ headers }: HttpRequest): boolean {
   return headers.has('goodguest-tls');
-}
-
-/** APIs name the header for their key as they like, so any name that suggests a secret counts. */
-export function hasCredentials({ headers }: HttpRequest): boolean {
-  let isFound = false;
-  headers.forEach((name) => (isFound ||= SECRET_NAME.test(name)));
-  return isFound;
-}
-
-/** It has credentials or a body, which must never be moved from TLS to plain HTTP. */
-export function isSensitive({ headers, body }: HttpRequest): boolean {
-  return body !== undefined || headers.has('authorization') || headers.has('cookie');
 }

@@ -91,8 +91,3 @@ export function overTls(origin: Origin): Origin {
   const port = origin.port === 80 ? 443 : origin.port;
   return { secure: true, hostname: origin.hostname, port, authority, href: `https://${authority}` };
 }
-
-/** A URL for a log, without the values of parameters such as `key` and `access_token`. */
-export function withoutSecrets(href: string): string {
-  return href.replace(/([?&][\w.-]{0,40}(?:key|token|secret|password|signature)=)[^&]*/gi, '$1…');
-}

@@ -2,6 +2,7 @@ import type { Quote } from '../audit/record.js';
 import { NextStep } from '../pacing/resume-points.js';
 import type { Permit } from '../policy/rule.js';
 import { isRepeatable } from '../http/message.js';
+import { redactUrl } from '../http/secrets.js';
 import { quoteIn, readQuote } from '../payment/quote.js';
 import { spendingLimitsOf } from '../payment/spending.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -27,7 +28,7 @@ const NEEDS_CREDENTIALS = new Refusal(
 );
 
 export function quoteKey(href: string): string {
-  return `quote:${href}`;
+  return `quote:${redactUrl(href)}`;
 }
 
 /**

@@ -1,27 +1,12 @@
-import { isService, serviceListOf } from '../config/services.js';
-import { hasCredentials, type HttpRequest } from '../http/message.js';
-import { withoutSecrets } from '../http/target.js';
+import { serviceListOf } from '../config/services.js';
+import type { HttpRequest } from '../http/message.js';
+import { hasCredentials } from '../http/secrets.js';
 import type { Refusal } from '../refusal/refusal.js';
-import type { Context } from './context.js';
-import type { Runtime } from './runtime.js';
 
 const SITE_TERMS = /^(?:robots|terms|usage|licence)-(?!payment)|^crawl-delay$/;
 
-/** Readies a refusal for its agent and its record. Some APIs take their key in the URL, which is left out. */
-export function refuse(
-  { settings }: Runtime,
-  request: HttpRequest,
-  context: Context,
-  refusal: Refusal,
-): Refusal {
-  const { origin, path } = request.target;
-  if (context.url && path.includes('=') && (isService(settings.services, origin) || serviceListOf(origin)))
-    context.url = withoutSecrets(context.url);
-  return withFix(refusal, request);
-}
-
 /** Adds the flag with which the operator could mend a refusal, where there is one. */
-function withFix(refusal: Refusal, request: HttpRequest): Refusal {
+export function withFix(refusal: Refusal, request: HttpRequest): Refusal {
   const { origin } = request.target;
   const { code, grounds } = refusal;
   // The guard brings its own remedy for an address that no setting allows.

@@ -4,7 +4,8 @@ import { applyRules } from '../routing/operator-rules.js';
 import { upgraded } from '../routing/url-resolver.js';
 import type { RateLimits } from '../routing/rate-limits.js';
 import type { Permit, TermsQuery } from '../policy/rule.js';
-import { isSensitive, requiresTls } from '../http/message.js';
+import { requiresTls } from '../http/message.js';
+import { isSensitive } from '../http/secrets.js';
 import { overTls, type Target } from '../http/target.js';
 import type { Account } from '../payment/accounts.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -27,7 +28,7 @@ export interface FetchPlan {
 }
 
 const TLS_REMEDY =
-  'Retry after the time in Retry-After, or use another source. The proxy used TLS, as it does for a host known to have it, for a request with credentials or a body, and under network.tls: require.';
+  'Retry after the time in Retry-After, or use another source. The proxy used TLS, as it does for a host known to have it, for a request with a body or what may be a secret (a cookie, a header that it does not know, a key in the URL), and under network.tls: require.';
 
 /** Applies the operator's rules, and chooses between TLS and plain HTTP. With no `rateLimits`, nothing is counted. */
 export async function route(

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import type { AuditRecord } from '../audit/record.js';
+import { type AuditRecord, redactRecord } from '../audit/record.js';
 import { Cancellation } from '../concurrency/cancellation.js';
 import type { Settings } from '../config/schema.js';
+import { isService } from '../config/services.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
+import { parseTarget } from '../http/target.js';
 import type { Protocol } from '../outbound/connection.js';
 import { quoteIn } from '../payment/quote.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
@@ -62,6 +64,7 @@ export class Context {
   url: string | undefined;
   /** A request has gone to the site. */
   requested = false;
+  readonly #services: readonly string[];
   readonly #warn: (line: string) => void;
   readonly #arrivedAt = Date.now();
   readonly #startedAt = performance.now();
@@ -71,6 +74,7 @@ export class Context {
     readonly method: string,
   ) {
     this.wait = new WaitBudget(settings.pacing.maxWaitSeconds);
+    this.#services = settings.services;
     this.#warn = warn;
   }
 
@@ -88,18 +92,18 @@ export class Context {
   }
 
   problemOf(refusal: Refusal): Problem {
-    return problemOf(this.requested ? refusal.with({ requested: true }) : refusal, this.url, this.id);
+    return problemOf(this.requested ? refusal.with({ requested: true }) : refusal, this.#shownUrl(), this.id);
   }
 
   recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {
     const isFault = refusal ? isCut || FAULTS.includes(refusal.code) : !isWhole;
     const { trace } = this;
     // Field by field, so that every line has one order, and every record one shape.
-    return {
+    return redactRecord({
       time: new Date(this.#arrivedAt).toISOString(),
       id: this.id,
       method: this.method,
-      url: this.url ?? '',
+      url: this.#shownUrl() ?? '',
       outcome: isFault ? 'failed' : refusal ? 'refused' : 'allowed',
       status: status ?? CLIENT_LEFT_STATUS,
       code: refusal?.code,
@@ -125,6 +129,12 @@ export class Context {
       ms: Math.round((performance.now() - this.#startedAt) * 10) / 10,
       waitedMs: trace.waitedMs,
       terms: refusal?.terms ?? trace.terms,
-    };
+    });
+  }
+
+  /** An API may keep a token anywhere in its path, so a service is shown by its origin alone. */
+  #shownUrl(): string | undefined {
+    const origin = this.#services.length > 0 ? parseTarget(this.url ?? '')?.origin : undefined;
+    return origin && isService(this.#services, origin) ? origin.href : this.url;
   }
 }

@@ -4,6 +4,7 @@ import type { Agent } from '../routing/operator-rules.js';
 import type { Permit } from '../policy/rule.js';
 import { HeaderList } from '../http/headers.js';
 import type { HttpResponse } from '../http/message.js';
+import { redactUrl } from '../http/secrets.js';
 import type { Account } from '../payment/accounts.js';
 import type { Purchase } from '../payment/ledger.js';
 import { type Money, parseMoney } from '../payment/money.js';
@@ -86,7 +87,7 @@ export function purchasesFor(
   { target, tokens }: Permit,
   quoted: Money | undefined,
 ): Purchase[] | Refusal {
-  const page = { requestId: id, url: target.href, host: target.origin.hostname, agent };
+  const page = { requestId: id, url: redactUrl(target.href), host: target.origin.hostname, agent };
   const purchases: Purchase[] = quoted ? [{ ...page, ...quoted, scheme: 'pay-per-crawl' }] : [];
   for (const { payment, licenceUrl } of tokens) {
     const price = parseMoney(payment?.amount, payment?.currency);

@@ -6,7 +6,7 @@ import { NEEDS_TURN } from '../documents/documents.js';
 import { NextStep } from '../pacing/resume-points.js';
 import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
-import { type Target, withoutSecrets } from '../http/target.js';
+import type { Target } from '../http/target.js';
 import type { IdentityHeaders } from '../outbound/signer.js';
 import { quoteIn } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -167,8 +167,6 @@ export function fetchService(
 ): Promise<HttpResponse | Refusal> {
   const { method, body, protocol } = request;
   context.trace.service = true;
-  // Some APIs take their key in the URL, and the history would keep it.
-  context.url = withoutSecrets(target.href);
   return sendService(
     { method, target, body, headers: headersForSite(request, { isService: true }) },
     {

@@ -2,7 +2,7 @@ import { NextStep } from '../pacing/resume-points.js';
 import type { Target } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { accept } from './accept.js';
-import { refuse } from './advice.js';
+import { withFix } from './advice.js';
 import { authorise, route } from './authorise.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { type Attempt, fetchPage, fetchService, recordAttempt } from './fetch.js';
@@ -26,7 +26,7 @@ export async function handle(runtime: Runtime, request: AgentRequest, context: C
             context,
             destination.target,
           );
-    return result instanceof Refusal ? refuse(runtime, request, context, result) : result;
+    return result instanceof Refusal ? withFix(result, request) : result;
   } catch (error) {
     return context.refusalFor(error);
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { AuditRecord } from '../audit/record.js';
+import { type AuditRecord, redactRecord } from '../audit/record.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { type Send, type SendOptions, STALE_CONNECTION } from '../outbound/send.js';
 import type { IdentityHeaders } from '../outbound/signer.js';
@@ -16,7 +16,7 @@ export function probeRecord(
   sentAt: number,
 ): AuditRecord {
   const refusal = result instanceof Refusal ? result : undefined;
-  return {
+  return redactRecord({
     time: new Date(sentAt).toISOString(),
     id: randomUUID(),
     method,
@@ -30,7 +30,7 @@ export function probeRecord(
     probe,
     bytes: 0,
     ms: Date.now() - sentAt,
-  };
+  });
 }
 
 /** Records each request that goes out as the proxy's own, of the kind `probe`. */

@@ -1,12 +1,7 @@
 import type { HeaderList } from '../http/headers.js';
-import {
-  type HttpRequest,
-  type HttpResponse,
-  isRepeatable,
-  isSensitive,
-  requiresTls,
-} from '../http/message.js';
+import { type HttpRequest, type HttpResponse, isRepeatable, requiresTls } from '../http/message.js';
 import { isRedirect, redirectTarget, schemeChange } from '../http/redirect.js';
+import { isSensitive } from '../http/secrets.js';
 import { overTls } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { mayBeHtml } from '../terms/page/media-type.js';
@@ -81,7 +76,7 @@ async function followScheme(
   if (requiresTls(request)) return refuse('this https page to plain http, and the client requires TLS');
   if (isSensitive(request) || !isPlainRead) {
     return refuse(
-      'this https page to plain http, where the proxy repeats only a GET or HEAD with no credentials or body',
+      'this https page to plain http, where the proxy repeats only a GET or HEAD with no body and nothing that may be a secret',
     );
   }
   const isForbidden =

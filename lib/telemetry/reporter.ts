@@ -7,6 +7,7 @@ import { Unreadable } from '../documents/kind.js';
 import { gapMsOf, type Pace } from '../pacing/pacer.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
+import { redactUrl } from '../http/secrets.js';
 import { type Origin, parseUrl, resolveUrl, type Target } from '../http/target.js';
 import type { Signer } from '../outbound/signer.js';
 import type { Transport } from '../outbound/transport.js';
@@ -104,9 +105,9 @@ export class Reporter {
         type: 'content_retrieved',
         timestamp: new Date().toISOString(),
         source_role: 'agent',
-        content_url: permit.target.href,
+        content_url: redactUrl(permit.target.href),
         content_telemetry_id: fetchId,
-        license_ref: demandedBy,
+        license_ref: demandedBy && redactUrl(demandedBy),
       };
       const store = async (agentId: string): Promise<string | undefined> =>
         (await outbox.add([{ endpoint, agentId, event: JSON.stringify(event) }]))

@@ -75,7 +75,7 @@ t.test("a site's text stays text, in the terminal and in a fix that is pasted", 
   t.ok(long.length < 450);
   t.equal(shell, 'robots-disallow https://b.test/');
   t.notMatch(tunnel, '--direct');
-  t.equal(secret, 'robots-disallow https://a.test/?alt=sse&key=…&page=2');
+  t.equal(secret, 'robots-disallow https://a.test/?alt=sse&key=REDACTED&page=2');
 });
 
 t.test('notes wait while the agent has the screen', async (t) => {

@@ -128,22 +128,19 @@ t.test('paced work goes on from where it stopped, after a reload too', async (t)
   );
 });
 
-t.test(
-  'a refused call to an API is recorded without the key in its URL, and as https if it asked so',
-  async (t) => {
-    const proxy = await startPipeline(t, {
-      services: ['api.site.test'],
-      rules: { allowHosts: ['other.test'] },
+t.test('a refused call to a service is recorded by its origin, and as https if it asked so', async (t) => {
+  const proxy = await startPipeline(t, {
+    services: ['api.site.test'],
+    rules: { allowHosts: ['other.test'] },
+  });
+  for (const [host, path] of [
+    ['api.site.test', ''],
+    ['site.test', '/v1?key=REDACTED'],
+  ]) {
+    const { record, problem } = await proxy.get(`http://${host}/v1?key=k`, {
+      headers: { 'goodguest-tls': 'required' },
     });
-    for (const [host, query] of [
-      ['api.site.test', 'key=…'],
-      ['api.openai.com', 'key=…'],
-      ['site.test', 'key=k'],
-    ]) {
-      const { record } = await proxy.get(`http://${host}/v1?key=k`, {
-        headers: { 'goodguest-tls': 'required' },
-      });
-      t.has(record, { code: 'host-denied', url: `https://${host}/v1?${query}` });
-    }
-  },
-);
+    for (const shown of [record, problem])
+      t.has(shown, { code: 'host-denied', url: `https://${host}${path}` });
+  }
+});

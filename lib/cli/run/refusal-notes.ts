@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { isatty } from 'node:tty';
 import { warn } from '../../config/errors.js';
-import { withoutSecrets } from '../../http/target.js';
+import { redactUrl } from '../../http/secrets.js';
 import { forTerminal } from '../../refusal/escape.js';
 
 /** What an audit record, or a shim, says of a refusal. Any of it may be a site's text. */
@@ -62,7 +62,7 @@ export class RefusalNotes {
     this.#noted.add(key);
     this.#notesByHostAndCode.set(`${code} ${host}`, alike + 1);
     if (isNewFix) this.#fixes.add(fix);
-    const subject = `${code} ${shorten(withoutSecrets(url))}`.trim();
+    const subject = `${code} ${shorten(redactUrl(url))}`.trim();
     const advice = this.#adviceFor(code, fix) ?? (detail && shorten(detail));
     this.#say(advice ? `${subject} - ${advice}` : subject);
   }

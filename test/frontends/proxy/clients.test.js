@@ -100,7 +100,7 @@ t.test("services take wildcards and private plain hosts, and never see the bot's
     t.equal(site.last('/v1').headers.signature, undefined);
   }
   const keyed = await proxy.get('http://api.site.test/v1?a=1&key=k');
-  t.equal((await proxy.recordOf(keyed)).url, 'https://api.site.test/v1?a=1&key=…');
+  t.equal((await proxy.recordOf(keyed)).url, 'https://api.site.test');
   api.secure.pages['/robots.txt'] = '';
   const site = await startSite(t, { '/robots.txt': 'License: https://api.site.test/l.xml' });
   t.equal((await proxy.get(`${site.url}/a`)).status, 200);

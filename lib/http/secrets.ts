@@ -1,0 +1,132 @@
+// What counts as a secret: for records and reports, for the cache, and for the fallback to plain HTTP.
+import { unescape } from 'node:querystring';
+import type { HttpRequest } from './message.js';
+
+const REDACTED = 'REDACTED';
+
+/** Names are matched in lower case, with a space between their words. */
+const SECRET_NAME = anyOf(
+  /secret(?!ar)|pass ?(?:word|wd|phrase|code)|credential|signature|authori[sz]ation|bearer|jwt|csrf|xsrf/,
+  /(?:api|access|auth|private)key|(?:access|auth)(?:token|code)|sess(?:ion)? ?id|saml ?(?:response|art)|code ?verifier/,
+  /(?:token|pwd|(?<!\b(?:mon|don|tur|hoc|joc|whis|hot|turn|lac|mic|san|sort ?))key)\b/,
+  /\b(?:o?auth|pass|pw|sig|hmac|t?otp|assertion|cookie)\b/,
+);
+/** These also name ordinary things, as in `code=US`, so they count only with a long value. */
+const AMBIGUOUS_NAME = /^(?:code|ticket|app ?id|sid)$|\bsess\b|session\b/m;
+const MIN_AMBIGUOUS_LENGTH = 8;
+
+const KNOWN_TOKEN = anyOf(
+  /sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{20,}|\w{20,})/, // OpenAI, Anthropic and others
+  /(?:[sr]k_(?:live|test)|gh[pousr]|github_pat)_\w{16,}/, // Stripe, GitHub
+  /(?:hf|npm|gsk|whsec|shpat)_[A-Za-z\d]{30,}/, // Hugging Face, npm, Groq, Stripe, Shopify
+  /(?:glpat-|xox[abeprs]-|pypi-AgE|AIza|ya29\.)[\w.-]{16,}/, // GitLab, Slack, PyPI, Google
+  /A[KS]IA[A-Z\d]{16}\b/, // AWS
+  /SG\.[\w-]{16,}\.[\w-]{16,}/, // SendGrid
+  /bot\d+:(?!\d+\b)[\w-]+/, // Telegram
+  /T[A-Z\d]{8,}\/B[A-Z\d]{8,}\/\w{20,}|webhooks\/\d+\/[\w-]{30,}/, // Slack's and Discord's webhooks
+  /Bearer[+ ][\w.~+/-]{16,}/,
+);
+/** Stopping at the next `eyJ` keeps the search linear. */
+const JWT = /eyJ(?:(?!eyJ)[\w-]){7,}(?:\.[\w-]*){2,4}/;
+const USERINFO = /:\/\/[^/?#]+@/g;
+const TOKEN_SHAPE = new RegExp(`${JWT.source}|\\b(?:${KNOWN_TOKEN.source})`, 'g');
+
+/** `name=` in a path, a query or a fragment, or `"name":"` in JSON. */
+const NAME = /(?<![\w.%+[\]-])([\w.%+[\]-]+)(=|":\s*")/g;
+const QUERY_VALUE = /.*?(?=[&#]|;[\w.-]+=|$)/sy;
+const PATH_VALUE = /[^;/?#]*/y;
+const JSON_VALUE = /(?:[^"\\]|\\.)*/sy;
+const MAX_NESTING = 4;
+
+/**
+ * The headers that say nothing of who is asking, and those that the proxy does not forward. An API may give its
+ * key any name, so every other header may be a secret.
+ */
+const HARMLESS_NAMES = anyOf(
+  /accept(?:-(?:charset|encoding|language))?|user-agent|from|host|origin|referer|prefer|priority|dnt/,
+  /cache-control|pragma|range|if-(?:match|none-match|range|(?:un)?modified-since)|content-(?:length|type)/,
+  /connection|keep-alive|te|upgrade|http2-settings|expect|max-forwards|git-protocol/,
+  /sec-(?:(?:fetch|ch)-.+|gpc|purpose|websocket-(?:key|version|extensions))|purpose|upgrade-insecure-requests/,
+  /x-requested-with|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
+  /traceparent|tracestate|sentry-trace|x-request-id|content-telemetry-id/,
+  /(?:proxy|goodguest|x-forwarded)-.+|forwarded|via|x-real-ip|crawler-.*price|signature(?:-input|-agent)?/,
+);
+const HARMLESS_HEADER = new RegExp(`^(?:${HARMLESS_NAMES.source})$`);
+
+/** A URL, or a part of one, with `REDACTED` in place of each secret. All else stays byte for byte. */
+export function redactUrl(url: string): string {
+  return redact(url, 0);
+}
+
+/** The same for a sentence that may quote URLs. */
+export function redactText(text: string): string {
+  return text.replace(/(?<!\S)[^\s/]*\/\S*/g, redactUrl);
+}
+
+export function hasSecret(url: string): boolean {
+  return redactUrl(url) !== url;
+}
+
+/** It has a body, or something that may be a secret. It must not be moved to plain HTTP, nor its answer shared. */
+export function isSensitive({ target, headers, body }: HttpRequest): boolean {
+  let isFound = body !== undefined || hasSecret(target.path);
+  headers.forEach((name, value) => {
+    isFound ||= !HARMLESS_HEADER.test(name) || (name === 'referer' && hasSecret(value));
+  });
+  return isFound;
+}
+
+/** It has a header that is named like an API's key. Browsers send cookies to any site, so those do not count. */
+export function hasCredentials({ headers }: HttpRequest): boolean {
+  return headers
+    .entries()
+    .some(([name]) => name !== 'cookie' && !HARMLESS_HEADER.test(name) && SECRET_NAME.test(wordsOf(name)));
+}
+
+function redact(text: string, nesting: number): string {
+  const redacted = redactParameters(text.replace(USERINFO, `://${REDACTED}@`)).replace(TOKEN_SHAPE, REDACTED);
+  if (!redacted.includes('%')) return redacted;
+  // An encoded part may be a URL or JSON with secrets of its own.
+  return redacted.replace(/[^?&;#=]+/g, (part) => {
+    const decoded = unescape(part);
+    if (decoded === part) return part;
+    const inner = nesting < MAX_NESTING ? redact(decoded, nesting + 1) : REDACTED;
+    if (inner === decoded) return part;
+    const encoded = encodeURIComponent(inner.toWellFormed());
+    return part.includes('/') ? encoded.replace(/%2F|%3A/g, decodeURIComponent) : encoded;
+  });
+}
+
+function redactParameters(text: string): string {
+  if (!text.includes('=') && !text.includes('"')) return text;
+  const pathEnd = text.search(/[?#]|$/);
+  let redacted = '';
+  let copied = 0;
+  NAME.lastIndex = 0;
+  for (let match; (match = NAME.exec(text));) {
+    const [, name = '', separator] = match;
+    const words = wordsOf(name);
+    const minLength = SECRET_NAME.test(words) ? 1 : AMBIGUOUS_NAME.test(words) ? MIN_AMBIGUOUS_LENGTH : 0;
+    if (minLength === 0) continue;
+    const isInPath = match.index < pathEnd && text[match.index - 1] === ';';
+    const value = separator !== '=' ? JSON_VALUE : isInPath ? PATH_VALUE : QUERY_VALUE;
+    const start = (value.lastIndex = NAME.lastIndex);
+    value.test(text);
+    if (value.lastIndex - start < minLength) continue;
+    redacted += text.slice(copied, start) + REDACTED;
+    copied = NAME.lastIndex = value.lastIndex;
+  }
+  return redacted + text.slice(copied);
+}
+
+/** `user[apiKey]` gives `user api key`. Capitals may be arbitrary, so the name follows unsplit: `user apikey`. */
+function wordsOf(name: string): string {
+  if (/^[a-z]+$/.test(name)) return name;
+  const unsplit = unescape(name).replace(/[^a-z]+/gi, ' ');
+  const split = unsplit.replace(/(?<=[a-z])(?=[A-Z])/g, ' ');
+  return (split === unsplit ? unsplit : `${split}\n${unsplit}`).toLowerCase();
+}
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map(({ source }) => source).join('|'));
+}
