@@ -7,6 +7,7 @@ import type { Agent } from '../routing/operator-rules.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
+import { redactText, redactUrl } from '../http/secrets.js';
 import { parseTarget } from '../http/target.js';
 import type { Protocol } from '../outbound/connection.js';
 import { quoteIn } from '../payment/quote.js';
@@ -91,8 +92,17 @@ export class Context {
     this.trace.terms = terms;
   }
 
-  problemOf(refusal: Refusal): Problem {
-    return problemOf(this.requested ? refusal.with({ requested: true }) : refusal, this.#shownUrl(), this.id);
+  /** Agents log refusals and show them to models, so no URL in one keeps its secrets. */
+  problemOf({ code, detail, grounds }: Refusal): Problem {
+    const { source, reading, requested } = grounds;
+    const redacted = new Refusal(code, redactText(detail), {
+      ...grounds,
+      requested: this.requested || requested,
+      source: source && { ...source, url: redactUrl(source.url) },
+      reading: reading && { ...reading, path: redactUrl(reading.path) },
+    });
+    const url = this.#shownUrl();
+    return problemOf(redacted, url && redactUrl(url), this.id);
   }
 
   recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {

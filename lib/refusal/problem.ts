@@ -1,4 +1,3 @@
-import { redactText, redactUrl } from '../http/secrets.js';
 import { CATALOGUE, type RefusalCode } from './catalogue.js';
 import { clip, type Grounds, type Refusal } from './refusal.js';
 
@@ -18,10 +17,8 @@ export interface Problem extends Grounds {
   readonly error: { readonly message: string };
 }
 
-/** Agents log refusals and show them to models, so no URL in one keeps its secrets. */
 export function problemOf(refusal: Refusal, url: string | undefined, id: string): Problem {
-  const { code, status, grounds } = refusal;
-  const detail = redactText(refusal.detail);
+  const { code, status, detail, grounds } = refusal;
   const { source, rule, reading, payment, retryAfter, fix } = grounds;
   const { title = CATALOGUE[code].title, remedy = CATALOGUE[code].remedy } = grounds;
   return {
@@ -32,11 +29,11 @@ export function problemOf(refusal: Refusal, url: string | undefined, id: string)
     detail,
     remedy,
     fix,
-    url: url && redactUrl(url),
+    url,
     requested: grounds.requested ?? false,
-    source: source && { url: clip(redactUrl(source.url)), fetchedAt: source.fetchedAt, stale: source.stale },
+    source: source && { url: clip(source.url), fetchedAt: source.fetchedAt, stale: source.stale },
     rule,
-    reading: reading && { ...reading, path: redactUrl(reading.path) },
+    reading,
     payment,
     retryAfter,
     id,
