@@ -1,4 +1,4 @@
-// Runs the example "Behind nginx" of docs/verifying.md as it is printed, but for its addresses.
+// Runs the example "Behind nginx" of docs/publishers.md as it is printed, but for its addresses.
 // Run from the built project's root: node .ci/nginx.test.js. It needs nginx.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
@@ -8,7 +8,7 @@ import { closedAddress, startSite } from '../test/support/site.js';
 import { makeKey, signedHeaders, startDirectory } from '../test/verifier/bot.js';
 import { portOf, startProgram } from './support.js';
 
-const section = readFileSync('docs/verifying.md', 'utf8').split('## Behind nginx')[1];
+const section = readFileSync('docs/publishers.md', 'utf8').split('## Behind nginx')[1];
 const example = (language) => section.split(`\`\`\`${language}\n`)[1].split('```')[0];
 
 const key = makeKey();

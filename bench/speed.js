@@ -1,4 +1,4 @@
-// `npm run bench`. The method and the current figures are in docs/performance.md.
+// `npm run bench`. The method and the current figures are in bench/README.md.
 import { existsSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { resolve } from 'node:path';

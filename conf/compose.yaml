@@ -1,4 +1,4 @@
-# An agent whose only way out is goodguest. See docs/sidecar.md.
+# An agent whose only way out is goodguest. See docs/deploy.md.
 #   docker compose -f conf/compose.yaml up --build
 name: goodguest
 

@@ -1,4 +1,4 @@
-# goodguest's settings, each at its default. docs/settings.md has them all.
+# goodguest's settings, each at its default. docs/reference/settings.md has them all.
 # Flags beat GOODGUEST_* variables, which beat this file. SIGHUP reloads it.
 
 # Where agents point HTTP_PROXY. Before you listen beyond loopback, set `agents`.

@@ -1,4 +1,4 @@
-# An agent whose only way out is goodguest. See docs/sidecar.md.
+# An agent whose only way out is goodguest. See docs/deploy.md.
 # The proxy has a pod of its own: a network policy cannot tell apart the containers of one pod.
 apiVersion: apps/v1
 kind: StatefulSet

@@ -20,7 +20,7 @@ export interface RunningProxy {
 }
 
 /**
- * Starts a proxy in this process. The settings are those of the file (docs/settings.md); no file or variable
+ * Starts a proxy in this process. The settings are those of the file (docs/reference/settings.md); no file or variable
  * is read. The audit log is written only if `audit.file` is set.
  *
  * @example

@@ -15,15 +15,15 @@ const rowsIn = (text) =>
 
 t.test('the table of refusals is the catalogue', async (t) => {
   t.same(
-    rowsIn(sectionOf('docs/refusals.md', 'Codes')),
+    rowsIn(sectionOf('docs/reference/refusals.md', 'Codes')),
     Object.entries(CATALOGUE).map(([code, { status }]) => [code, String(status)]),
   );
 });
 
 t.test('every setting is listed, with its default', async (t) => {
-  const limits = rowsIn(sectionOf('docs/limits.md', 'Settings under `limits`'));
+  const limits = rowsIn(sectionOf('docs/reference/settings.md', 'Limits'));
   const rows = [
-    ...rowsIn(sectionOf('docs/settings.md', 'Keys')),
+    ...rowsIn(sectionOf('docs/reference/settings.md', 'Keys')),
     ...limits.map(([name, value]) => [`limits.${name}`, value]),
   ];
   t.same(
@@ -38,23 +38,43 @@ t.test('every setting is listed, with its default', async (t) => {
   t.strictSame(loadSettings('conf/goodguest.yaml', {}, {}), parseSettings({}), 'and in the sample file');
 });
 
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
+
+const proseOf = (path) => read(path).replace(/^ *```.*?^ *```/gms, '');
+
+const anchorsIn = (path) =>
+  Array.from(proseOf(path).matchAll(/^#+ (.*)/gm), ([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+const exists = (path, anchor) => existsSync(path) && (!anchor || anchorsIn(path).includes(anchor));
+
+const PAGES = filesIn('docs').filter((path) => path.endsWith('.md'));
+
 t.test('every link between pages leads somewhere', async (t) => {
-  const pages = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
-  const anchorsIn = (path) =>
-    read(path)
-      .match(/^#+ .*/gm)
-      .map((line) =>
-        line
-          .toLowerCase()
-          .replace(/^#+ |[^\w -]/g, '')
-          .replaceAll(' ', '-'),
-      );
   const broken = [];
-  for (const page of pages.filter((name) => name.endsWith('.md'))) {
-    for (const [link, file, anchor] of read(page).matchAll(/\]\(([\w./-]*)(?:#([\w-]+))?\)/g)) {
-      const path = file ? join(dirname(page), file) : page;
-      if (!existsSync(path) || (anchor && !anchorsIn(path).includes(anchor))) broken.push(`${page} ${link}`);
+  for (const page of ['README.md', 'CHANGELOG.md', 'bench/README.md', ...PAGES]) {
+    for (const [link, file, anchor] of proseOf(page).matchAll(/\]\(([\w./-]*)(?:#([\w-]+))?\)/g)) {
+      if (!exists(file ? join(dirname(page), file) : page, anchor)) broken.push(`${page} ${link}`);
     }
   }
   t.same(broken, []);
+});
+
+t.test('the README leads to every page, and each page of the guide to the next', async (t) => {
+  const readme = read('README.md');
+  t.same(
+    PAGES.filter((page) => !readme.includes(`(${page})`)),
+    [],
+  );
+  const guide = Array.from(readme.matchAll(/^\| \[.*?\]\(docs\/(\w+\.md)\)/gm), ([, name]) => name);
+  const nextOf = (name) => /\nNext: \[.*\]\((.*)\)\.\n$/.exec(read(`docs/${name}`))?.[1];
+  t.equal(guide[0], 'start.md');
+  t.same(guide.slice(0, -1).map(nextOf), guide.slice(1));
 });

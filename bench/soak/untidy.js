@@ -1,4 +1,4 @@
-// Answers that docs/forgiven.md says are read. Each carries `page`, which must reach the client exactly.
+// Answers that docs/reference/forwarding.md says are read. Each carries `page`, which must reach the client exactly.
 export function untidyAnswers(page) {
   const OK = 'HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n';
   // For an answer that is valid HTTP. After any other, it is for the proxy to close the connection.

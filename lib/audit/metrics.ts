@@ -64,7 +64,7 @@ class OutcomeCounts {
 }
 
 /**
- * The figures at `/metrics`; see docs/monitoring.md. They are counted in plain fields and handed to
+ * The figures at `/metrics`; see docs/reference/admin.md. They are counted in plain fields and handed to
  * prom-client on a scrape, because its own labelled counters cost a microsecond or more a call.
  */
 export class Metrics {

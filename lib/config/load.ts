@@ -122,7 +122,7 @@ function readEnvironment(environment: NodeJS.ProcessEnv): Record<string, unknown
     const key = keys.get(name);
     if (key) values[key.path.join('.')] = readValue(key, text.trim());
     else if (name !== 'GOODGUEST_CONFIG' && !SERVICE_LINK.test(name)) {
-      throw new UsageError(`The variable ${name} names no setting; docs/settings.md lists them.`);
+      throw new UsageError(`The variable ${name} names no setting; docs/reference/settings.md lists them.`);
     }
   }
   return values;

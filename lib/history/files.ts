@@ -1,4 +1,4 @@
-// The history on disk, format 1; docs/history.md describes it.
+// The history on disk, format 1; docs/reference/settings.md describes it.
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';

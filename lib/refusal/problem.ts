@@ -1,7 +1,7 @@
 import { CATALOGUE, type RefusalCode } from './catalogue.js';
 import { clip, type Grounds, type Refusal } from './refusal.js';
 
-/** A refusal as a client receives it: RFC 9457 problem details. See docs/refusals.md. */
+/** A refusal as a client receives it: RFC 9457 problem details. See docs/reference/refusals.md. */
 export interface Problem extends Grounds {
   readonly type: string;
   readonly code: RefusalCode;

@@ -95,8 +95,8 @@ t.test('standing, store, reloads and spending each have a series', async (t) => 
   t.notMatch(Object.keys(series).join(), 'GBP', 'a sum that is not known is not given as 0');
 });
 
-t.test('docs/monitoring.md lists just the metrics that there are, each with its type', async (t) => {
-  const page = readFileSync(new URL('../../docs/monitoring.md', import.meta.url), 'utf8');
+t.test('docs/reference/admin.md lists just the metrics that there are, each with its type', async (t) => {
+  const page = readFileSync(new URL('../../docs/reference/admin.md', import.meta.url), 'utf8');
   const pairs = (text, pattern) =>
     Array.from(text.matchAll(pattern), ([, name, type]) => `${name} ${type}`).sort();
   t.strictSame(

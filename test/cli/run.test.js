@@ -166,8 +166,8 @@ t.test('with --proxy, the notes come from a file that the shims append to', asyn
   t.notOk(existsSync(stdout));
 });
 
-t.test('docs/run.md prints the lists of services as they are', async (t) => {
-  const page = readFileSync(new URL('../../docs/run.md', import.meta.url), 'utf8');
+t.test('docs/reference/settings.md prints the lists of services as they are', async (t) => {
+  const page = readFileSync(new URL('../../docs/reference/settings.md', import.meta.url), 'utf8');
   const rows = [...page.matchAll(/^\| `(@\w+)` +\|(.*)\|$/gm)];
   const printed = rows.map(([, name, hosts]) => [name, hosts.match(/[^`, ]+/g)]);
   t.strictSame(Object.fromEntries(printed), SERVICE_LISTS);

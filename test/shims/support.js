@@ -21,9 +21,9 @@ export const withCredentials = (url, credentials) => url.replace('//', `//${cred
 
 export const agentFile = (name) => fileURLToPath(new URL(`agents/${name}`, import.meta.url));
 
-/** The first block of code under a heading of docs/clients.md. */
+/** The first block of code under a heading of docs/reference/clients.md. */
 export function recipe(heading) {
-  const page = readFileSync(new URL('../../docs/clients.md', import.meta.url), 'utf8');
+  const page = readFileSync(new URL('../../docs/reference/clients.md', import.meta.url), 'utf8');
   return new RegExp(`### ${heading}\\n.*?\`\`\`\\w+\\n(.*?)\`\`\``, 's').exec(page)[1];
 }
 

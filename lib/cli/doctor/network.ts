@@ -120,7 +120,7 @@ export async function checkDirectAccess(
   );
   const open = probes.filter(({ failure }) => !failure).map(({ name }) => name);
   if (open.length > 0) {
-    const remedy = 'Only the network can stop a client that ignores the proxy; see docs/sidecar.md.';
+    const remedy = 'Only the network can stop a client that ignores the proxy; see docs/deploy.md.';
     return finding('way-around', 'fail', `A direct connection reaches ${open.join(' and ')}. ${remedy}`);
   }
   const closed = probes.map(({ name, failure }) => `${name} (${failure})`);

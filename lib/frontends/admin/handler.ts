@@ -41,7 +41,7 @@ const NO_ROUTE = problem(
 );
 const FORGED = problem(403, 'In a browser, use the status page; or send the header "Goodguest-Check: 1".');
 
-/** The admin listener's routes. See docs/monitoring.md. */
+/** The admin listener's routes. See docs/reference/admin.md. */
 export function adminHandler(deps: AdminDeps): RequestListener {
   const routes = new Map<string, AdminRoute>([
     ['/healthz', { isOpen: true, answer: () => text('text/plain', 'ok\n') }],

@@ -20,7 +20,7 @@ export interface Isolation {
 export async function isolate(proxy: ProxyConfig, direct: readonly string[]): Promise<Isolation> {
   if (process.platform !== 'linux') {
     throw new UsageError(
-      '--isolate needs the network namespaces of Linux. Elsewhere, run the agent in a container: see docs/sidecar.md.',
+      '--isolate needs the network namespaces of Linux. Elsewhere, run the agent in a container: see docs/deploy.md.',
     );
   }
   const { routes, names } = directRoutes(direct);
@@ -71,6 +71,6 @@ function explain(error: unknown): string {
   const cause = `${messageOf(error).trim().split('\n')[0]?.replace(/\.$/, '')}.`;
   if (cause.includes('keep-caps')) return 'it needs util-linux 2.35 or later.';
   return /not permitted|denied|no space/i.test(cause)
-    ? `${cause} This system seems to forbid user namespaces; docs/run.md says how to allow them.`
+    ? `${cause} This system seems to forbid user namespaces; docs/reference/commands.md says how to allow them.`
     : cause;
 }
