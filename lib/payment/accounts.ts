@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { UsageError } from '../config/errors.js';
 import { matchesHost } from '../config/hosts.js';
 import { secretHeaders, type Settings } from '../config/schema.js';
@@ -8,6 +9,7 @@ import type { Origin } from '../http/target.js';
 import { parseJson } from '../http/text.js';
 import type { Use } from '../terms/uses.js';
 import { dayOf } from './ledger.js';
+import { Session } from './session.js';
 
 /** A subscription or contract that the operator holds with a publisher. */
 export interface Account {
@@ -21,6 +23,7 @@ type AccountSettings = Settings['accounts'][string];
 
 export class Accounts {
   readonly #all: (Account & AccountSettings)[];
+  readonly #sessions = new LRUCache<string, Session>({ max: 1000, memoMethod: () => new Session() });
 
   /** Throws a UsageError if a file of headers cannot be used. */
   constructor({ accounts }: Settings) {
@@ -50,6 +53,11 @@ export class Accounts {
       if (count > bestCount) [best, bestCount] = [account, count];
     }
     return best;
+  }
+
+  /** A session under an account or, with none, under a host's licence token. Agents never share one. */
+  sessionOf(agent: Agent, account: Account | undefined, { hostname }: Origin): Session {
+    return this.#sessions.memo(JSON.stringify([agent.name, account ? [account.name] : hostname]));
   }
 }
 

@@ -9,6 +9,7 @@ import type { Account } from '../payment/accounts.js';
 import type { Purchase } from '../payment/ledger.js';
 import { type Money, parseMoney } from '../payment/money.js';
 import { parseCrawlerPrice, quoteOf } from '../payment/quote.js';
+import type { Session } from '../payment/session.js';
 import { type Reservation, spendingLimitsOf } from '../payment/spending.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { AgentRequest, Context } from './context.js';
@@ -20,6 +21,8 @@ export interface Credentials {
   readonly headers: HeaderList;
   readonly account: Account | undefined;
   readonly token: string | undefined;
+  /** Holds the cookies that the account or the token earns. */
+  readonly session: Session | undefined;
   readonly payments: readonly ReservedPayment[];
 }
 
@@ -70,11 +73,12 @@ export async function obtainCredentials(
       if (obtained instanceof Refusal) return obtained;
       token ??= obtained;
     }
-    const isPresented = presentsAccount(agent, permit, account);
-    let headers = (isPresented && account?.secrets) || new HeaderList();
+    const presented = presentsAccount(agent, permit, account) ? account : undefined;
+    let headers = presented?.secrets ?? new HeaderList();
     if (token) headers = headers.without('authorization').with('Authorization', `License ${token}`);
     if (price) headers = headers.with('crawler-exact-price', price);
-    return (credentials = { headers, account: isPresented ? account : undefined, token, payments });
+    const session = presented || token ? runtime.accounts.sessionOf(agent, presented, permit.target.origin) : undefined;
+    return (credentials = { headers, account: presented, token, session, payments });
   } finally {
     if (!credentials) await Promise.all(payments.map(({ reservation }) => reservation.settle(0)));
   }

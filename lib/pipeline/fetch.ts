@@ -83,12 +83,13 @@ export async function fetchPage(
   trace.telemetryId = telemetryId;
   // A part of a page might have to be asked for again, and would be billed twice.
   const isWhole = attempt.isWhole || isPaid;
-  const headers = headersForSite(request, {
+  const forwarded = headersForSite(request, {
     isService: false,
     isWhole,
     telemetryId,
     added: credentials?.headers,
   });
+  const headers = credentials?.session?.addTo(forwarded, attempt.target) ?? forwarded;
   const sent = { method: request.method, target: attempt.target, body: request.body, headers };
   let identity: IdentityHeaders | undefined;
   let sentAt = 0;
@@ -144,9 +145,9 @@ export async function fetchPage(
   }
   if (!cacheUse) await nextBatch();
   if (response === NEEDS_TURN && !attempt.isRequeued) return new NextStep({ ...attempt, isRequeued: true });
-  return response instanceof Refusal
-    ? response
-    : { sent, response, permit, identity, sentAt, telemetryId, cacheUse, credentials, paid };
+  if (response instanceof Refusal) return response;
+  response = credentials?.session?.takeFrom(response, attempt.target) ?? response;
+  return { sent, response, permit, identity, sentAt, telemetryId, cacheUse, credentials, paid };
 }
 
 /** The site saw an attempt that is now made again, and the request's own record will speak only of the last. */

@@ -30,6 +30,28 @@ const priced =
   ({ headers }) =>
     headers['crawler-exact-price'] ? paid : { status: 402, headers: { 'crawler-price': price } };
 
+t.test("an account's cookies stay in the proxy, which sends them back for the same agent", async (t) => {
+  const fern = { hosts: ['127.0.0.1'], use: ['ai-input', 'ai-train'], headers: { Cookie: 'member=1; id=old' } };
+  const proxy = await startPipeline(t, { agents, accounts: { fern } });
+  const setting = (...cookies) => ({ headers: { 'set-cookie': cookies } });
+  const site = proxy.site(
+    {
+      '/in': setting('id=new; Secure', 'deep=1; Path=/deep', 'alien=1; Domain=other.test', ';'),
+      '/out': setting('deep=; Path=/deep; Max-Age=0'),
+    },
+    tls,
+  );
+  const cookieAt = async (path, agent = 'reader') => {
+    t.notOk((await proxy.get(site.url + path, as(agent))).headers['set-cookie']);
+    return site.last(path).headers.cookie;
+  };
+  t.equal(await cookieAt('/in'), 'member=1; id=old');
+  t.equal(await cookieAt('/deep'), 'member=1; deep=1; id=new');
+  t.equal(await cookieAt('/deep', 'trainer'), 'member=1; id=old');
+  t.equal(await cookieAt('/out'), 'member=1; id=new');
+  t.equal(await cookieAt('/deep'), 'member=1; id=new');
+});
+
 t.test('an account meets a payment for its hosts, uses, agents and days, over TLS', async (t) => {
   const account = { hosts: ['127.0.0.1'], headers: { Cookie: 'member=secret' }, until: dayOf(Date.now()) };
   const proxy = await startPipeline(t, { agents, accounts: { fern: account } });
