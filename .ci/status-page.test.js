@@ -1,6 +1,7 @@
 // The status page in a real browser. Run from the built project's root: node .ci/status-page.test.js. It needs chromium.
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
+import { signInLink } from '#lib/frontends/admin/password.js';
 import { problemOf } from '#lib/refusal/problem.js';
 import { Refusal } from '#lib/refusal/refusal.js';
 import { startAdmin } from '../test/support/admin.js';
@@ -210,6 +211,17 @@ t.test('the status page', async (t) => {
       t.ok((await redOfBackground('dark')) < 50, 'a dark look');
     },
   );
+
+  await t.test('a link signs one tab in, and leaves no secret in its address or in a cookie', async (t) => {
+    const { url } = await startAdmin(t, { admin: { password: 'pw' } });
+    const { page, shows } = await openPage(t, signInLink(url, 'an older one'));
+    await shows('#alerts', 'goodguest status');
+    await page.goto(signInLink(url, 'pw'));
+    await shows('#link', 'live');
+    await page.reload();
+    await shows('#link', 'live');
+    t.strictSame([page.url(), await page.context().cookies()], [`${url}/`, []]);
+  });
 
   await t.test("another site's page cannot start a check, or have a site forgotten", async (t) => {
     const { port, server, checks, forgotten } = await startAdmin(t, { admin: { hosts: ['admin.test'] } });

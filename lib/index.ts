@@ -1,6 +1,7 @@
 import { parseSettings } from './config/load.js';
 import type { SettingsInput } from './config/schema.js';
 import { checkUrl, type Verdict, withRuntime } from './queries/check.js';
+import { signInLink } from './frontends/admin/password.js';
 import { startServing } from './frontends/serving.js';
 
 export type { SettingsInput as Settings } from './config/schema.js';
@@ -15,6 +16,10 @@ export interface RunningProxy {
   readonly url: string;
   readonly identityUrl: string;
   readonly adminUrl: string;
+  /** For Basic authentication at `adminUrl`, under any user name. */
+  readonly adminPassword: string;
+  /** A link that signs a browser in to the status page. */
+  readonly statusPageUrl: string;
   /** Lets the requests under way finish, then stops. */
   readonly close: () => Promise<void>;
 }
@@ -28,8 +33,17 @@ export interface RunningProxy {
  * spawn('curl', ['-x', proxy.url, 'http://example.com/']).on('exit', proxy.close);
  */
 export async function startProxy(settings: SettingsInput = {}): Promise<RunningProxy> {
-  const { url, identityUrl, adminUrl, close } = await startServing(parseSettings(settings), { quiet: true });
-  return { url, identityUrl, adminUrl, close };
+  const serving = await startServing(parseSettings(settings), { quiet: true });
+  const { url, identityUrl, adminUrl, close } = serving;
+  const adminPassword = serving.adminPassword();
+  return {
+    url,
+    identityUrl,
+    adminUrl,
+    adminPassword,
+    statusPageUrl: signInLink(adminUrl, adminPassword),
+    close,
+  };
 }
 
 /**

@@ -15,8 +15,8 @@ import type { Description } from '../identity/identity.js';
 import { checkUrl } from '../queries/check.js';
 import { forgetSite } from '../queries/forget.js';
 import { openPipeline, type Runtime } from '../pipeline/runtime.js';
-import { readAdminPassword } from './admin/access.js';
 import { adminHandler } from './admin/handler.js';
+import { ensureAdminPassword } from './admin/password.js';
 import { type Health, spendingToday } from './admin/status.js';
 import { ProxyListener } from './proxy/listener.js';
 
@@ -24,6 +24,7 @@ export interface Serving {
   readonly url: string;
   readonly identityUrl: string;
   readonly adminUrl: string;
+  readonly adminPassword: () => string;
   /** Those in force, which for an enrolled edge have its hub's name. */
   readonly settings: () => Settings;
   readonly describe: () => Description;
@@ -49,7 +50,7 @@ export async function startServing(
   settings: Settings,
   { quiet, isUnderRun, onRecord }: ServingOptions = {},
 ): Promise<Serving> {
-  let adminPassword = readAdminPassword(settings.admin);
+  let adminPassword = ensureAdminPassword(settings, warn);
   let reloadError: string | undefined;
   let isStopping = false;
   const undo: (() => unknown)[] = [];
@@ -153,7 +154,7 @@ export async function startServing(
         // First, so that a mistake in the settings does not hold up log rotation.
         log?.reopen();
         const next = keepRestartOnlySettings(settings, read(), warn);
-        const password = readAdminPassword(next.admin);
+        const password = ensureAdminPassword(next, warn);
         pipeline.reconfigure(next);
         [adminPassword, reloadError] = [password, undefined];
         metrics.reload('success');
@@ -167,6 +168,7 @@ export async function startServing(
       url,
       identityUrl,
       adminUrl,
+      adminPassword: () => adminPassword,
       settings: () => runtime().settings,
       describe,
       runtime,

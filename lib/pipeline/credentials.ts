@@ -77,7 +77,8 @@ export async function obtainCredentials(
     let headers = presented?.secrets ?? new HeaderList();
     if (token) headers = headers.without('authorization').with('Authorization', `License ${token}`);
     if (price) headers = headers.with('crawler-exact-price', price);
-    const session = presented || token ? runtime.accounts.sessionOf(agent, presented, permit.target.origin) : undefined;
+    const session =
+      presented || token ? runtime.accounts.sessionOf(agent, presented, permit.target.origin) : undefined;
     return (credentials = { headers, account: presented, token, session, payments });
   } finally {
     if (!credentials) await Promise.all(payments.map(({ reservation }) => reservation.settle(0)));

@@ -115,7 +115,7 @@ t.test('the guard still holds, and the password is shown nowhere', async (t) => 
   for (const host of ['127.0.0.1', 'localhost', 'a.localhost'])
     t.equal((await proxy.get(`http://${host}:${site.port}/a`)).code, 'private-address', host);
   t.equal(parent.seen.length, before);
-  const status = await (await fetch(`${proxy.adminUrl}/status`)).text();
+  const { text: status } = await proxy.admin('/status');
   t.notMatch(
     status + proxy.output.stdout + proxy.output.stderr,
     new RegExp(`cret|${btoa('corp:s@cre').slice(0, 12)}`),

@@ -31,7 +31,11 @@ const priced =
     headers['crawler-exact-price'] ? paid : { status: 402, headers: { 'crawler-price': price } };
 
 t.test("an account's cookies stay in the proxy, which sends them back for the same agent", async (t) => {
-  const fern = { hosts: ['127.0.0.1'], use: ['ai-input', 'ai-train'], headers: { Cookie: 'member=1; id=old' } };
+  const fern = {
+    hosts: ['127.0.0.1'],
+    use: ['ai-input', 'ai-train'],
+    headers: { Cookie: 'member=1; id=old' },
+  };
   const proxy = await startPipeline(t, { agents, accounts: { fern } });
   const setting = (...cookies) => ({ headers: { 'set-cookie': cookies } });
   const site = proxy.site(

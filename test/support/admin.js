@@ -35,7 +35,12 @@ export const GAUGES = {
   droppedRecords: 3,
 };
 
-/** The admin listener and a history, with no proxy behind them. `state` may be changed while it runs. */
+const MADE_PASSWORD = 'made';
+
+/**
+ * The admin listener and a history, with no proxy behind them. `state` may be changed while it runs.
+ * Unless `settings` has a password, every request is signed in.
+ */
 export async function startAdmin(t, settings = {}) {
   const state = {
     settings: parseSettings(settings),
@@ -64,7 +69,7 @@ export async function startAdmin(t, settings = {}) {
     adminHandler({
       proxyUrl: 'http://127.0.0.1:8080',
       settings: () => state.settings,
-      password: () => state.settings.admin.password,
+      password: () => state.settings.admin.password ?? MADE_PASSWORD,
       identity: () => state.identity,
       health: () => state.health,
       spending: () => state.spending,
@@ -81,6 +86,11 @@ export async function startAdmin(t, settings = {}) {
       },
     }),
   );
+  if (!state.settings.admin.password)
+    server.prependListener(
+      'request',
+      ({ headers }) => (headers.authorization = `Basic ${btoa(`:${MADE_PASSWORD}`)}`),
+    );
   const { port } = await listen(server, { host: '127.0.0.1', port: 0 }, 'admin.listen');
   const stop = () => server.close().closeAllConnections();
   t.teardown(stop);

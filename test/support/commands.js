@@ -1,6 +1,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { certificateFile } from './certificate.js';
 import { ask } from './client.js';
@@ -102,6 +103,14 @@ export async function serve(t, overrides, options) {
       writeFileSync(configFile, JSON.stringify(loopbackSettings({ ...settings, ...changes })));
       await reload();
       return this;
+    },
+    /** Asks the admin listener, with the password that the proxy made. */
+    admin(target, request) {
+      const password = readFileSync(join(settings.stateDir, 'admin-password'), 'utf8').trim();
+      return ask(adminUrl, target, {
+        ...request,
+        headers: { authorization: `Basic ${btoa(`:${password}`)}` },
+      });
     },
     get: (target, request) => ask(url, target, request),
     /** The audit record of an answer. */

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { messageOf, UsageError } from '../../config/errors.js';
 import { localUrl } from '../../config/listen.js';
 import type { Settings } from '../../config/schema.js';
-import { readAdminPassword } from '../../frontends/admin/access.js';
+import { readAdminPassword } from '../../frontends/admin/password.js';
 import { siteOf } from '../../documents/site.js';
 import { parseJson } from '../../http/text.js';
 import { parseTypedUrl } from '../../queries/check.js';
@@ -22,20 +22,20 @@ export const command = defineCommand(
   .action(forget);
 
 async function forget(host: string, options: CommonOptions): Promise<void> {
-  const { admin } = settingsFor(options);
+  const settings = settingsFor(options);
   const origin = parseTypedUrl(host)?.origin;
   if (!origin) throw new UsageError('Give one host, such as example.com or example.com:8443.');
   const site = siteOf(origin);
-  const failure = await askToForget(admin, site);
+  const failure = await askToForget(settings, site);
   if (!failure) return console.log(`The proxy will fetch the terms of ${site} anew when it next needs them.`);
   console.error(forTerminal(failure));
   process.exitCode = 1;
 }
 
 /** Gives a sentence on what went wrong, if anything did. */
-async function askToForget(admin: Settings['admin'], site: string): Promise<string | undefined> {
-  const base = localUrl(admin.listen);
-  const password = readAdminPassword(admin);
+async function askToForget(settings: Settings, site: string): Promise<string | undefined> {
+  const base = localUrl(settings.admin.listen);
+  const password = readAdminPassword(settings);
   const outgoing = request(`${base}/forget?site=${encodeURIComponent(site)}`, {
     method: 'POST',
     auth: password && `admin:${password}`,
@@ -48,7 +48,7 @@ async function askToForget(admin: Settings['admin'], site: string): Promise<stri
     const answer = (parseJson(await text(response)) ?? {}) as { site?: unknown; detail?: unknown };
     if (response.statusCode === 200 && answer.site === site) return undefined;
     if (response.statusCode === 401)
-      return `The proxy at ${base} wants ${password ? 'another' : 'its'} password: set admin.password or admin.passwordFile as it has them.`;
+      return `The proxy at ${base} wants ${password ? 'another' : 'its'} password: give this command the same state folder, admin.password or admin.passwordFile.`;
     const detail = typeof answer.detail === 'string' ? ` ${answer.detail}` : '';
     return `${base} (admin.listen) answered with status ${response.statusCode}, and did not forget the site.${detail}`;
   } catch (error) {

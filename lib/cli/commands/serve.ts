@@ -3,6 +3,7 @@ import { messageOf, warn } from '../../config/errors.js';
 import { isLoopback } from '../../config/hosts.js';
 import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
+import { signInLink } from '../../frontends/admin/password.js';
 import { type Serving, startServing } from '../../frontends/serving.js';
 import { defineCommand, type ServingFlags, servingSettings, withServingFlags } from '../command.js';
 import { tuneHeap } from '../heap.js';
@@ -49,27 +50,26 @@ function reload(serving: Serving, read: () => Settings): void {
   }
 }
 
-function warnIfOpen({ listen, agents, admin }: Settings): void {
+function warnIfOpen({ listen, agents }: Settings): void {
   if (!isLoopback(listen.host) && Object.keys(agents).length === 0) {
     warn(
       `Warning: the proxy listens on ${listen.host} with no agents set, so anyone who can reach it can send requests under its name.`,
     );
   }
-  if (!isLoopback(admin.listen.host) && (admin.password ?? admin.passwordFile) === undefined) {
-    warn(
-      `Warning: the admin listener is on ${admin.listen.host} with no admin.password, so anyone who can reach it can read the history and have the proxy contact sites.`,
-    );
-  }
 }
 
-function startupMessage({ url, identityUrl, adminUrl, settings, describe }: Serving): string {
+function startupMessage({ url, identityUrl, adminUrl, adminPassword, settings, describe }: Serving): string {
   const { identity, use, agents } = settings();
   const { keyId, summary } = describe();
   const [agent] = Object.keys(agents);
+  // What is not a terminal may well be a log.
+  const admin = process.stderr.isTTY
+    ? signInLink(adminUrl, adminPassword())
+    : `${adminUrl} ("goodguest status" prints a link that signs you in)`;
   return `goodguest ${VERSION}, visiting as ${identity.productToken} for ${use.join(', ')}
   Proxy     ${url}
   Identity  ${identityUrl}
-  Admin     ${adminUrl}
+  Admin     ${admin}
   Key       ${keyId}
 ${summary}
 Try: curl -x ${url}${agent ? ` --proxy-user ${agent}` : ''} http://example.com/`;

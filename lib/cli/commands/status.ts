@@ -1,5 +1,7 @@
+import { messageOf } from '../../config/errors.js';
 import { localUrl } from '../../config/listen.js';
 import type { Settings } from '../../config/schema.js';
+import { ensureAdminPassword, signInLink } from '../../frontends/admin/password.js';
 import { PROOF_MARGIN_SECONDS } from '../../identity/enrolment/protocol.js';
 import { type Enrolment, enrolmentFile } from '../../identity/enrolment/record.js';
 import { type StandingCheck, updateStanding } from '../../identity/enrolment/standing.js';
@@ -15,7 +17,7 @@ interface Options extends CommonOptions {
 
 export const command = defineCommand(
   'status',
-  "Show this proxy's key and its standing. Exits 1 if its hub has revoked it.",
+  "Show this proxy's key, its standing and a link to its status page. Exits 1 if its hub has revoked it.",
   'goodguest status --json',
 )
   .option('--json', 'print one JSON object')
@@ -47,10 +49,21 @@ export const command = defineCommand(
       Member: enrolment && `${enrolment.member} of ${enrolment.organisation}`,
       'Proof expires': status.proofExpires,
       Unconfirmed: failure,
+      'Status page': options.json ? undefined : statusPageOf(settings),
     }).filter((row): row is [string, string] => row[1] !== undefined);
     console.log(options.json ? JSON.stringify(status) : `${table(rows)}\n\n${status.summary}`);
     if (status.standing === 'revoked') process.exitCode = 1;
   });
+
+/** A password that cannot be read is no reason to withhold the rest. */
+function statusPageOf(settings: Settings): string {
+  const url = localUrl(settings.admin.listen);
+  try {
+    return signInLink(url, ensureAdminPassword(settings, console.error));
+  } catch (error) {
+    return `${url} (${messageOf(error)})`;
+  }
+}
 
 /** The description is that of a proxy started just now, which takes its key to be listed. */
 function summaryOf(

@@ -1,23 +1,8 @@
-// Who may use the admin listener.
-import { hash, timingSafeEqual } from 'node:crypto';
+// Guards against a web page that the operator happens to visit.
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import type { Settings } from '../../config/schema.js';
-import { readSecretFile } from '../../config/text-file.js';
 import { parseOrigin } from '../../http/target.js';
-
-/** Throws a UsageError if its file cannot be read. */
-export function readAdminPassword({ password, passwordFile }: Settings['admin']): string | undefined {
-  return passwordFile === undefined ? password : readSecretFile(passwordFile, 'the admin password');
-}
-
-/** RFC 7617, under any user name. */
-export function presentsPassword(authorization: string | undefined, password: string): boolean {
-  const credentials = Buffer.from(/^basic +(\S+)$/i.exec(authorization ?? '')?.[1] ?? '', 'base64');
-  const given = credentials.subarray(credentials.indexOf(':') + 1);
-  // Digests are all one length, so the time taken tells nothing.
-  return timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', password, 'buffer'));
-}
 
 /**
  * A site can point its own name at this listener (DNS rebinding), and its page could then read

@@ -3,23 +3,24 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Metrics } from '../../audit/metrics.js';
 import { messageOf } from '../../config/errors.js';
 import { PACKAGE_ROOT } from '../../config/package.js';
-import { isOwnHost, mayBeForged, presentsPassword } from './access.js';
+import { isOwnHost, mayBeForged } from './access.js';
 import { answerHistory, answerWhy, type HistorySources } from './history.js';
+import { isAuthorised, isSetByOperator } from './password.js';
 import { problem, type Reply, send, text } from './reply.js';
 import { answerCheck, answerForget, type SiteActions } from './sites.js';
 import { answerStatus, type Health, type StatusSources } from './status.js';
 
 export interface AdminDeps extends StatusSources, HistorySources, SiteActions {
   readonly metrics: Metrics;
-  readonly password: () => string | undefined;
+  readonly password: () => string;
 }
 
 interface AdminRoute {
   /** `signal` says that the client has left. */
   readonly answer: (query: URLSearchParams, signal: AbortSignal) => Reply | Promise<Reply>;
   readonly methods?: readonly string[];
-  /** For a health check, which has no password to give. */
-  readonly isOpen?: boolean;
+  /** It needs no password. */
+  readonly isOpen?: () => boolean;
   /** It contacts a site or searches the history, which no other site's page may set off. */
   readonly isSameOrigin?: boolean;
 }
@@ -32,21 +33,34 @@ const WRONG_HOST = problem(
   403,
   'This listener does not answer to that name: use its address, or add to admin.hosts.',
 );
-const NO_PASSWORD = problem(401, 'Give the admin password, under any user name.', {
-  'www-authenticate': 'Basic realm="goodguest admin", charset="UTF-8"',
-});
+const NO_PASSWORD = problem(
+  401,
+  'Open the link that "goodguest status" prints, or give the admin password under any user name. Unless you set one, it is in the file admin-password in the state folder.',
+  {
+    'www-authenticate': 'Basic realm="goodguest admin", charset="UTF-8"',
+  },
+);
 const NO_ROUTE = problem(
   404,
   'The admin listener has /, /status, /history, /why, /check, /forget, /metrics, /healthz and /readyz.',
 );
 const FORGED = problem(403, 'In a browser, use the status page; or send the header "Goodguest-Check: 1".');
 
+const always = (): boolean => true;
+
 /** The admin listener's routes. See docs/reference/admin.md. */
 export function adminHandler(deps: AdminDeps): RequestListener {
   const routes = new Map<string, AdminRoute>([
-    ['/healthz', { isOpen: true, answer: () => text('text/plain', 'ok\n') }],
-    ['/readyz', { isOpen: true, answer: () => answerReadiness(deps.health()) }],
-    ['/metrics', { answer: async () => text('text/plain; version=0.0.4', await deps.metrics.render()) }],
+    ['/healthz', { isOpen: always, answer: () => text('text/plain', 'ok\n') }],
+    ['/readyz', { isOpen: always, answer: () => answerReadiness(deps.health()) }],
+    [
+      '/metrics',
+      {
+        // Metrics name no site, and a scraper cannot know a password that the proxy made.
+        isOpen: () => !isSetByOperator(deps.settings().admin),
+        answer: async () => text('text/plain; version=0.0.4', await deps.metrics.render()),
+      },
+    ],
     ['/status', { answer: (query) => answerStatus(deps, query) }],
     ['/history', { isSameOrigin: true, answer: (query, signal) => answerHistory(deps, query, signal) }],
     ['/why', { isSameOrigin: true, answer: (query, signal) => answerWhy(deps, query, signal) }],
@@ -71,8 +85,7 @@ export function adminHandler(deps: AdminDeps): RequestListener {
       return problem(405, `Use ${methods.join(' or ')}.`, { allow: methods.join(', ') });
     // A browser sends a password that it remembers with a forged request too.
     if (isSameOrigin && mayBeForged(headers)) return FORGED;
-    const password = isOpen ? undefined : deps.password();
-    if (password !== undefined && !presentsPassword(headers.authorization, password)) return NO_PASSWORD;
+    if (!isOpen?.() && !isAuthorised(headers.authorization, deps.password())) return NO_PASSWORD;
     return route.answer(new URLSearchParams(query.join('?')), signal);
   }
 
@@ -89,6 +102,7 @@ function answerReadiness({ notReady }: Health): Reply {
   return notReady === undefined ? text('text/plain', 'ok\n') : problem(503, notReady);
 }
 
+/** The page's files hold no data, and it is their script that signs in. */
 function pageFile(name: string, type: string): AdminRoute {
-  return { answer: async () => text(type, await readFile(new URL(name, PAGE_FOLDER))) };
+  return { isOpen: always, answer: async () => text(type, await readFile(new URL(name, PAGE_FOLDER))) };
 }

@@ -14,7 +14,7 @@ t.test('the admin listener tells of the proxy that it belongs to', async (t) => 
   const site = await startSite(t, { '/robots.txt': 'User-agent: *\nDisallow: /private/\n' });
   site.server.keepAliveTimeout = 60_000;
   const proxy = await serve(t);
-  const admin = async (target) => (await ask(proxy.adminUrl, target)).text;
+  const admin = async (target) => (await proxy.admin(target)).text;
 
   t.has(JSON.parse(await admin(`/check?url=${site.url}/private/a`)), {
     allowed: false,
@@ -42,7 +42,7 @@ t.test('the admin listener tells of the proxy that it belongs to', async (t) => 
   }
 
   site.pages['/robots.txt'] = 'User-agent: *\nDisallow: /\n';
-  await ask(proxy.adminUrl, `/forget?site=${site.address}`, { method: 'POST' });
+  await proxy.admin(`/forget?site=${site.address}`, { method: 'POST' });
   t.equal((await proxy.get(`${site.url}/a`)).code, 'robots-disallow', 'a forgotten site is read anew');
   t.has(JSON.parse(await admin(`/why?id=${allowed.id}`)).record.terms[0], {
     text: 'User-agent: *\nDisallow: /private/\n',
@@ -76,8 +76,7 @@ t.test('the password follows a reload, and a failed reload shows', async (t) => 
 t.test('/readyz fails while every request is refused, and while the proxy stops', async (t) => {
   let finish;
   const site = await startSite(t, { '/slow': (request, response) => (finish = () => response.end('done')) });
-  const proxy = await serve(t, { admin: { listen: '0.0.0.0:0' } });
-  t.match(proxy.output.stderr, /Warning: .*no admin\.password/);
+  const proxy = await serve(t);
   const readiness = (wanted) =>
     eventually(async () => {
       const answer = await ask(proxy.adminUrl, '/readyz');

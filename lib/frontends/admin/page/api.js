@@ -1,18 +1,31 @@
-/* global location */
+/* global history, location, sessionStorage */
 
 const NO_ANSWER = 'The proxy did not answer. Is it still running?';
+const SIGN_IN =
+  'Open the link that "goodguest status" prints, or reload the page and give the admin password.';
+
+/** Moves the token of a sign-in link out of the address, into storage that no other port or tab can read. */
+export function signIn() {
+  const token = /^#token=(\w+)/.exec(location.hash)?.[1];
+  if (!token) return;
+  sessionStorage.setItem('token', token);
+  history.replaceState(null, '', location.pathname);
+}
 
 /** Calls an admin route. It rejects with a sentence for the operator, and with the `status` if there was one. */
 export async function call(route, parameters, { method = 'GET', signal } = {}) {
   // A relative URL would inherit a password from the page's address, and `fetch` refuses those.
   const url = new URL(`${route}?${new URLSearchParams(parameters)}`, location.origin + location.pathname);
-  const response = await fetch(url, { method, signal, headers: { 'goodguest-check': '1' } }).catch(() => {});
+  const token = sessionStorage.getItem('token');
+  const headers = { 'goodguest-check': '1', ...(token && { authorization: `Bearer ${token}` }) };
+  const response = await fetch(url, { method, signal, headers }).catch(() => {});
   if (!response) throw new Error(NO_ANSWER);
   const { ok, status } = response;
   const body = await response.json().catch(() => {});
   if (ok && body) return body;
   if (ok) throw new Error("The proxy's answer was cut short. Try again.");
-  const detail = status === 401 ? 'Reload the page, and give the admin password.' : body?.detail;
+  if (status === 401) sessionStorage.removeItem('token');
+  const detail = status === 401 ? SIGN_IN : body?.detail;
   throw Object.assign(new Error(detail ?? `The proxy, or a server in front of it, answered ${status}.`), {
     status,
   });

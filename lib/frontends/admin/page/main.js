@@ -1,5 +1,5 @@
-/* global document */
-import { call, LatestTask } from './api.js';
+/* global document, window */
+import { call, LatestTask, signIn } from './api.js';
 import { showTraffic } from './chart.js';
 import { offerChoices } from './check.js';
 import { badge, find, update } from './elements.js';
@@ -11,6 +11,8 @@ const PATIENCE_MS = 10_000;
 
 const polling = new LatestTask();
 let isPaused = false;
+/** Each further poll would have the browser ask for the password again. */
+let isSignedOut = false;
 
 find('#range').addEventListener('change', refresh);
 find('#find').addEventListener('click', focusSearch);
@@ -27,15 +29,22 @@ document.addEventListener('keydown', (event) => {
   focusSearch();
 });
 document.addEventListener('visibilitychange', poll);
+window.addEventListener('hashchange', start);
 
-refresh();
+start();
 setInterval(poll, REFRESH_MS);
 
+function start() {
+  signIn();
+  refresh();
+}
+
 function poll() {
-  if (!isPaused && !document.hidden && !polling.isRunning) refresh();
+  if (!isPaused && !isSignedOut && !document.hidden && !polling.isRunning) refresh();
 }
 
 function refresh() {
+  isSignedOut = false;
   const minutes = find('[name=minutes]:checked').value;
   polling.run(
     (signal) =>
@@ -48,7 +57,8 @@ function refresh() {
       showLatest(status);
     },
     (error) => {
-      if (!isPaused) showLink('failed', error.status === 401 ? 'password needed' : 'proxy unreachable');
+      isSignedOut = error.status === 401;
+      if (!isPaused) showLink('failed', isSignedOut ? 'password needed' : 'proxy unreachable');
       showOutage(error);
     },
   );
