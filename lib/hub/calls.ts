@@ -92,7 +92,7 @@ export class CallHandler {
     });
   }
 
-  /** Does `work`, in one transaction, for a call that `key` signed, lately, and that has not been made before. */
+  /** Does `work` in one transaction, if `key` signed the call and it is neither stale nor a replay. */
   #authenticated(
     { name, callSignature, body, now }: IncomingCall,
     key: PublicJwk,
@@ -138,19 +138,19 @@ export class CallHandler {
     const fault = this.#checkProof(proof, key, now) ?? this.#checkRoom(keyId, now);
     if (fault) return fault;
     registry.run('DELETE FROM invitations WHERE tokenHash = ?', tokenHash);
-    this.#insert(key, proof, { ...invitee, uses: uses.join(' ') }, now);
+    this.#insert(key, proof, { ...invitee, edgeId: keyId, uses: uses.join(' ') }, now);
     this.#record('enrol', { ...invitee, keyId }, now);
     return registry.key(keyId) as EdgeKey;
   }
 
-  /** Either part can be asked for again, by an edge that did not hear the answer. */
+  /** Adding and retiring are both idempotent, since an edge repeats a call whose answer it did not get. */
   #rotate(caller: EdgeKey, { add, retire = [] }: CallBody<'rotate'>, now: number): EdgeKey | HubProblem {
     const { registry } = this;
     // The caller's own key stays, so an edge always has one.
     const others = registry.keysOfEdge(caller.edgeId).filter(({ keyId }) => keyId !== caller.keyId);
     for (const old of others.filter(({ keyId }) => retire.includes(keyId))) {
       registry.revoke(old.keyId, REPLACED, now);
-      registry.run('REPLACE INTO rotatedKeys VALUES (?, ?, 1)', old.keyId, old.edgeId);
+      registry.run('UPDATE edges SET isRetired = 1 WHERE keyId = ?', old.keyId);
       this.#record('retire', old, now, caller.keyId);
     }
     if (!add) return caller;
@@ -165,7 +165,6 @@ export class CallHandler {
     const fault = this.#checkProof(add.proof, add.key, now) ?? this.#checkRoom(caller.edgeId, now);
     if (fault) return fault;
     this.#insert(add.key, add.proof, caller, now);
-    registry.run('INSERT INTO rotatedKeys VALUES (?, ?, 0)', keyId, caller.edgeId);
     this.#record('rotate', { ...caller, keyId }, now, caller.keyId);
     return caller;
   }
@@ -194,11 +193,16 @@ export class CallHandler {
     return registry.key(keyId) as EdgeKey;
   }
 
-  #insert(key: PublicJwk, proof: Proof, holder: Invitee & { readonly uses: string }, now: number): void {
+  #insert(
+    key: PublicJwk,
+    proof: Proof,
+    holder: Invitee & Pick<EdgeKey, 'edgeId' | 'uses'>,
+    now: number,
+  ): void {
     this.registry.run(
-      'INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)',
+      'INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, 0)',
       ...[thumbprint(key), key.x, holder.organisation, holder.member, holder.uses, now, now],
-      ...[proof.created, proof.expires, proof.signature],
+      ...[proof.created, proof.expires, proof.signature, holder.edgeId],
     );
   }
 

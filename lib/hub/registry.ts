@@ -7,6 +7,7 @@ import {
   openDatabase,
   type PreparedStatement,
 } from '../store/database.js';
+import { restrictStateFolder } from '../store/private-files.js';
 import { PROOF_MARGIN_SECONDS } from '../identity/enrolment/protocol.js';
 
 /** `hub.db`. Times are Unix seconds. It is durable: what the hub has acknowledged survives a power cut. */
@@ -58,23 +59,18 @@ const HUB_FORMAT: DatabaseFormat = {
        PRIMARY KEY (keyId, nonce)
      ) WITHOUT ROWID;
      CREATE INDEX noncesByAge ON nonces (expiresAt)`,
+    // Release 0.2.0 kept `rotatedKeys`, `events` and `additions` under version 1, so they may or may not exist.
+    `CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY AUTOINCREMENT, line TEXT NOT NULL);
+     CREATE TABLE IF NOT EXISTS rotatedKeys (keyId, edgeId, isRetired);
+     ALTER TABLE edges ADD edgeId TEXT;
+     ALTER TABLE edges ADD isRetired INTEGER NOT NULL DEFAULT 0;
+     UPDATE edges SET edgeId = keyId;
+     UPDATE edges SET edgeId = rotated.edgeId, isRetired = rotated.isRetired
+       FROM rotatedKeys AS rotated WHERE rotated.keyId = edges.keyId;
+     DROP TABLE rotatedKeys;
+     DROP TABLE IF EXISTS additions`,
   ],
 };
-
-/**
- * Tables that version 0.1.0 does not know. Their version is in `additions`, and not the database's own,
- * so that it can still open the file. It takes each key of an edge for an edge of its own.
- */
-const ADDITIONS_VERSION = 1;
-const ADDITIONS = `
-  CREATE TABLE IF NOT EXISTS additions (only INTEGER PRIMARY KEY CHECK (only = 1), version INTEGER NOT NULL);
-  INSERT OR IGNORE INTO additions VALUES (1, ${ADDITIONS_VERSION});
-  CREATE TABLE IF NOT EXISTS rotatedKeys (
-    keyId TEXT PRIMARY KEY REFERENCES edges,
-    edgeId TEXT NOT NULL REFERENCES edges,
-    isRetired INTEGER NOT NULL
-  );
-  CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY AUTOINCREMENT, line TEXT NOT NULL)`;
 
 /** Each key adds 262 bytes of proof to the directory's head, and verifiers commonly stop reading at 16 KiB. */
 export const MAX_LISTED_KEYS = 58;
@@ -124,9 +120,9 @@ export class HubRegistry {
 
   constructor(stateDir: string) {
     const path = registryPath(stateDir);
+    restrictStateFolder(stateDir);
     try {
       this.#database = openDatabase(path, HUB_FORMAT);
-      this.#openAdditions(path);
     } catch (error) {
       throw error instanceof UsageError ? error : new UsageError(`Cannot open ${path}: ${messageOf(error)}.`);
     }
@@ -157,11 +153,8 @@ export class HubRegistry {
 
   /** The keys that meet an SQL condition, oldest first. */
   keys(condition: string, ...values: Value[]): EdgeKey[] {
-    const sql = `SELECT * FROM (
-      SELECT edges.*, edges.rowid AS position, coalesce(edgeId, keyId) AS edgeId, coalesce(isRetired, 0) AS isRetired
-      FROM edges LEFT JOIN rotatedKeys USING (keyId)
-    ) WHERE ${condition} ORDER BY +position`;
-    return this.all<EdgeKey>(sql, ...values);
+    // The plus keeps SQLite from scanning the whole table for the sake of the order.
+    return this.all<EdgeKey>(`SELECT * FROM edges WHERE ${condition} ORDER BY +rowid`, ...values);
   }
 
   /** The keys of the directory. */
@@ -174,7 +167,7 @@ export class HubRegistry {
     return this.keys('revokedAt IS NULL AND edgeId = ?', edgeId);
   }
 
-  /** The first reason stands. */
+  /** A key that is already revoked keeps its reason. */
   revoke(keyId: string, reason: string, now: number): void {
     const sql = 'UPDATE edges SET revokedAt = ?, reason = ? WHERE keyId = ? AND revokedAt IS NULL';
     this.run(sql, now, reason, keyId);
@@ -195,14 +188,6 @@ export class HubRegistry {
 
   close(): void {
     this.#database.close();
-  }
-
-  #openAdditions(path: string): void {
-    if (this.all("SELECT 1 FROM sqlite_schema WHERE name = 'additions'").length === 0)
-      this.transaction(() => this.#database.exec(ADDITIONS));
-    if (this.all('SELECT 1 FROM additions WHERE version > ?', ADDITIONS_VERSION).length === 0) return;
-    this.close();
-    throw new UsageError(`${path} is from a newer goodguest; upgrade to use it.`);
   }
 
   #prepared(sql: string): PreparedStatement {

@@ -1,7 +1,7 @@
-import { chmodSync, existsSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Quote } from '../audit/record.js';
-import { type Database, inTransaction, isLocked, openDatabase } from '../store/database.js';
+import { type Database, inTransaction, openDatabase, retryWhileLocked } from '../store/database.js';
 import type { Money } from './money.js';
 
 /** What is about to be bought, and by whom. */
@@ -41,7 +41,6 @@ const MIGRATIONS = [
 ];
 
 const LOCK_WAIT_MS = 5000;
-const LOCK_RETRY_MS = 20;
 
 export function dayOf(timeMs: number): string {
   return new Date(timeMs).toISOString().slice(0, 10);
@@ -66,15 +65,8 @@ export class Ledger {
   }
 
   /** Runs `work` alone among all processes, and returns once its changes are on disk. */
-  async transact<T>(work: () => T): Promise<T> {
-    for (let waitedMs = 0; ; waitedMs += LOCK_RETRY_MS) {
-      try {
-        return inTransaction(this.#open(), work);
-      } catch (error) {
-        if (!isLocked(error) || waitedMs >= LOCK_WAIT_MS) throw error;
-        await new Promise((resolve) => setTimeout(resolve, LOCK_RETRY_MS));
-      }
-    }
+  transact<T>(work: () => T): Promise<T> {
+    return retryWhileLocked(() => inTransaction(this.#open(), work), LOCK_WAIT_MS);
   }
 
   totals({ day, currency, host, agent }: SpendingScope): Totals {
@@ -129,8 +121,6 @@ export class Ledger {
     const database = openDatabase(this.path, { migrations: MIGRATIONS, durable: true });
     // SQLite would wait for another process's lock without yielding; `transact` waits instead.
     database.exec('PRAGMA busy_timeout = 0');
-    for (const file of [this.path, `${this.path}-wal`, `${this.path}-shm`].filter(existsSync))
-      chmodSync(file, 0o600);
     return (this.#database = database);
   }
 }

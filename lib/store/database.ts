@@ -1,7 +1,6 @@
-import { mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
 import Libsql from 'libsql';
 import { UsageError } from '../config/errors.js';
+import { createPrivateFile } from './private-files.js';
 
 export type Database = Libsql.Database;
 /** Bind an array of strings, numbers and nulls: libsql aborts the process on a boolean or a lone Buffer. */
@@ -15,9 +14,8 @@ export interface DatabaseFormat {
 }
 
 /** How long a write waits for a lock that another process holds. */
-export const LOCK_PATIENCE_MS = 2000;
-/** How often a write that must not block tries the lock again. */
-export const LOCK_RETRY_MS = 5;
+export const LOCK_WAIT_MS = 2000;
+const LOCK_RETRY_MS = 5;
 
 /**
  * Opens a SQLite file, making it or bringing it to the current version as needed. Each statement on it
@@ -26,9 +24,9 @@ export const LOCK_RETRY_MS = 5;
 export function openDatabase(
   path: string,
   { migrations, durable }: DatabaseFormat,
-  blockMs = LOCK_PATIENCE_MS,
+  blockMs = LOCK_WAIT_MS,
 ): Database {
-  if (path !== ':memory:') mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (path !== ':memory:') createPrivateFile(path);
   const database = new Libsql(path);
   try {
     database.exec(`PRAGMA busy_timeout = ${blockMs}; PRAGMA journal_mode = WAL`);
@@ -55,11 +53,29 @@ export function inTransaction<T>(database: Database, work: () => T): T {
   }
 }
 
+/** Repeats `work` while another process has the file locked. SQLite's own wait would block the event loop. */
+export async function retryWhileLocked<T>(
+  work: () => T,
+  waitMs = LOCK_WAIT_MS,
+  onLocked?: () => void,
+): Promise<T> {
+  const deadline = performance.now() + waitMs;
+  for (;;) {
+    try {
+      return work();
+    } catch (error) {
+      if (!isLocked(error) || performance.now() >= deadline) throw error;
+    }
+    onLocked?.();
+    await new Promise((resolve) => setTimeout(resolve, LOCK_RETRY_MS));
+  }
+}
+
 export function isLocked(error: unknown): boolean {
   return (error as NodeJS.ErrnoException).code?.startsWith('SQLITE_BUSY') ?? false;
 }
 
-/** It differs from its last value once another connection has written. */
+/** Gives a function whose result changes whenever another connection has written. */
 export function foreignVersionOf(database: Database): () => number {
   const pragma = database.prepare('PRAGMA data_version');
   return () => (pragma.get([]) as { data_version: number }).data_version;

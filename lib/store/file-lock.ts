@@ -1,23 +1,26 @@
 import Libsql from 'libsql';
 import { type Database, isLocked } from './database.js';
+import { createPrivateFile } from './private-files.js';
 
 /**
- * A lock between processes that never blocks, and that any number of holders in one process share.
+ * A lock between processes, which any number of holders within one process share.
  * Node has no file lock. SQLite's is one that the system releases when its holder is killed.
  */
 export class FileLock {
-  readonly #path: string;
   #database: Database | undefined;
   #holders = 0;
 
-  constructor(path: string) {
-    this.#path = path;
+  constructor(readonly path: string) {}
+
+  /** False after a `take` where the file cannot be locked at all. */
+  get isHeld(): boolean {
+    return this.#database !== undefined;
   }
 
-  /** False if another process holds it. Where the file cannot be locked at all, work goes on without. */
+  /** Never waits: false if another process holds the lock. Where the file cannot be locked, work goes on without. */
   take(): boolean {
     try {
-      if (this.#holders === 0) (this.#database ??= this.#open()).exec('BEGIN IMMEDIATE');
+      this.#lock(0);
     } catch (error) {
       if (isLocked(error)) return false;
     }
@@ -26,20 +29,33 @@ export class FileLock {
   }
 
   release(): void {
-    if (--this.#holders === 0 && this.#database?.inTransaction) this.#database.exec('ROLLBACK');
+    if (--this.#holders === 0) this.close();
+  }
+
+  /** Blocks for up to `waitMs`, and throws rather than do `work` without the lock. */
+  hold<T>(work: () => T, waitMs: number): T {
+    this.#lock(waitMs);
+    this.#holders++;
+    try {
+      return work();
+    } finally {
+      this.release();
+    }
   }
 
   close(): void {
-    if (this.#database?.inTransaction) this.#database.exec('ROLLBACK');
+    this.#database?.exec('ROLLBACK');
     this.#database?.close();
     this.#database = undefined;
   }
 
-  #open(): Database {
-    const database = new Libsql(this.#path);
+  #lock(waitMs: number): void {
+    if (this.#database) return;
+    createPrivateFile(this.path);
+    const database = new Libsql(this.path);
     try {
-      database.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY');
-      return database;
+      database.exec(`PRAGMA busy_timeout = ${waitMs}; PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE`);
+      this.#database = database;
     } catch (error) {
       database.close();
       throw error;

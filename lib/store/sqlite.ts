@@ -4,7 +4,7 @@ import { messageOf, UsageError } from '../config/errors.js';
 import type { Refusal } from '../refusal/refusal.js';
 import { Availability } from './availability.js';
 import { CacheFile } from './cache-file.js';
-import { isLocked, LOCK_PATIENCE_MS, LOCK_RETRY_MS } from './database.js';
+import { isLocked, LOCK_WAIT_MS, retryWhileLocked } from './database.js';
 import { type Changer, MIRRORED_RECORDS, type Store, STORE_UNAVAILABLE, type Watcher } from './store.js';
 
 interface Mirrored {
@@ -13,7 +13,6 @@ interface Mirrored {
 }
 
 interface Write {
-  readonly queuedAt: number;
   /** Runs in a transaction, and says whether it changed the file. */
   readonly run: (file: CacheFile) => boolean;
   readonly settle: (isCommitted: boolean) => void;
@@ -50,7 +49,7 @@ export class SqliteStore implements Store {
     this.#maxBytes = maxBytes;
     this.#warn = warn;
     this.#availability = new Availability(this, `The cache ${path}`, warn);
-    this.#file = this.#open(LOCK_PATIENCE_MS);
+    this.#file = this.#open(LOCK_WAIT_MS);
     this.#poll = setInterval(() => this.#noticeForeignWrites(), FOREIGN_WRITE_MS).unref();
   }
 
@@ -63,7 +62,7 @@ export class SqliteStore implements Store {
     return Promise.resolve((this.#attempt(load) ?? undefined) as Value | undefined);
   }
 
-  /** A page that waits for this is not kept waiting for a lock. The write still is. */
+  /** Resolves early if another process holds the lock, so that no request waits for it. The write follows later. */
   save(key: string, value: unknown, keepMs: number): Promise<void> {
     const text = JSON.stringify(value);
     const run = (file: CacheFile): boolean => {
@@ -122,42 +121,39 @@ export class SqliteStore implements Store {
   }
 
   #write(run: Write['run'], settle: Write['settle'], onLocked?: () => void): void {
-    const count = this.#writes.push({ queuedAt: performance.now(), run, settle, onLocked });
-    if (count === 1) setImmediate(() => this.#commit());
+    const count = this.#writes.push({ run, settle, onLocked });
+    if (count === 1) setImmediate(() => void this.#commit());
   }
 
-  #commit(): void {
+  async #commit(): Promise<void> {
     const writes = this.#writes;
     if (this.#isClosed) return this.#settle(writes.length, false);
     let count = 0;
+    const runSome = (): boolean => {
+      const until = performance.now() + TRANSACTION_MS;
+      let hasChanged = false;
+      count = 0;
+      for (const { run } of writes) {
+        count++;
+        hasChanged = run(this.#file) || hasChanged;
+        if (performance.now() > until) break;
+      }
+      return hasChanged;
+    };
     try {
-      const hasWritten = this.#file.inTransaction(() => {
-        const until = performance.now() + TRANSACTION_MS;
-        let hasChanged = false;
-        for (const { run } of writes) {
-          count++;
-          hasChanged = run(this.#file) || hasChanged;
-          if (performance.now() > until) break;
-        }
-        return hasChanged;
-      });
+      const hasWritten = await retryWhileLocked(
+        () => this.#file.inTransaction(runSome),
+        // Once one write has waited in vain, the others fail at once until the lock is free again.
+        this.isAvailable ? LOCK_WAIT_MS : 0,
+        () => writes.forEach(({ onLocked }) => onLocked?.()),
+      );
       if (hasWritten) this.#availability.worked();
       this.#settle(count, true);
     } catch (error) {
-      if (isLocked(error)) return this.#awaitLock(error);
       this.#fail(error);
       this.#settle(count || writes.length, false);
     }
-    if (writes.length > 0) setImmediate(() => this.#commit());
-  }
-
-  /** Once one write has waited in vain, the others fail at once until the lock is free again. */
-  #awaitLock(error: unknown): void {
-    const writes = this.#writes;
-    if (performance.now() - (writes[0]?.queuedAt ?? 0) > LOCK_PATIENCE_MS) this.#availability.failed(error);
-    if (!this.isAvailable) return this.#settle(writes.length, false);
-    for (const { onLocked } of writes) onLocked?.();
-    setTimeout(() => this.#commit(), LOCK_RETRY_MS);
+    if (writes.length > 0) setImmediate(() => void this.#commit());
   }
 
   #settle(count: number, isCommitted: boolean): void {

@@ -1,25 +1,18 @@
-import {
-  closeSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import Libsql from 'libsql';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../config/errors.js';
 import { decodeText } from '../http/text.js';
+import { FileLock } from './file-lock.js';
+import { writePrivateFile } from './private-files.js';
 
 const VERSION = 1;
+const LOCK_WAIT_MS = 10_000;
 
-/** The folders whose lock this process holds, so that a change to one file can include a change to another. */
-const lockedFolders = new Set<string>();
+/** One for each folder, so that a change to one file can include a change to another. */
+const locks = new Map<string, FileLock>();
 
-/** A small JSON file of keys in the state folder, shared by the proxy and the commands. */
+/** A small JSON file in the state folder, shared by the proxy and the commands. */
 export class StateFile<T extends object> {
   #last: { readonly text: string; readonly value: T } | undefined;
 
@@ -76,39 +69,16 @@ export class StateFile<T extends object> {
   }
 
   #write(value: T): void {
-    const draft = `${this.path}.draft`;
     const text = `${JSON.stringify({ version: VERSION, ...z.encode(this.schema, value) }, null, 2)}\n`;
-    rmSync(draft, { force: true });
-    writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-    renameSync(draft, this.path);
-    if (process.platform === 'win32') return;
-    // The rename survives a power cut only once the folder is flushed as well.
-    const folder = openSync(dirname(this.path), 'r');
-    try {
-      fsyncSync(folder);
-    } finally {
-      closeSync(folder);
-    }
+    writePrivateFile(this.path, text, { durable: true, draft: `${this.path}.draft` });
   }
 
-  /** Node has no file lock. SQLite's is one that the system releases when its holder is killed. */
   #locked<Result>(work: () => Result): Result {
     const folder = dirname(this.path);
+    const lock = locks.get(folder) ?? new FileLock(join(folder, 'identity.lock'));
+    locks.set(folder, lock);
     try {
-      if (lockedFolders.has(folder)) return work();
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      const lockFile = join(folder, 'identity.lock');
-      closeSync(openSync(lockFile, 'a', 0o600));
-      const lock = new Libsql(lockFile);
-      try {
-        lock.exec('PRAGMA busy_timeout = 10000; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
-        lockedFolders.add(folder);
-        return work();
-      } finally {
-        lockedFolders.delete(folder);
-        if (lock.inTransaction) lock.exec('ROLLBACK');
-        lock.close();
-      }
+      return lock.hold(work, LOCK_WAIT_MS);
     } catch (error) {
       if (error instanceof UsageError) throw error;
       throw new UsageError(`Cannot write ${this.path}: ${messageOf(error)}.`);

@@ -5,9 +5,9 @@ import {
   foreignVersionOf,
   inTransaction,
   isLocked,
-  LOCK_PATIENCE_MS,
-  LOCK_RETRY_MS,
+  LOCK_WAIT_MS,
   openDatabase,
+  retryWhileLocked,
 } from '../store/database.js';
 import { FileLock } from '../store/file-lock.js';
 
@@ -162,23 +162,18 @@ export class Outbox {
 
   /** Writes go in order. While another process holds the lock, the first of them waits on a timer. */
   #write(work: (database: Database) => void): Promise<boolean> {
-    const giveUpAt = performance.now() + LOCK_PATIENCE_MS;
-    const write = async (): Promise<boolean> => {
-      while (!this.#isClosed) {
-        try {
-          work((this.#database ??= this.#open()));
-          this.#outage.end();
-          return true;
-        } catch (error) {
-          if (!isLocked(error) || performance.now() > giveUpAt) {
-            this.#outage.begin(error);
-            break;
-          }
-        }
-        await new Promise((resolve) => setTimeout(resolve, LOCK_RETRY_MS));
-      }
-      return false;
+    const deadline = performance.now() + LOCK_WAIT_MS;
+    const attempt = (): boolean => {
+      if (this.#isClosed) return false;
+      work((this.#database ??= this.#open()));
+      this.#outage.end();
+      return true;
     };
+    const write = (): Promise<boolean> =>
+      retryWhileLocked(attempt, deadline - performance.now()).catch((error: unknown) => {
+        this.#outage.begin(error);
+        return false;
+      });
     return (this.#writes = this.#writes.then(write));
   }
 

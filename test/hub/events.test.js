@@ -44,9 +44,8 @@ t.test('a public hub with no contact says so at start-up', async (t) => {
   t.strictSame((await hubFor(t)).warnings, []);
 });
 
-t.test('hub.db keeps the version that 0.1.0 opens, and newer additions are refused', async (t) => {
+t.test('a hub.db from a newer release is refused', async (t) => {
   const { registry, stateDir } = await hubFor(t);
-  t.same(registry.all('PRAGMA user_version'), [{ user_version: 1 }]);
-  registry.run('UPDATE additions SET version = 2');
+  registry.run('PRAGMA user_version = 3');
   t.throws(() => new HubRegistry(stateDir), /newer goodguest/);
 });

@@ -30,14 +30,11 @@ import { type EdgeCredentials, membership, type Membership } from './record.js';
 const CALL_MILLISECONDS = 10_000;
 const NO_ANSWER = new UpstreamFailure(`no answer in ${CALL_MILLISECONDS / 1000} seconds`, true);
 
-/** Stands in for a problem's code where the answer is a plain 404, as a hub's is to a call newer than itself. */
-export const NO_SUCH_CALL = 'no-such-call';
-
 export type HubResponse =
   | { readonly outcome: 'accepted'; readonly membership: Membership }
-  /** The hub's own 401, about this very key. */
+  /** The hub answered 401 for this key. */
   | { readonly outcome: 'revoked'; readonly reason: string; readonly isFinal: boolean }
-  /** Anything else, from the hub or from something in front of it. It says nothing of the key. With a `code`, nothing was done. */
+  /** Any other answer, or none. It has a `code` if the hub itself refused the call, and so changed nothing. */
   | { readonly outcome: 'failed'; readonly reason: string; readonly code?: string };
 
 export interface CallContext {
@@ -122,10 +119,8 @@ export class HubClient {
     const answer = status === 200 ? parseBody(accepted, body) : undefined;
     if (answer?.keyId === key.id) return { outcome: 'accepted', membership: membership.parse(answer) };
     const refusal = parseBody(problem, body);
-    if (!refusal || refusal.status !== status) {
-      const reason = `${hubUrl} answered ${status}, and not as a goodguest hub does.`;
-      return { outcome: 'failed', reason, ...(status === 404 && { code: NO_SUCH_CALL }) };
-    }
+    if (!refusal || refusal.status !== status)
+      return { outcome: 'failed', reason: `${hubUrl} answered ${status}, and not as a goodguest hub does.` };
     const reason = forTerminal(refusal.detail.slice(0, 500));
     const code = refusal.type.slice(PROBLEM_PREFIX.length);
     if (status !== 401 || refusal.keyId !== key.id) return { outcome: 'failed', reason, code };

@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import * as z from 'zod';
 import { CACHE_SECONDS, DAY_SECONDS } from '../../signature/lifetimes.js';
+import { USES } from '../../terms/uses.js';
 import { publicJwk } from '../keys/formats.js';
 
-// What an edge and its hub say to each other. Every call is a signed POST of JSON: see docs/hub.md.
+// What an edge and its hub say to each other. Every call is a signed POST of JSON.
 
 export const CALL_PREFIX = '/edge/v1/';
 export const PROBLEM_PREFIX = 'urn:goodguest:hub:';
@@ -14,8 +15,7 @@ export const PROOF_SECONDS = 7 * DAY_SECONDS;
 export const PROOF_MARGIN_SECONDS = 2 * CACHE_SECONDS;
 
 const proof = z.object({ created: z.int(), expires: z.int(), signature: z.base64().length(88) });
-/** Any word will do, so that a hub can serve edges that are newer than itself. */
-const uses = z.array(z.string().regex(/^[a-z-]{1,32}$/)).max(16);
+const uses = z.array(z.enum(USES)).max(USES.length);
 
 export const CALLS = {
   enrol: z.object({ token: z.string(), key: publicJwk, proof, uses }),

@@ -25,7 +25,7 @@ const enrolment = applicant.extend({
   invitation: z.string(),
   /** A revocation is final unless the hub did not know the key, as when it starts on the wrong folder. */
   revoked: z.object({ reason: z.string(), isFinal: z.boolean() }).optional(),
-  // The rest is there only during a rotation. Version 0.1.0 passes over it, and signs with `key`.
+  // The rest is there only during a rotation.
   /** A new key that the hub has not confirmed. It does not sign. */
   offered: storedKey.optional(),
   /** The keys that the hub lists. `key` is the one that was signing when the record was written. */

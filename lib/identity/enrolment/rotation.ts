@@ -4,7 +4,7 @@ import { generateKey, type SigningKey } from '../../signature/key.js';
 import { toSeconds } from '../../signature/lifetimes.js';
 import { KeyArchive } from '../keys/archive.js';
 import { type KeyRing, listedAt, signingAt, withKey } from '../keys/ring.js';
-import { type CallContext, HubClient, type HubResponse, NO_SUCH_CALL } from './client.js';
+import { type CallContext, HubClient } from './client.js';
 import { credentialsAt, type Enrolment, enrolmentFile, isSameEdge, ringOf } from './record.js';
 
 // An edge changes its key in four steps. Each is on disk before the next begins, and each can be repeated:
@@ -44,7 +44,7 @@ export async function rotate(
   const proof = new HubClient({ hubUrl: edge.hubUrl, key: offered }, context).proof();
   const hub = new HubClient(credentialsAt(offering, now()), context);
   const answer = await hub.call('rotate', { add: { key: offered.jwk, proof } });
-  // Without the hub's own no, or after an earlier try, the hub may be listing the key.
+  // Keep the offered key unless the hub surely does not list it: this call or an earlier one may have got through.
   const code = answer.outcome === 'failed' ? answer.code : undefined;
   const isRefused = code === 'key-enrolled' || (code !== undefined && offered.id !== edge.offered?.id);
   const after = update(edge, stateDir, (current) => {
@@ -54,7 +54,7 @@ export async function rotate(
     return withRing(answered, withKey(ringOf(current), offered, now(), wait), stateDir, now());
   });
   if (after && ringOf(after).some((entry) => entry.key.id === offered.id)) return undefined;
-  return failureOf(answer, edge) ?? 'Another command changed the enrolment meanwhile.';
+  return answer.outcome === 'accepted' ? 'Another command changed the enrolment meanwhile.' : answer.reason;
 }
 
 /** Whether `advanceRotation` has anything to do. */
@@ -79,7 +79,7 @@ export async function advanceRotation(
   const retire = advanced?.retired;
   if (!retire) return undefined;
   const answer = await new HubClient(advanced, context).call('rotate', { retire });
-  if (answer.outcome !== 'accepted') return failureOf(answer, edge);
+  if (answer.outcome !== 'accepted') return answer.reason;
   update(edge, stateDir, (current) => {
     const left = current.retired?.filter((keyId) => !retire.includes(keyId));
     return { ...current, retired: left?.length ? left : undefined };
@@ -110,11 +110,4 @@ function update(
     current && isSameEdge(current, edge) ? change(current) : current,
   );
   return next && isSameEdge(next, edge) ? next : undefined;
-}
-
-function failureOf(answer: HubResponse, { hubUrl }: Enrolment): string | undefined {
-  if (answer.outcome === 'accepted') return undefined;
-  return answer.outcome === 'failed' && answer.code === NO_SUCH_CALL
-    ? `The hub at ${hubUrl} is too old to change an edge's key; ask its owner to upgrade goodguest.`
-    : answer.reason;
 }

@@ -38,7 +38,6 @@ async function hubBehindFront(t) {
       const fault = name === 'rotate' && front.fault;
       const body = Buffer.concat(await request.toArray());
       if (fault === 'before') return response.writeHead(502).end();
-      if (fault === 'too old') return response.writeHead(404).end('Not found.');
       const answer = await ask(hub.listenerUrl, request.url, {
         method: 'POST',
         headers: request.headers,
@@ -188,23 +187,14 @@ t.test("edges of a full hub can rotate, and the directory's head stays under 16 
   const spare = MAX_LISTED_KEYS - MAX_EDGES;
   const edges = [];
   while (edges.length <= spare) edges.push(await edgeOf(hub));
-  const copy = `INSERT INTO edges SELECT ?, x, organisation, member, uses, enrolledAt, seenAt, proofCreated,
-    proofExpires, proofSignature, NULL, NULL FROM edges LIMIT 1`;
+  const copy = `INSERT INTO edges SELECT ?1, x, organisation, member, uses, enrolledAt, seenAt, proofCreated,
+    proofExpires, proofSignature, NULL, NULL, ?1, 0 FROM edges LIMIT 1`;
   hub.registry.transaction(() => {
     for (let count = edges.length; count < MAX_EDGES; count++) hub.registry.run(copy, String(count));
   });
   for (const edge of edges.slice(1)) t.equal(await edge.rotate(), undefined);
   t.match(await edges[0].rotate(), /full, at 58 keys/);
   t.equal(JSON.parse((await ask(hub.listenerUrl, DIRECTORY)).text).keys.length, MAX_LISTED_KEYS);
-});
-
-t.test('a hub without the call is too old, and the record stays as it was', async (t) => {
-  const { hub, front } = await hubBehindFront(t);
-  const edge = await edgeOf(hub);
-  const before = readFileSync(edge.file.path, 'utf8');
-  front.fault = 'too old';
-  t.match(await edge.rotate(), /too old/);
-  t.equal(readFileSync(edge.file.path, 'utf8'), before);
 });
 
 t.test('a key whose public half cannot be kept is not deleted', async (t) => {
