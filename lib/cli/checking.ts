@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
+import { withInheritedParent } from '../config/inherited-proxy.js';
 import type { Settings } from '../config/schema.js';
 import type { Agent } from '../routing/operator-rules.js';
 import type { Target } from '../http/target.js';
@@ -10,6 +11,8 @@ import type { Runtime } from '../pipeline/runtime.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { problemLines, ruleLine } from '../refusal/terminal.js';
 import { type CrawlerOptions, crawlerSettings, settingsFor, withCrawlerFlags } from './command.js';
+import { inheritedGoodguest } from './proxy-flags.js';
+import { CLOSED_PORTS_VARIABLE } from './run/ports.js';
 
 /** The options that `check` and `terms` share. */
 export interface CheckingOptions extends CrawlerOptions {
@@ -32,19 +35,30 @@ export async function forEachUrl(
   options: CheckingOptions,
   work: (runtime: Runtime, target: Target, agent: Agent) => Promise<void>,
 ): Promise<void> {
-  const settings = settingsFor(options, crawlerSettings(options));
+  // The failures would be remembered as the sites' own.
+  if (CLOSED_PORTS_VARIABLE in process.env)
+    throw new UsageError(
+      'Under "goodguest run" this command cannot reach sites; use it outside, or use check.',
+    );
+  const own = settingsFor(options, crawlerSettings(options));
+  // A goodguest opens no tunnel, so it cannot be a parent.
+  const settings = (await inheritedGoodguest()) ? own : withInheritedParent(own, process.env);
   const agent = agentFor(settings, options);
-  const targets = urls.map((url, index) => {
-    const target = parseTypedUrl(url);
-    if (target) return target;
-    throw new UsageError(`URL ${index + 1} is not an http or https URL with a valid host.`);
-  });
+  const targets = parseTargets(urls);
   await withRuntime(settings, async (runtime) => {
     // All are forgotten first, so that no file is fetched twice.
     if (options.fresh)
       for (const origin of new Set(targets.map(({ origin }) => origin.href)))
         await forgetSite(runtime, origin);
     for (const target of targets) await work(runtime, target, agent);
+  });
+}
+
+export function parseTargets(urls: readonly string[]): Target[] {
+  return urls.map((url, index) => {
+    const target = parseTypedUrl(url);
+    if (target) return target;
+    throw new UsageError(`URL ${index + 1} is not an http or https URL with a valid host.`);
   });
 }
 

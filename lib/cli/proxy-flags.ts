@@ -1,8 +1,9 @@
-import type { Command } from 'commander';
+import type { Command, Option } from 'commander';
 import { UsageError, warn } from '../config/errors.js';
-import type { Serving, ServingOptions } from '../frontends/serving.js';
+import { inheritedProxy, withInheritedParent } from '../config/inherited-proxy.js';
+import type { Settings } from '../config/schema.js';
 import { LOADED } from '../shims/node/environment.cjs';
-import { firstSet, parseProxy, PROXY_VARIABLES, type ProxyConfig } from '../shims/node/proxy.cjs';
+import { parseProxy, type ProxyConfig } from '../shims/node/proxy.cjs';
 import { type ServingFlags, servingSettings, withServingFlags } from './command.js';
 
 /** The options of a command that uses a running proxy, or else starts a private one. */
@@ -11,6 +12,11 @@ export interface ProxyFlags extends ServingFlags {
   readonly agent?: string;
   readonly log?: string;
 }
+
+/** A goodguest that is slower than this is taken for a parent, and then refuses every tunnel. */
+const PROBE_MS = 5000;
+
+const privateProxyOptions = new WeakSet<Option>();
 
 /** Adds `--proxy`, and the flags of a private proxy, none of which can go with it. */
 export function withProxyFlags(command: Command): Command {
@@ -23,29 +29,70 @@ export function withProxyFlags(command: Command): Command {
     .option('--log <file>', 'append the audit log to this file');
   for (const option of command.options.slice(length)) {
     option.conflicts('proxy').description = `private proxy: ${option.description}`;
+    privateProxyOptions.add(option);
   }
   return command;
 }
 
-/** The proxy that `--proxy` names, or the one that this process is behind already. */
-export function runningProxy(options: ProxyFlags): ProxyConfig | undefined {
-  const given = options.proxy ?? outerProxy();
-  if (given === undefined) return undefined;
-  const proxy = parseProxy(given.trim());
-  if (!proxy) throw new UsageError('--proxy takes a URL such as http://NAME:PASSWORD@127.0.0.1:8080.');
-  return proxy;
+/** Whether the shims are loaded in this process, as they are under `run`. */
+export function isBehindProxy(): boolean {
+  return LOADED in globalThis;
 }
 
-/** For when `runningProxy` finds none. The proxy's code is loaded only then. */
-export async function openPrivateProxy(options: ProxyFlags, serving?: ServingOptions): Promise<Serving> {
-  const settings = servingSettings(options, { 'audit.file': options.log });
-  const { startPrivateProxy } = await import('./run/private-proxy.js');
-  return startPrivateProxy(settings, options.agent, serving);
+/** The proxy that `--proxy` names, or else the goodguest that the environment names. */
+export async function runningProxy(command: Command): Promise<ProxyConfig | undefined> {
+  const { proxy: url } = command.opts<ProxyFlags>();
+  if (url !== undefined) {
+    const given = parseProxy(url.trim());
+    if (!given) throw new UsageError('--proxy takes a URL such as http://NAME:PASSWORD@127.0.0.1:8080.');
+    if (isBehindProxy()) refuseOwnSettings(command);
+    return given;
+  }
+  // A private proxy started from behind a goodguest would be a way around that one.
+  const inherited = await inheritedGoodguest();
+  if (!inherited) return undefined;
+  refuseOwnSettings(command);
+  warn('The proxy variables name a goodguest, so this command uses that one and its settings.');
+  return inherited;
 }
 
-/** A private proxy started from behind another would be a way around that one. */
-function outerProxy(): string | undefined {
-  if (!(LOADED in globalThis)) return undefined;
-  warn('This run is already behind a proxy, so it uses that one and its settings.');
-  return firstSet(process.env, PROXY_VARIABLES);
+/** The settings of a private proxy, for when `runningProxy` finds none. */
+export function privateProxySettings(options: ProxyFlags): Settings {
+  return withInheritedParent(servingSettings(options, { 'audit.file': options.log }), process.env);
+}
+
+/** The proxy that the environment names, if it is a goodguest and not the network's own. */
+export async function inheritedGoodguest(): Promise<ProxyConfig | undefined> {
+  const proxy = inheritedProxy(process.env);
+  return proxy && (isBehindProxy() || (await isGoodguest(proxy))) ? proxy : undefined;
+}
+
+/** Needs no credentials, since goodguest marks even a 407 with its header. */
+async function isGoodguest({ host, port }: ProxyConfig): Promise<boolean> {
+  const { request } = await import('node:http');
+  const signal = AbortSignal.timeout(PROBE_MS);
+  return new Promise((resolve) => {
+    request({ host, port, method: 'OPTIONS', path: '*', agent: false, signal }, (response) => {
+      resolve('goodguest-id' in response.headers);
+      response.destroy();
+    })
+      .on('error', () => resolve(false))
+      .end();
+  });
+}
+
+/** A running proxy judges by its own settings, so a command that asks for others must not go on as if it had them. */
+export function refuseOwnSettings(
+  command: Command,
+  isSetting = (option: Option): boolean =>
+    privateProxyOptions.has(option) || option.long === '--config' || option.long === '--state-dir',
+): void {
+  const unmet = command.options
+    .filter((option) => isSetting(option) && command.getOptionValueSource(option.attributeName()) === 'cli')
+    .map(({ long }) => long);
+  if (process.env.GOODGUEST_USE?.trim()) unmet.push('GOODGUEST_USE');
+  if (unmet.length === 0) return;
+  throw new UsageError(
+    `Cannot apply ${unmet.join(' and ')}: this command is already behind a goodguest, whose own settings hold. Set that on the outer run, or on the proxy that HTTPS_PROXY names.`,
+  );
 }

@@ -16,13 +16,18 @@ const SECRET_KEYS = [
   'admin.password',
 ];
 
+/** The settings file that a command reads, given the value of `--config`. */
+export function settingsPath(file: string | undefined, environment = process.env): string | undefined {
+  return file ?? environment.GOODGUEST_CONFIG;
+}
+
 /** Flags (by dotted key) beat `GOODGUEST_*` variables, which beat the file. */
 export function loadSettings(
   file: string | undefined,
   flags: Tree = {},
   environment: NodeJS.ProcessEnv = process.env,
 ): Settings {
-  const path = file ?? environment.GOODGUEST_CONFIG;
+  const path = settingsPath(file, environment);
   const tree = path ? readSettingsFile(path) : {};
   for (const [key, value] of [...Object.entries(readEnvironment(environment)), ...Object.entries(flags)]) {
     if (value !== undefined) put(tree, key.split('.'), value);

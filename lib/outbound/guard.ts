@@ -2,12 +2,12 @@ import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { type Address, formatAddress, matchesHost } from '../config/hosts.js';
-import type { Settings } from '../config/schema.js';
+import type { Network } from '../config/inherited-proxy.js';
 import { Refusal } from '../refusal/refusal.js';
 import { type Origin, parseUrl } from '../http/target.js';
 import { destinationOf, isLocalName, isPrivateAddress, isWithin, type Range } from '../http/address.js';
 import { blameParent, Parent, ParentRefusal } from './parent.js';
-import { Resolver } from './resolver.js';
+import { LookupFailure, Resolver } from './resolver.js';
 
 /** What is never reachable through the proxy, whatever the settings allow. */
 export interface OwnAddresses {
@@ -51,7 +51,7 @@ class HostList {
 
 /** The address guard. It also decides whether a site is dialled directly or through the parent proxy. */
 export class Guard {
-  readonly #network: Settings['network'];
+  readonly #network: Network;
   readonly #ownAddresses: () => OwnAddresses;
   readonly #resolver: Resolver;
   readonly #allowed: HostList;
@@ -59,7 +59,7 @@ export class Guard {
   readonly #parent: Parent | undefined;
 
   constructor(
-    network: Settings['network'],
+    network: Network,
     ownAddresses = (): OwnAddresses => ({ listeners: [], hubUrl: undefined }),
     resolver = new Resolver(),
   ) {
@@ -75,8 +75,7 @@ export class Guard {
     const { host, port } = this.#redirected(origin);
     if (isLocalName(host) && this.#network.allowPrivate.length === 0) return refusePrivate(origin);
     const parent = this.#bypassed.hasName(origin.hostname, host) ? undefined : this.#parent;
-    const isLeftToParent = parent && this.#network.parentResolves;
-    const found = isLeftToParent ? evidentAddresses(host) : await this.#resolver.resolve(host);
+    const found = await (parent ? this.#addressesBehindParent(host) : this.#resolver.resolve(host));
     if (found instanceof Refusal) return found;
     const own = await this.#refuseOwn(origin, { addresses: found, port });
     if (own) return own;
@@ -91,6 +90,14 @@ export class Guard {
     if (!parent || allowed.length < found.length) return refusePrivate(origin);
     if (found.length > 0) return this.#through(parent, found.every(isPrivateAddress));
     return isLocalName(host) && !isNamed ? refusePrivate(origin) : this.#through(parent, isLocalName(host));
+  }
+
+  /** None, for a name that only the parent will look up. */
+  async #addressesBehindParent(host: string): Promise<string[] | Refusal> {
+    const { parentResolves, isParentInherited } = this.#network;
+    if (parentResolves) return evidentAddresses(host);
+    const found = await this.#resolver.resolve(host);
+    return isParentInherited && found instanceof LookupFailure ? evidentAddresses(host) : found;
   }
 
   /** The parent's own address is not judged: the operator named it. */

@@ -6,6 +6,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { directRoutes } from '#lib/cli/run/isolation/routes.js';
+import { parseDirect } from '#lib/config/bypass-list.js';
 import { bin, goodguest, launch } from '../support/commands.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';
@@ -41,7 +42,7 @@ t.jobs = 2;
 
 t.test('each value of --direct becomes listeners', async (t) => {
   const entries = ['API.test', 'api.test:443 db.test:5432', '[2001:db8::1]:99', 'localhost', '127.0.0.2', ''];
-  const { routes, names } = directRoutes(entries, () => [3000]);
+  const { routes, names } = directRoutes(parseDirect(entries), () => [3000]);
   t.strictSame(names, { 'api.test': '127.77.0.1', 'db.test': '127.77.0.2' });
   t.strictSame(
     routes.map(({ inside, outside }) => `${inside.host} ${inside.port} > ${outside.host} ${outside.port}`),
@@ -55,8 +56,8 @@ t.test('each value of --direct becomes listeners', async (t) => {
       '127.0.0.2 3000 > 127.0.0.2 3000',
     ],
   );
-  for (const entry of ['*', '*.a.test', '.a.test', '10.0.0.0/8', 'a.test:0', 'a.test:70000', 'http://a.test'])
-    t.throws(() => directRoutes([entry]), /--direct takes one host/, entry);
+  for (const entry of ['*.a.test', '.a.test', '10.0.0.0/8'])
+    t.throws(() => directRoutes(parseDirect([entry])), /--direct takes one host/, entry);
 });
 
 t.test(

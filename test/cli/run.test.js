@@ -30,19 +30,19 @@ t.jobs = 3;
 
 t.test('sets the variables in both cases, and keeps what was there', async (t) => {
   const env = {
-    NO_PROXY: 'a.test',
+    NO_PROXY: 'a.test, LOCALHOST',
     https_proxy: 'http://other.test',
     NODE_OPTIONS: '--no-warnings',
     PYTHONPATH: '/own',
   };
-  const flags = ['--proxy', '127.0.0.1:1', '--direct', 'b.test', '--direct', '10.0.0.0/8'];
+  const flags = ['--proxy', '127.0.0.1:1', '--direct', '*.B.test:81', '--direct', '10.0.0.0/8:5432'];
   const { stdout } = await goodguest(['run', ...flags, ...node('console.log(JSON.stringify(process.env))')], {
     env,
   });
   const { http_proxy, https_proxy, HTTP_PROXY, HTTPS_PROXY, no_proxy, NO_PROXY, ...rest } =
     JSON.parse(stdout);
   t.strictSame([http_proxy, https_proxy, HTTP_PROXY, HTTPS_PROXY], Array(4).fill('http://127.0.0.1:1'));
-  t.strictSame([no_proxy, NO_PROXY], Array(2).fill('a.test,b.test,10.0.0.0/8'));
+  t.strictSame([no_proxy, NO_PROXY], Array(2).fill('localhost,b.test:81,10.0.0.0/8:5432'));
   t.match(rest, { NODE_OPTIONS: /^--require .*register\.cjs"? --no-warnings$/, PYTHONPATH: /python:\/own$/ });
 });
 

@@ -1,7 +1,8 @@
+import type { Command } from 'commander';
 import type { ProxyClient } from '../../frontends/mcp/proxy.js';
 import { parseProxy } from '../../shims/node/proxy.cjs';
 import { defineCommand } from '../command.js';
-import { openPrivateProxy, type ProxyFlags, runningProxy, withProxyFlags } from '../proxy-flags.js';
+import { privateProxySettings, type ProxyFlags, runningProxy, withProxyFlags } from '../proxy-flags.js';
 
 export const command = withProxyFlags(
   defineCommand(
@@ -12,14 +13,15 @@ export const command = withProxyFlags(
 ).action(mcp);
 
 // `--help` loads this module, so the front end and its packages are imported only once the command runs.
-async function mcp(options: ProxyFlags): Promise<void> {
-  const running = runningProxy(options);
+async function mcp(options: ProxyFlags, self: Command): Promise<void> {
+  const running = await runningProxy(self);
   if (running) {
     const { RemoteClient } = await import('../../frontends/mcp/remote-client.js');
     return serve(new RemoteClient(running));
   }
   const { LocalClient } = await import('../../frontends/mcp/local-client.js');
-  const proxy = await openPrivateProxy(options);
+  const { startPrivateProxy } = await import('../run/private-proxy.js');
+  const proxy = await startPrivateProxy(privateProxySettings(options), options.agent);
   await serve(new LocalClient(proxy, parseProxy(proxy.url)?.authorization)).finally(proxy.close);
 }
 

@@ -1,20 +1,33 @@
+import type { Command } from 'commander';
+import { type BypassEntry, inheritedBypassList, parseDirect } from '../../config/bypass-list.js';
 import { messageOf, UsageError, warn } from '../../config/errors.js';
-import { proxyVariables, shimVariables } from '../../shims/node/environment.cjs';
-import { BYPASS_VARIABLES, firstSet, parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
-import { type ExitStatus, exitWith, runAgent } from '../run/agent-process.js';
+import { formatAddress } from '../../config/hosts.js';
+import { agentEnvironment } from '../../frontends/agent-environment.js';
+import { parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
 import { defineCommand, repeated } from '../command.js';
-import { openPrivateProxy, type ProxyFlags, runningProxy, withProxyFlags } from '../proxy-flags.js';
+import {
+  isBehindProxy,
+  privateProxySettings,
+  type ProxyFlags,
+  runningProxy,
+  withProxyFlags,
+} from '../proxy-flags.js';
+import { type AgentCommand, type ExitStatus, exitWith, superviseAgent } from '../run/agent-process.js';
+import { type Launcher, launcherClosing } from '../run/launcher.js';
+import { CLOSED_PORTS_VARIABLE, type Destination, portsToClose, refuseReopening } from '../run/ports.js';
 import { followRefusalFile, type RefusalFile } from '../run/refusal-file.js';
 import { RefusalNotes } from '../run/refusal-notes.js';
 import { requireShims } from './shims.js';
 
 interface RunOptions extends ProxyFlags {
   readonly direct?: string[];
+  readonly allowBypass?: boolean;
   readonly isolate?: boolean;
   readonly quiet?: boolean;
 }
 
-type AgentCommand = readonly [program: string, ...args: string[]];
+/** Runs the agent to its end behind `proxy`, with `variables` added to its environment. */
+type RunAgent = (proxy: ProxyConfig, variables?: NodeJS.ProcessEnv) => Promise<ExitStatus>;
 
 export const command = withProxyFlags(
   defineCommand(
@@ -25,77 +38,92 @@ export const command = withProxyFlags(
 )
   .usage('[options] -- <command...>')
   .argument('<command...>', 'the agent, and its arguments')
-  .option('--direct <host>', 'a host or range to add to NO_PROXY; repeatable', repeated)
+  .option('--direct <host>', 'a host or range that skips the proxy; repeatable', repeated)
+  .option('--allow-bypass', 'leave TCP ports 80 and 443 open to the agent, and let sudo work')
   .option('--isolate', "Linux: make the proxy and the --direct hosts the agent's only network")
   .option('--quiet', 'print no notes on refusals')
   .passThroughOptions()
   .action(run);
 
-async function run([program, ...args]: string[], options: RunOptions): Promise<void> {
+async function run([program, ...args]: string[], options: RunOptions, self: Command): Promise<void> {
   if (!program)
     throw new UsageError('The command is empty; name the agent, as in "goodguest run -- python agent.py".');
+  if (options.isolate && options.allowBypass)
+    throw new UsageError('--isolate closes every way around the proxy, so --allow-bypass cannot go with it.');
   requireShims();
-  const agent = [program, ...args] as const;
-  const running = runningProxy(options);
+  const direct = directHosts(options);
+  const running = await runningProxy(self);
+  const launcher = await launcherFor([program, ...args], direct, running, options);
+  const runAgent: RunAgent = async (proxy, variables) => {
+    const launch = await launcher.prepare(proxy);
+    const env = { ...agentEnvironment(process.env, launch.proxyUrl, direct), ...variables };
+    return superviseAgent(program, () => launch.start(env));
+  };
+
   const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
-  const status = await (running
-    ? runBehindRunning(running, agent, options, notes)
-    : runBehindPrivate(agent, options, notes));
+  const status = await (
+    running ? runBehindRunning(running, runAgent, options, notes) : runBehindPrivate(runAgent, options, notes)
+  ).finally(() => launcher.close());
   notes?.end();
   exitWith(status);
 }
 
-async function runBehindPrivate(
+/** The hosts of `--direct`, and those of an outer `run`, to which an isolated agent would have no route. */
+function directHosts({ direct = [], isolate }: RunOptions): Destination[] {
+  const outer = isBehindProxy() && !isolate ? inheritedBypassList(process.env) : [];
+  return [...outer, ...parseDirect(direct).map((entry) => ({ ...entry, flag: '--direct' }))];
+}
+
+async function launcherFor(
   agent: AgentCommand,
+  direct: readonly BypassEntry[],
+  running: ProxyConfig | undefined,
+  options: RunOptions,
+): Promise<Launcher> {
+  const destinations: Destination[] = [...direct];
+  if (running) {
+    const flag = options.proxy === undefined ? 'the proxy at' : '--proxy';
+    destinations.push({ host: running.host, port: running.port, text: formatAddress(running), flag });
+  }
+  refuseReopening(destinations, options.allowBypass);
+  if (options.isolate) {
+    const { isolatingLauncher } = await import('../run/isolation/isolate.js');
+    return isolatingLauncher(agent, direct, options);
+  }
+  const isSettled = options.allowBypass || CLOSED_PORTS_VARIABLE in process.env;
+  return launcherClosing(isSettled ? [] : portsToClose(destinations), agent);
+}
+
+async function runBehindPrivate(
+  runAgent: RunAgent,
   options: RunOptions,
   notes?: RefusalNotes,
 ): Promise<ExitStatus> {
-  const proxy = await openPrivateProxy(options, {
+  const settings = privateProxySettings(options);
+  const { startPrivateProxy } = await import('../run/private-proxy.js');
+  const proxy = await startPrivateProxy(settings, options.agent, {
     isUnderRun: true,
     onRecord({ code, url, fix, detail }) {
       // The agent has the right password, but some clients send it only once they are challenged.
       if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });
     },
   });
-  return runBehind(parseProxy(proxy.url) as ProxyConfig, agent, options).finally(proxy.close);
+  return runAgent(parseProxy(proxy.url) as ProxyConfig).finally(proxy.close);
 }
 
 async function runBehindRunning(
   proxy: ProxyConfig,
-  agent: AgentCommand,
+  runAgent: RunAgent,
   options: RunOptions,
   notes?: RefusalNotes,
 ): Promise<ExitStatus> {
   // Inside another run, that one prints the notes.
-  if (options.proxy === undefined) return runBehind(proxy, agent, options);
+  if (notes && isBehindProxy() && options.proxy === undefined) return runAgent(proxy);
   let file: RefusalFile | undefined;
   try {
     file = notes && followRefusalFile((refusal) => notes.add(refusal));
   } catch (error) {
     warn(`There will be no notes on refusals, as they need a temporary file: ${messageOf(error)}.`);
   }
-  return runBehind(proxy, agent, options, { _GOODGUEST_REFUSALS: file?.path }).finally(() => file?.close());
-}
-
-async function runBehind(
-  proxy: ProxyConfig,
-  agent: AgentCommand,
-  { direct = [], isolate }: RunOptions,
-  variables?: NodeJS.ProcessEnv,
-): Promise<ExitStatus> {
-  const isolation = isolate
-    ? await (await import('../run/isolation/isolate.js')).isolate(proxy, direct)
-    : undefined;
-  try {
-    const bypassList = [firstSet(process.env, BYPASS_VARIABLES), ...direct].filter(Boolean).join(',');
-    const env = {
-      ...process.env,
-      ...variables,
-      ...proxyVariables(isolation?.proxyUrl ?? proxy.url, bypassList),
-    };
-    const [program, ...args] = isolation?.commandFor(agent) ?? agent;
-    return await runAgent(program, args, { ...env, ...shimVariables(env) });
-  } finally {
-    isolation?.close();
-  }
+  return runAgent(proxy, { _GOODGUEST_REFUSALS: file?.path }).finally(() => file?.close());
 }

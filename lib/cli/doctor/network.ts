@@ -43,7 +43,9 @@ export async function checkProxy(
     }
     const { data } = proxyDescription.safeParse(await readJson(response));
     if (!data)
-      return fail(`${address} answers with ${response.statusCode}, and not as goodguest's proxy port does.`);
+      return fail(
+        `${address} answers with ${response.statusCode}, and not as goodguest's proxy port does. If it is your network's proxy, "goodguest run" makes it the parent: try "goodguest run -- goodguest doctor".`,
+      );
     return [finding('proxy', 'ok', `goodguest ${data.version} answers at ${address}.`), data];
   } catch (error) {
     return fail(`No proxy answers at ${address}: ${causeOf(error)}.`);

@@ -1,49 +1,55 @@
 import { type AddressInfo, connect, type Socket } from 'node:net';
+import type { BypassEntry } from '../../../config/bypass-list.js';
 import { messageOf, UsageError } from '../../../config/errors.js';
 import type { Address } from '../../../config/hosts.js';
-import type { ProxyConfig } from '../../../shims/node/proxy.cjs';
-import { openNamespace } from './namespace.js';
+import type { CommonOptions } from '../../command.js';
+import { type AgentCommand, spawnAgent } from '../agent-process.js';
+import type { Launcher } from '../launcher.js';
+import { CLOSED_PORTS_VARIABLE } from '../ports.js';
+import { type Namespace, openNamespace } from './namespace.js';
 import { directRoutes, type RelayRoute } from './routes.js';
+import { secretPaths } from './secret-paths.js';
 
 /** How long bytes that the agent sent just before it ended may take to leave. */
 const LINGER_MS = 1000;
 
-export interface Isolation {
-  /** The proxy's URL as the agent must use it. */
-  readonly proxyUrl: string;
-  /** The command that runs `agent` in isolation. */
-  commandFor(agent: readonly string[]): [string, ...string[]];
-  close(): void;
-}
-
-/** Prepares a network whose only ways out lead to `proxy` and the `direct` hosts. */
-export async function isolate(proxy: ProxyConfig, direct: readonly string[]): Promise<Isolation> {
+/** Starts the agent where the proxy and the `direct` hosts are its only network, and the operator's secrets are hidden. */
+export function isolatingLauncher(
+  agent: AgentCommand,
+  direct: readonly BypassEntry[],
+  options: CommonOptions,
+): Launcher {
   if (process.platform !== 'linux') {
     throw new UsageError(
       '--isolate needs the network namespaces of Linux. Elsewhere, run the agent in a container: see docs/deploy.md.',
     );
   }
   const { routes, names } = directRoutes(direct);
-  // The proxy's comes last, so that the free port which it takes is none that a direct host needs.
-  const all: RelayRoute[] = [...routes, { inside: { host: '127.0.0.1', port: 0 }, outside: proxy }];
-  const namespace = await openNamespace({ listeners: all.map(({ inside }) => inside), names }).catch(
-    (error: unknown) => {
-      throw new UsageError(`Cannot isolate the agent: ${explain(error)}`);
-    },
-  );
-
   const sockets = new Set<Socket>();
-  for (const [index, { outside }] of all.entries()) {
-    // Running out of descriptors fails one accept, and must not end the run.
-    const server = namespace.servers.get(index)?.on('error', () => {});
-    server?.on('connection', (client) => relay(client, outside, sockets));
-  }
-  const { port } = namespace.servers.get(routes.length)?.address() as AddressInfo;
+  let namespace: Namespace | undefined;
   return {
-    proxyUrl: proxy.url.replace(/[^/@]+$/, `127.0.0.1:${port}`),
-    commandFor: (agent) => ['nsenter', ...namespace.entry, ...agent],
+    async prepare(proxy) {
+      // The proxy's route comes last, so that the free port which it takes is none that a direct host needs.
+      const all: RelayRoute[] = [...routes, { inside: { host: '127.0.0.1', port: 0 }, outside: proxy }];
+      const request = { listeners: all.map(({ inside }) => inside), names, hidden: secretPaths(options) };
+      namespace = await openNamespace(request).catch((error: unknown) => {
+        throw new UsageError(`Cannot isolate the agent: ${explain(error)}`);
+      });
+      const { servers, entry } = namespace;
+      for (const [index, { outside }] of all.entries()) {
+        // Running out of descriptors fails one accept, and must not end the run.
+        const server = servers.get(index)?.on('error', () => {});
+        server?.on('connection', (client) => relay(client, outside, sockets));
+      }
+      const { port } = servers.get(routes.length)?.address() as AddressInfo;
+      return {
+        proxyUrl: proxy.url.replace(/[^/@]+$/, `127.0.0.1:${port}`),
+        start: (env) =>
+          spawnAgent(['nsenter', ...entry, ...agent], { ...env, [CLOSED_PORTS_VARIABLE]: 'all' }),
+      };
+    },
     close() {
-      namespace.close();
+      namespace?.close();
       setTimeout(() => sockets.forEach((socket) => socket.destroy()), LINGER_MS).unref();
     },
   };

@@ -7,22 +7,23 @@ import { PACKAGE_ROOT } from '../../../config/package.js';
 import type { SetupRequest } from './setup.js';
 
 const SETUP = fileURLToPath(new URL('dist/cli/run/isolation/setup.js', PACKAGE_ROOT));
-/** Says that the namespaces exist, and waits for their user ids: root may need its rights to read Node. */
+/** Prints a line once the namespaces exist, then waits until their ids are mapped: until then root may be unable to read Node. */
 const WAIT_THEN_RUN = 'echo && read -r _ && exec "$@"';
+/** Root keeps its capabilities inside, and could otherwise unmount what hides the secrets. */
+const WITHOUT_MOUNTING = ['setpriv', '--bounding-set=-sys_admin', '--inh-caps=-sys_admin', '--'];
 
-/** A network namespace with no way out, in a user namespace that owns it. */
+/** A network namespace with no way out and a mount namespace, in a user namespace that owns both. */
 export interface Namespace {
   /** The arguments with which `nsenter` becomes a program inside, under the same process id. */
   readonly entry: string[];
-  /** By their index in the request. They listen inside. */
+  /** The listeners inside the namespace, by their index in the request. */
   readonly servers: Map<number, Server>;
   close(): void;
 }
 
-/** No process keeps the namespace: our descriptors do, so that it cannot outlast us and the agent. */
+/** The namespace is kept by this process's descriptors, and by no helper that could be left behind. */
 export async function openNamespace(request: SetupRequest): Promise<Namespace> {
-  const needsMounts = Object.keys(request.names).length > 0;
-  const kinds = ['--user', '--net', ...(needsMounts ? ['--mount', '--propagation=slave'] : [])];
+  const kinds = ['--user', '--net', '--mount', '--propagation=slave'];
   const setup = spawn(
     'unshare',
     [...kinds, '--keep-caps', '--', '/bin/sh', '-c', WAIT_THEN_RUN, 'sh', process.execPath, SETUP],
@@ -57,10 +58,12 @@ export async function openNamespace(request: SetupRequest): Promise<Namespace> {
       '--preserve-credentials',
       `--user=${hold('ns/user')}`,
       `--net=${hold('ns/net')}`,
-      ...(needsMounts ? [`--mount=${hold('ns/mnt')}`, `--wd=${hold('cwd')}`] : []),
+      `--mount=${hold('ns/mnt')}`,
+      `--wd=${hold('cwd')}`,
       '--',
+      ...(process.geteuid?.() === 0 ? WITHOUT_MOUNTING : []),
     ];
-    // Later on, a failure of nsenter would look like the agent's own.
+    // Tried now, since a failure of nsenter at the agent's start would look like the agent's own.
     const trial = spawnSync('nsenter', [...entry, '/bin/sh', '-c', ':'], { encoding: 'utf8' });
     if (trial.status !== 0) throw trial.error ?? new Error(trial.stderr);
     return { entry, servers, close };

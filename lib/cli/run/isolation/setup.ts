@@ -8,10 +8,12 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Address } from '../../../config/hosts.js';
+import type { SecretPaths } from './secret-paths.js';
 
 export interface SetupRequest {
   readonly listeners: readonly Address[];
   readonly names: Record<string, string>;
+  readonly hidden: SecretPaths;
 }
 
 // A browser that finds only loopback tells its pages that it is offline. So there is one more interface, which
@@ -75,6 +77,16 @@ function configureInterfaces(addresses: string[]): void {
   if (DUMMY.kinds.some(addDummy)) runIfInstalled('ip', 'address', 'add', DUMMY.address, 'dev', DUMMY.name);
 }
 
+function mount(...args: string[]): void {
+  if (!runIfInstalled('mount', '--no-mtab', ...args)) throw new Error('it needs the program mount');
+}
+
+/** The files come first, since some may be in the folder. */
+function hide({ files, stateDir }: SecretPaths): void {
+  for (const file of files) mount('--bind', '/dev/null', file);
+  if (stateDir) mount('-t', 'tmpfs', '-o', 'ro,mode=700', 'goodguest', stateDir);
+}
+
 /** Covers /etc/hosts, in this mount namespace alone, with a copy that has `names`. */
 function mountHosts(names: Record<string, string>): void {
   const own = Object.entries(names).map(([name, address]) => `${address} ${name}\n`);
@@ -85,17 +97,17 @@ function mountHosts(names: Record<string, string>): void {
   try {
     const copy = join(folder, 'hosts');
     writeFileSync(copy, own.join('') + others);
-    if (!runIfInstalled('mount', '--no-mtab', '--bind', copy, '/etc/hosts'))
-      throw new Error('--direct with a name needs the program mount');
+    mount('--bind', copy, '/etc/hosts');
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
 
-async function setUp({ listeners, names }: SetupRequest): Promise<void> {
+async function setUp({ listeners, names, hidden }: SetupRequest): Promise<void> {
   const addresses = new Set(listeners.map(({ host }) => host));
   configureInterfaces([...addresses].filter((address) => address !== '127.0.0.1' && address !== '::1'));
   if (Object.keys(names).length > 0) mountHosts(names);
+  hide(hidden);
   for (const [index, address] of listeners.entries()) {
     const server = createServer();
     try {
