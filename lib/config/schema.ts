@@ -12,6 +12,7 @@ import {
   parseServerUrl,
 } from './hosts.js';
 import { parseService } from './services.js';
+import { parseStoreUrl } from './store-url.js';
 
 // Each description completes the sentence "<key> takes …", which a bad value is answered with.
 
@@ -77,6 +78,7 @@ const budget = z.strictObject({
   perPage: amount,
   perDay: amount,
   perHostPerDay: amount.optional(),
+  storeIsDurable: flag.default(false),
 });
 
 const name = z.string().regex(/^[\w.-]{1,64}$/);
@@ -139,9 +141,9 @@ export const schema = z.strictObject({
     .describe('the path of a folder')
     .default(() => join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'goodguest')),
   use: uses.default(['ai-input']),
-  store: z
-    .url({ protocol: /^rediss?$/ })
-    .describe('a redis:// or rediss:// URL')
+  store: text
+    .refine(parseStoreUrl)
+    .describe('a redis://, rediss:// or redis+sentinel:// URL, with any password percent-encoded')
     .optional(),
   operator: z
     .strictObject({

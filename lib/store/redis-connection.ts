@@ -1,38 +1,65 @@
 import { isIP } from 'node:net';
-import { Redis } from 'iovalkey';
+import { Redis, type RedisOptions } from 'iovalkey';
 import { messageOf } from '../config/errors.js';
+import type { StoreAddress } from '../config/store-url.js';
 
 export const PATIENCE_MS = 1000;
+const RECONNECT_MS = 200;
+const HANDSHAKE_MS = 5000;
 const KEEP_ALIVE_MS = 5000;
 const CHANNEL = '__redis__:invalidate';
 
+const OPTIONS = {
+  // The client's default is IPv4 alone.
+  family: 0,
+  familyFallback: { enabled: false },
+  keepAlive: KEEP_ALIVE_MS,
+  enableOfflineQueue: false,
+  autoResendUnfulfilledCommands: false,
+  autoResubscribe: false,
+  maxRetriesPerRequest: 0,
+  connectTimeout: 2 * PATIENCE_MS,
+  disconnectTimeout: 0,
+  retryStrategy: () => RECONNECT_MS,
+} satisfies RedisOptions;
+
 /** A command on it fails at once while the server is down, and is never sent late. */
-export function connect(url: string): Redis {
-  const { protocol, hostname } = new URL(url);
-  const isName = !hostname.startsWith('[') && !isIP(hostname);
-  return new Redis(url, {
-    // The client's defaults are IPv4 alone and no SNI, by which hosted services route.
-    family: 0,
-    familyFallback: { enabled: false },
-    tls: protocol === 'rediss:' && isName ? { servername: hostname } : undefined,
-    keepAlive: KEEP_ALIVE_MS,
-    enableOfflineQueue: false,
-    autoResendUnfulfilledCommands: false,
-    autoResubscribe: false,
-    maxRetriesPerRequest: 0,
-    connectTimeout: 2 * PATIENCE_MS,
-    disconnectTimeout: 0,
-    retryStrategy: (attempts) => Math.min(attempts * 100, PATIENCE_MS),
-    reconnectOnError: ({ message }) => message.startsWith('READONLY'),
-  });
+export function connect(address: StoreAddress): Redis {
+  const redis = address.url ? connectDirectly(address.url) : connectThroughSentinels(address);
+  // The client would wait for ever on a server that accepts the connection and then hangs.
+  let timer: NodeJS.Timeout | undefined;
+  const stopTimer = (): void => clearTimeout(timer);
+  const startTimer = (): void =>
+    void (timer = setTimeout(() => redis.disconnect(true), HANDSHAKE_MS).unref());
+  return redis.on('connect', startTimer).on('ready', stopTimer).on('close', stopTimer);
 }
 
-/** Every key of the proxy's has a lifetime, so the `volatile-` policies can drop it too. */
-export function evictionWarning(info: string): string | undefined {
-  const policy = /^maxmemory_policy:(\S+)/m.exec(info)?.[1];
-  return policy && policy !== 'noeviction' && /^maxmemory:[1-9]/m.test(info)
-    ? `The store's maxmemory-policy is ${policy}, so it can drop turns and pauses when it is full. Set it to noeviction.`
-    : undefined;
+function connectDirectly({ href, protocol, hostname }: URL): Redis {
+  // Hosted services route by the name in the TLS handshake, which the client does not send by itself.
+  const sendsName = protocol === 'rediss:' && !hostname.startsWith('[') && !isIP(hostname);
+  return new Redis(href, { ...OPTIONS, tls: sendsName ? { servername: hostname } : undefined });
+}
+
+function connectThroughSentinels({ sentinel, username, password }: StoreAddress): Redis {
+  const redis = new Redis({
+    ...OPTIONS,
+    ...sentinel,
+    username,
+    password,
+    // With this user name, the password also satisfies a Sentinel that requires none.
+    sentinelUsername: password && 'default',
+    sentinelPassword: password,
+    sentinelCommandTimeout: PATIENCE_MS,
+    sentinelRetryStrategy: () => RECONNECT_MS,
+    sentinelReconnectStrategy: () => PATIENCE_MS,
+    failoverDetector: true,
+  });
+  // The client gives up for good if it hears of a failover while it is asking for the primary.
+  return redis.on('end', () => void redis.connect().catch(() => {}));
+}
+
+export function disconnect(redis: Redis): void {
+  redis.removeAllListeners('end').disconnect();
 }
 
 /**
@@ -47,8 +74,13 @@ export class KeyTracker {
   readonly started: Promise<void>;
 
   /** `onChange` gets no key when changes may have been missed. */
-  constructor(url: string, prefix: string, onChange: (key?: string) => void, warn: (line: string) => void) {
-    const redis = (this.#redis = connect(url));
+  constructor(
+    address: StoreAddress,
+    prefix: string,
+    onChange: (key?: string) => void,
+    warn: (line: string) => void,
+  ) {
+    const redis = (this.#redis = connect(address));
     redis.on('messageBuffer', (_channel: Buffer, keys: Buffer[] | null) => {
       if (keys) for (const key of keys) onChange(key.toString().slice(prefix.length));
       else onChange();
@@ -60,7 +92,7 @@ export class KeyTracker {
         await redis.subscribe(CHANNEL);
         this.#isTracking = true;
       } catch (error) {
-        if (redis.status !== 'ready') return;
+        if ((error as Error).name !== 'ReplyError') return;
         if (!this.#hasWarned)
           warn(
             `The store does not announce its changes (${messageOf(error)}), so it is asked for each request.`,
@@ -84,6 +116,6 @@ export class KeyTracker {
   }
 
   close(): void {
-    this.#redis.disconnect();
+    disconnect(this.#redis);
   }
 }

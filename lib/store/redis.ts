@@ -1,10 +1,21 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'iovalkey';
 import { LRUCache } from 'lru-cache';
+import { messageOf, UsageError } from '../config/errors.js';
+import { parseStoreUrl, type StoreAddress } from '../config/store-url.js';
 import type { Refusal } from '../refusal/refusal.js';
 import { Availability } from './availability.js';
-import { connect, evictionWarning, KeyTracker, PATIENCE_MS } from './redis-connection.js';
-import { type Changer, MIRRORED_RECORDS, type Store, STORE_UNAVAILABLE, type Watcher } from './store.js';
+import { connect, disconnect, KeyTracker, PATIENCE_MS } from './redis-connection.js';
+import { evictionPolicyIn, isReplica, whyNotDurable, whyUnusable } from './redis-info.js';
+import {
+  type Changer,
+  MIRRORED_RECORDS,
+  type Store,
+  STORE_UNAVAILABLE,
+  type StoreServer,
+  type Watcher,
+} from './store.js';
 
 /** The number is the version of the stored format. */
 const PREFIX = 'goodguest:1:';
@@ -40,39 +51,53 @@ export class RedisStore implements Store {
   readonly #updates = new Map<string, Update[]>();
   readonly #watchers: Watcher[] = [];
   readonly #watchdog: NodeJS.Timeout;
+  readonly #password: string | undefined;
+  readonly #warn: (line: string) => void;
   #epoch = 0;
   #unanswered = 0;
   #silentChecks = 0;
+  #connectedAt = 0;
+  #inspected: Promise<void> | undefined;
+  #whyUnusable: string | undefined;
+  #evictionPolicy: string | undefined;
 
-  private constructor(url: string, warn: (line: string) => void) {
-    // The URL can hold a password, so only its host is ever named.
-    this.#availability = new Availability(this, `The store at ${new URL(url).host}`, warn);
-    this.#tracker = new KeyTracker(url, PREFIX, (key) => this.#invalidate(key), warn);
+  readonly server: StoreServer = {
+    evaluate: (script, keys, argument) =>
+      this.#attempt(() =>
+        this.#redis.eval(script, keys.length, ...keys.map((key) => PREFIX + key), argument),
+      ),
+    whyNotDurable: () => this.#attempt(async () => whyNotDurable(await this.#info('persistence', 'memory'))),
+    awaitReplicas: async () => {
+      const leftMs = this.#connectedAt + PATIENCE_MS - performance.now();
+      if (leftMs > 0) await sleep(leftMs);
+    },
+  };
+
+  private constructor(address: StoreAddress, warn: (line: string) => void) {
+    this.#password = address.password;
+    this.#warn = warn;
+    this.#availability = new Availability(this, `The store at ${address.label}`, warn);
+    this.#tracker = new KeyTracker(address, PREFIX, (key) => this.#invalidate(key), warn);
     this.#watchdog = setInterval(() => this.#checkSilence(), PATIENCE_MS / SILENCE_CHECKS).unref();
-    let lastWarning: string | undefined;
-    const checkEviction = (info: string): void => {
-      const warning = evictionWarning(info);
-      if (warning && warning !== lastWarning) warn(warning);
-      lastWarning = warning;
-    };
-    this.#redis = connect(url);
-    this.#redis.on('error', (error) => this.#availability.failed(error));
+    this.#redis = connect(address);
+    this.#redis.on('error', (error) => this.#failed(error));
     this.#redis.on('ready', () => {
-      this.#availability.worked();
-      // If the tracker was back first, the watchers that it woke could do nothing yet.
-      if (this.#tracker.isTracking) this.#invalidate(undefined);
-      // A server that keeps INFO from us is no less usable.
-      this.#redis.info('memory').then(checkEviction, () => {});
+      this.#connectedAt = performance.now();
+      this.#inspected = this.#inspect();
     });
   }
 
-  /** A store that is down does not stop the proxy from starting: it is used once it is up. */
+  /** A store that is down does not stop the proxy from starting. One that can never work throws a UsageError. */
   static async open(url: string, warn: (line: string) => void): Promise<RedisStore> {
-    const store = new RedisStore(url, warn);
+    const address = parseStoreUrl(url);
+    if (!address) throw new UsageError('The setting store is not a Redis URL.');
+    const store = new RedisStore(address, warn);
     const signal = AbortSignal.timeout(3 * PATIENCE_MS);
-    const tracked = Promise.race([store.#tracker.started, once(signal, 'abort')]);
-    await Promise.all([once(store.#redis, 'ready', { signal }), tracked]).catch(() => {});
-    return store;
+    const ready = once(store.#redis, 'ready', { signal }).then(() => store.#inspected);
+    await Promise.race([Promise.all([ready, store.#tracker.started]), once(signal, 'abort')]).catch(() => {});
+    if (!store.#whyUnusable) return store;
+    await store.close();
+    throw new UsageError(`The store at ${address.label} cannot be used: ${store.#whyUnusable}.`);
   }
 
   get isAvailable(): boolean {
@@ -124,12 +149,42 @@ export class RedisStore implements Store {
     this.#availability.close();
     this.#tracker.close();
     await Promise.all([...this.#updates.keys()].map((key) => this.update(key, () => ({ result: true }))));
-    await this.#attempt(() => this.#redis.quit());
+    // Its answer comes after those of all earlier commands.
+    await this.#attempt(() => this.#redis.ping());
     clearInterval(this.#watchdog);
-    this.#redis.disconnect();
+    disconnect(this.#redis);
   }
 
-  /** This process's updates of one key would only undo each other's swaps, so those that pile up share one. */
+  /** Looks at how the server is set up, whenever a connection is made. */
+  async #inspect(): Promise<void> {
+    const info = await this.#info('server', 'memory', 'replication').catch(() => undefined);
+    if (info === undefined) return;
+    this.#whyUnusable = whyUnusable(info);
+    if (this.#whyUnusable) return this.#availability.failed(this.#whyUnusable);
+    const policy = evictionPolicyIn(info);
+    if (policy && policy !== this.#evictionPolicy) {
+      this.#warn(
+        `The store's maxmemory-policy is ${policy}, so it can drop turns and pauses when it is full. Set it to noeviction.`,
+      );
+    }
+    this.#evictionPolicy = policy;
+    if (isReplica(info)) this.#availability.failed('it is a read-only replica');
+    else this.#availability.worked();
+    // Watchers that the tracker woke before now could not reach the server.
+    this.#invalidate(undefined);
+  }
+
+  /** It is empty if the server does not permit INFO. Redis 6 gives one section at a time. */
+  async #info(...sections: string[]): Promise<string> {
+    try {
+      return (await Promise.all(sections.map((section) => this.#redis.info(section)))).join('');
+    } catch (error) {
+      if (messageOf(error).startsWith('NOPERM')) return '';
+      throw error;
+    }
+  }
+
+  /** Updates of one key that pile up are written together, since each would only make the others try again. */
   async #updateInBatches(key: string, waiting: Update[]): Promise<void> {
     this.#updates.set(key, waiting);
     while (waiting.length > 0) {
@@ -186,13 +241,14 @@ export class RedisStore implements Store {
   }
 
   async #attempt<T>(work: () => Promise<T>): Promise<T | undefined> {
-    if (this.#redis.status !== 'ready') return undefined;
+    if (this.#redis.status !== 'ready' || this.#whyUnusable) return undefined;
     this.#unanswered++;
     try {
       return await work();
     } catch (error) {
-      this.#availability.failed(error);
-      if (/^READONLY/.test((error as Error).message)) this.#tracker.reconnect();
+      this.#failed(error);
+      // After a failover the old primary still answers, and a new connection finds the new one.
+      if (messageOf(error).includes('READONLY')) this.#reconnect();
       return undefined;
     } finally {
       this.#unanswered--;
@@ -200,14 +256,22 @@ export class RedisStore implements Store {
     }
   }
 
-  /**
-   * Hanging up on a silent server fails all its commands, and later ones fail at once. Checks are counted, and
-   * not time, so that neither a stall of this process nor a long line of commands is blamed on the server.
-   */
+  #failed(error: unknown): void {
+    // A server that does not know AUTH quotes its arguments.
+    const message = messageOf(error);
+    this.#availability.failed(this.#password ? message.replaceAll(this.#password, '***') : message);
+  }
+
+  /** This fails all commands that are under way, and later ones fail at once until the server is back. */
+  #reconnect(): void {
+    if (this.#redis.status === 'ready') this.#redis.disconnect(true);
+    this.#tracker.reconnect();
+  }
+
+  /** Checks are counted, and not time, so that a stall of this process is not blamed on the server. */
   #checkSilence(): void {
     if (this.#unanswered === 0 || ++this.#silentChecks <= SILENCE_CHECKS) return;
-    this.#availability.failed(new Error('it does not answer'));
-    this.#redis.disconnect(true);
-    this.#tracker.reconnect();
+    this.#availability.failed('it does not answer');
+    this.#reconnect();
   }
 }

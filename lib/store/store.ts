@@ -43,6 +43,19 @@ export interface Store {
   watch(watcher: Watcher): void;
 
   close(): Promise<void>;
+
+  /** Present if replicas share the store. */
+  readonly server?: StoreServer;
+}
+
+/** What a store on a server can do besides. */
+export interface StoreServer {
+  /** Runs a Lua script atomically. It gives `undefined` if the server cannot be reached, or fails. */
+  evaluate(script: string, keys: readonly string[], argument: string): Promise<unknown>;
+  /** Why it may lose what it has stored, as a clause; `false` if it will not, `undefined` if it cannot be asked. */
+  whyNotDurable(): Promise<string | false | undefined>;
+  /** Resolves once it has been reachable for so long that every running replica has connected to it. */
+  awaitReplicas(): Promise<void>;
 }
 
 export const STORE_UNAVAILABLE = new Refusal(

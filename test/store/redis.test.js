@@ -4,10 +4,13 @@ import { connect, createServer } from 'node:net';
 import tls from 'node:tls';
 import { Redis } from 'iovalkey';
 import t from 'tap';
+import { parseSettings } from '#lib/config/load.js';
+import { parseStoreUrl } from '#lib/config/store-url.js';
 import { RedisStore } from '#lib/store/redis.js';
 import { serve } from '../support/commands.js';
+import { save } from '../support/files.js';
 import { needsRedis, startRedis } from '../support/redis.js';
-import { startSite } from '../support/site.js';
+import { closedAddress, startSite } from '../support/site.js';
 import { eventually, sleep } from '../support/wait.js';
 
 async function startWithClient(t) {
@@ -23,6 +26,16 @@ async function open(t, url) {
   t.teardown(() => store.close());
   return { store, warnings };
 }
+
+const relayTo = (port) =>
+  createServer((socket) => {
+    const upstream = connect(Number(port()), '127.0.0.1').on('error', () => socket.destroy());
+    socket
+      .on('error', () => {})
+      .on('close', () => upstream.destroy())
+      .pipe(upstream)
+      .pipe(socket);
+  });
 
 t.test('a proxy on Redis', needsRedis, async (t) => {
   const redis = await startWithClient(t);
@@ -96,6 +109,60 @@ t.test('a server that is set up badly', needsRedis, async (t) => {
   t.ok(await eventually(() => store.isAvailable), 'it is found to work again with no request to show it');
 });
 
+t.test('a server that can never work is refused at the start, with the cause', needsRedis, async (t) => {
+  const [cluster, sentinel] = await Promise.all([
+    // The port for the other nodes would otherwise be 10,000 higher, which may not exist.
+    startRedis(t, '--cluster-enabled', 'yes', '--cluster-port', (await closedAddress()).split(':')[1]),
+    startRedis(t, save('sentinel.conf', ''), '--sentinel'),
+  ]);
+  await t.rejects(open(t, cluster.url), { name: 'UsageError', message: /a node of a Redis Cluster/ });
+  await t.rejects(open(t, sentinel.url), { name: 'UsageError', message: /redis\+sentinel:/ });
+});
+
+t.test('after a READONLY answer, a new connection finds the new primary', needsRedis, async (t) => {
+  const [old, next] = await Promise.all([startWithClient(t), startWithClient(t)]);
+  let primary = old;
+  const relay = relayTo(() => primary.port).listen(0, '127.0.0.1');
+  await once(relay, 'listening');
+  t.teardown(() => void relay.close());
+  const { store } = await open(t, `redis://127.0.0.1:${relay.address().port}`);
+  const write = () => store.update('n', () => ({ value: 1, keepMs: 60_000, result: 'written' }));
+  await old.client.replicaof('127.0.0.1', next.port);
+  primary = next;
+  t.has(await write(), { code: 'store-unavailable' });
+  await eventually(async () => (await write()) === 'written');
+  t.equal(await next.client.get('goodguest:1:n'), '1');
+});
+
+t.test("a store's URL is read, and its password is in no message", async (t) => {
+  t.same(parseStoreUrl('redis+sentinel://:p%40ss@a.test:1,[::1]/main'), {
+    label: 'a.test:1,[::1]/main',
+    username: undefined,
+    password: 'p@ss',
+    sentinel: {
+      name: 'main',
+      sentinels: [
+        { host: 'a.test', port: 1 },
+        { host: '::1', port: 26379 },
+      ],
+    },
+  });
+  for (const store of [
+    'redis+sentinel://:secret@a.test:1',
+    'redis+sentinel://:secret@a.test:1,/main',
+    'redis://user:1/secret@a.test',
+    'redis://:secret%zz@a.test',
+    'http://:secret@a.test',
+  ])
+    t.throws(() => parseSettings({ store }), /^The setting store takes a redis[^]*percent-encoded\.$/, store);
+
+  await t.test('not even if the server quotes it', needsRedis, async (t) => {
+    const { port } = await startRedis(t, '--rename-command', 'AUTH', '');
+    const { warnings } = await open(t, `redis://:secret@127.0.0.1:${port}`);
+    t.match(warnings, [/unknown command.*'\*\*\*'/]);
+  });
+});
+
 t.test('rediss:// names the server in its handshake', async (t) => {
   let name;
   const SNICallback = (servername, done) => done(new Error((name = servername)));
@@ -107,15 +174,8 @@ t.test('rediss:// names the server in its handshake', async (t) => {
 });
 
 t.test('a name with only an IPv6 address is reached', needsRedis, async (t) => {
-  const { port } = new URL((await startRedis(t)).url);
-  const relay = createServer((socket) => {
-    const upstream = connect(Number(port), '127.0.0.1').on('error', () => socket.destroy());
-    socket
-      .on('error', () => {})
-      .on('close', () => upstream.destroy())
-      .pipe(upstream)
-      .pipe(socket);
-  });
+  const { port } = await startRedis(t);
+  const relay = relayTo(() => port);
   const hasIpv6 = await once(relay.listen(0, '::1'), 'listening').catch(() => false);
   if (!hasIpv6) return t.pass('this machine has no IPv6 loopback', { skip: true });
   t.teardown(() => void relay.close());

@@ -7,13 +7,14 @@ import { eventually } from './wait.js';
 export const needsRedis = needs('redis-server');
 
 /** A Redis server of the test's own, which can be stopped and started again on the same port. */
-export async function startRedis(t) {
+export async function startRedis(t, ...options) {
   const address = await closedAddress();
-  const args = ['--bind', '127.0.0.1', '--port', address.split(':')[1], '--save', '', '--dir', folder()];
+  const [port, dir] = [address.split(':')[1], folder()];
+  const args = [...options, '--bind', '127.0.0.1', '--port', port, '--save', '', '--dir', dir];
   let server;
   const start = async () => {
     server = launch('redis-server', args);
-    await eventually(() => /Ready to accept/.test(server.output.stdout), 'redis-server');
+    await eventually(() => /Ready to accept|Sentinel ID/.test(server.output.stdout), 'redis-server');
   };
   const stop = () => {
     server.child.kill('SIGKILL');
@@ -21,5 +22,13 @@ export async function startRedis(t) {
   };
   t.teardown(stop);
   await start();
-  return { url: `redis://${address}`, start, stop, signal: (name) => server.child.kill(name) };
+  return {
+    url: `redis://${address}`,
+    port,
+    dir,
+    log: () => server.output.stdout,
+    start,
+    stop,
+    signal: (name) => server.child.kill(name),
+  };
 }
