@@ -274,5 +274,5 @@ export const schema = z.strictObject({
 /** Settings with every default filled in and every value in its one spelling. */
 export type Settings = z.output<typeof schema>;
 
-/** Settings as a file would give them. See docs/settings.md. */
+/** Settings as a file would give them. See docs/reference/settings.md. */
 export type SettingsInput = z.input<typeof schema>;
