@@ -220,7 +220,7 @@ t.test('the status page', async (t) => {
     await shows('#link', 'live');
     await page.reload();
     await shows('#link', 'live');
-    t.strictSame([page.url(), await page.context().cookies()], [`${url}/`, []]);
+    t.strictSame([page.url(), await page.context().cookies()], [`${url}/sign-in`, []]);
   });
 
   await t.test("another site's page cannot start a check, or have a site forgotten", async (t) => {

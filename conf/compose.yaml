@@ -13,9 +13,10 @@ services:
     <<: *goodguest
     environment:
       GOODGUEST_USE: ai-input
-      # A published port is open to the agent too, so the status page is published only once it has a password.
+      # `docker compose exec proxy goodguest status` prints a link to the status page.
+      GOODGUEST_ADMIN_LISTEN: 0.0.0.0:8082
+      # Unless this is set, the proxy makes a password and keeps it in its volume.
       GOODGUEST_ADMIN_PASSWORD: ${GOODGUEST_ADMIN_PASSWORD:-}
-      GOODGUEST_ADMIN_LISTEN: ${GOODGUEST_ADMIN_PASSWORD:+0.0.0.0:8082}
       # The public https origin that leads to port 8081. Until it is set, public sites get no signature.
       GOODGUEST_IDENTITY_URL: ${GOODGUEST_IDENTITY_URL:-}
       # Once it is set, a request that cannot be signed is refused. Set required outright for an enrolled edge.

@@ -1,4 +1,6 @@
+import { isService } from '../config/services.js';
 import { redactText, redactUrl } from '../http/secrets.js';
+import { parseTarget } from '../http/target.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
 import type { Evidence, Rule } from '../refusal/refusal.js';
 import type { Use } from '../terms/uses.js';
@@ -67,12 +69,18 @@ export interface AuditRecord {
   readonly terms?: readonly Evidence[];
 }
 
+/** A URL as records and refusals have it. An API may keep a token anywhere in its path, so a service has none. */
+export function recordedUrl(url: string, services: readonly string[]): string {
+  const origin = services.length > 0 ? parseTarget(url)?.origin : undefined;
+  return origin && isService(services, origin) ? origin.href : redactUrl(url);
+}
+
 /** Takes the secrets out of each field that may repeat a URL. A page can repeat its own in a link to its licence. */
-export function redactRecord(record: AuditRecord): AuditRecord {
+export function redactRecord(record: AuditRecord, services: readonly string[] = []): AuditRecord {
   const { url, detail, source, licences, terms } = record;
   return {
     ...record,
-    url: redactUrl(url),
+    url: recordedUrl(url, services),
     detail: detail && redactText(detail),
     source: source && redactUrl(source),
     licences: licences?.map(redactUrl),

@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { type AuditRecord, redactRecord } from '../audit/record.js';
+import { type AuditRecord, recordedUrl, redactRecord } from '../audit/record.js';
 import { Cancellation } from '../concurrency/cancellation.js';
 import type { Settings } from '../config/schema.js';
-import { isService } from '../config/services.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { redactText, redactUrl } from '../http/secrets.js';
-import { parseTarget } from '../http/target.js';
 import type { Protocol } from '../outbound/connection.js';
 import { quoteIn } from '../payment/quote.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
@@ -101,19 +99,18 @@ export class Context {
       source: source && { ...source, url: redactUrl(source.url) },
       reading: reading && { ...reading, path: redactUrl(reading.path) },
     });
-    const url = this.#shownUrl();
-    return problemOf(redacted, url && redactUrl(url), this.id);
+    return problemOf(redacted, this.url && recordedUrl(this.url, this.#services), this.id);
   }
 
   recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {
     const isFault = refusal ? isCut || FAULTS.includes(refusal.code) : !isWhole;
     const { trace } = this;
     // Field by field, so that every line has one order, and every record one shape.
-    return redactRecord({
+    const record: AuditRecord = {
       time: new Date(this.#arrivedAt).toISOString(),
       id: this.id,
       method: this.method,
-      url: this.#shownUrl() ?? '',
+      url: this.url ?? '',
       outcome: isFault ? 'failed' : refusal ? 'refused' : 'allowed',
       status: status ?? CLIENT_LEFT_STATUS,
       code: refusal?.code,
@@ -139,12 +136,7 @@ export class Context {
       ms: Math.round((performance.now() - this.#startedAt) * 10) / 10,
       waitedMs: trace.waitedMs,
       terms: refusal?.terms ?? trace.terms,
-    });
-  }
-
-  /** An API may keep a token anywhere in its path, so a service is shown by its origin alone. */
-  #shownUrl(): string | undefined {
-    const origin = this.#services.length > 0 ? parseTarget(this.url ?? '')?.origin : undefined;
-    return origin && isService(this.#services, origin) ? origin.href : this.url;
+    };
+    return redactRecord(record, this.#services);
   }
 }

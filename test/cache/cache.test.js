@@ -86,6 +86,7 @@ t.test('what is private or not meant to be kept is never shared, and does not qu
     ['too large', page({}, Buffer.alloc(2 ** 21 + 1))],
     ['a cookie', page(), { cookie: 'a=1' }],
     ['a key', page(), { 'x-auth-token': 'k' }],
+    ['a header that is not known to be harmless', page(), { 'x-user-id': 'ann' }],
     ['noarchive', page({ 'x-robots-tag': 'noarchive' })],
     ['nocache in the head', html('<meta name="robots" content="nocache">', FRESH)],
     ['use=immediate', page(), {}, 'User-agent: *\nContent-Signal: use=immediate\nAllow: /'],

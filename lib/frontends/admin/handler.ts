@@ -40,6 +40,12 @@ const NO_PASSWORD = problem(
     'www-authenticate': 'Basic realm="goodguest admin", charset="UTF-8"',
   },
 );
+// Asking for a password here would hide the reason behind the browser's own dialog.
+const WRONG_TOKEN = problem(
+  401,
+  'That link no longer signs in. Open the one that "goodguest status" prints.',
+  { 'www-authenticate': 'Bearer error="invalid_token"' },
+);
 const NO_ROUTE = problem(
   404,
   'The admin listener has /, /status, /history, /why, /check, /forget, /metrics, /healthz and /readyz.',
@@ -66,7 +72,8 @@ export function adminHandler(deps: AdminDeps): RequestListener {
     ['/why', { isSameOrigin: true, answer: (query, signal) => answerWhy(deps, query, signal) }],
     ['/check', { isSameOrigin: true, answer: (query) => answerCheck(deps, query) }],
     ['/forget', { isSameOrigin: true, methods: ['POST'], answer: (query) => answerForget(deps, query) }],
-    ['/', pageFile('index.html', 'text/html')],
+    ['/', { answer: pageFile('index.html', 'text/html').answer }],
+    ['/sign-in', pageFile('index.html', 'text/html')],
     ['/page/style.css', pageFile('style.css', 'text/css')],
     ['/page/icon.svg', pageFile('icon.svg', 'image/svg+xml')],
     ...PAGE_SCRIPTS.map((name) => [`/page/${name}.js`, pageFile(`${name}.js`, 'text/javascript')] as const),
@@ -85,7 +92,8 @@ export function adminHandler(deps: AdminDeps): RequestListener {
       return problem(405, `Use ${methods.join(' or ')}.`, { allow: methods.join(', ') });
     // A browser sends a password that it remembers with a forged request too.
     if (isSameOrigin && mayBeForged(headers)) return FORGED;
-    if (!isOpen?.() && !isAuthorised(headers.authorization, deps.password())) return NO_PASSWORD;
+    if (!isOpen?.() && !isAuthorised(headers.authorization, deps.password()))
+      return /^bearer /i.test(headers.authorization ?? '') ? WRONG_TOKEN : NO_PASSWORD;
     return route.answer(new URLSearchParams(query.join('?')), signal);
   }
 
@@ -102,7 +110,7 @@ function answerReadiness({ notReady }: Health): Reply {
   return notReady === undefined ? text('text/plain', 'ok\n') : problem(503, notReady);
 }
 
-/** The page's files hold no data, and it is their script that signs in. */
+/** The page's files hold no data, and it is their script that signs in. At `/` the browser asks for the password. */
 function pageFile(name: string, type: string): AdminRoute {
   return { isOpen: always, answer: async () => text(type, await readFile(new URL(name, PAGE_FOLDER))) };
 }

@@ -1,6 +1,7 @@
 // The routes that read the history.
 import * as z from 'zod';
 import type { Activity } from '../../audit/activity.js';
+import { recordedUrl } from '../../audit/record.js';
 import { parseHostPattern } from '../../config/hosts.js';
 import type { Settings } from '../../config/schema.js';
 import { explain } from '../../history/explain.js';
@@ -17,7 +18,7 @@ const DEFAULT_COUNT = 50;
 const MAX_COUNT = 200;
 
 // Each description completes the sentence "The parameter … takes".
-const text = z.string().optional();
+const anyText = z.string().optional();
 const id = z.string().toLowerCase();
 const time = z.iso.datetime({ offset: true }).transform((typed) => new Date(typed).toISOString());
 const optionalTime = time.optional().describe('a time such as 2026-12-24T09:30:00Z');
@@ -29,14 +30,14 @@ const cursor = z
   .pipe(z.tuple([time, id]));
 
 const HISTORY_PARAMETERS = z.strictObject({
-  text,
+  text: anyText,
   host: host.optional().describe('a host such as example.com or *.example.com'),
-  agent: text,
+  agent: anyText,
   outcome: z.enum(['allowed', 'refused', 'failed']).optional().describe('allowed, refused or failed'),
   since: optionalTime,
   until: optionalTime,
-  key: text,
-  nonce: text,
+  key: anyText,
+  nonce: anyText,
   probes: z.stringbool().optional().describe('true or false'),
   count: pageSize.default(DEFAULT_COUNT).describe(`a whole number from 1 to ${MAX_COUNT}`),
   before: cursor.optional().describe('the value of "next" in the page before'),
@@ -52,9 +53,10 @@ export async function answerHistory(
   const parsed = parse(HISTORY_PARAMETERS, query);
   if (typeof parsed === 'string') return problem(400, parsed);
   if (settings().audit.keepDays === 0) return problem(404, 'No history is kept, as audit.keepDays is 0.');
-  const { count, before, key: keyId, ...filters } = parsed;
+  const { count, before, key: keyId, text, ...filters } = parsed;
   const search = {
-    query: { ...filters, keyId },
+    // A URL that is pasted whole finds its record, which has no secrets.
+    query: { ...filters, keyId, text: text && recordedUrl(text, settings().services) },
     count: count + 1,
     before: before && { time: before[0], id: before[1] },
   };

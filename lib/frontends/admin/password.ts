@@ -47,7 +47,7 @@ export function ensureAdminPassword(settings: Settings, warn: (line: string) => 
  * origin alone, whereas a cookie would go to every port of the host.
  */
 export function signInLink(adminUrl: string, password: string): string {
-  return `${adminUrl}/#token=${tokenFor(password)}`;
+  return `${adminUrl}/sign-in#token=${tokenFor(password)}`;
 }
 
 /** The password under any user name (RFC 7617), or the token of a sign-in link. */

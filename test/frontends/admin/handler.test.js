@@ -100,7 +100,7 @@ t.test('/forget takes one site', async (t) => {
 t.test("the operator's password closes all but the health checks and the page's files", async (t) => {
   const { url, checks, forgotten } = await startAdmin(t, { admin: { password: 'pä:ss' } });
   const basic = (credentials) => ({ authorization: `basic ${Buffer.from(credentials).toString('base64')}` });
-  for (const target of ['/status', '/metrics', '/history', '/why?id=a', '/check?url=a'])
+  for (const target of ['/', '/status', '/metrics', '/history', '/why?id=a', '/check?url=a'])
     t.match(await ask(url, target), { status: 401, headers: { 'www-authenticate': /^Basic / } }, target);
   t.equal((await ask(url, '/forget?site=a', { method: 'POST' })).status, 401);
   t.strictSame([checks, forgotten], [[], []]);
@@ -108,7 +108,7 @@ t.test("the operator's password closes all but the health checks and the page's 
     t.equal((await ask(url, '/status', { headers: basic(wrong) })).status, 401, wrong);
   for (const right of [':pä:ss', 'anyone:pä:ss'])
     t.equal((await ask(url, '/status', { headers: basic(right) })).status, 200, right);
-  for (const target of ['/healthz', '/readyz', '/', '/page/main.js'])
+  for (const target of ['/healthz', '/readyz', '/sign-in', '/page/main.js'])
     t.equal((await ask(url, target)).status, 200, target);
 });
 

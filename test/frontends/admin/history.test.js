@@ -97,3 +97,12 @@ t.test('a search that fails rejects, and frees its place', async (t) => {
   const search = () => searcher.record({ id: 'one' }, new AbortController().signal);
   await Promise.all([1, 2, 3].map(() => t.rejects(search(), { code: 'EISDIR' })));
 });
+
+t.test('/history finds a record by the whole URL, secrets and all', async (t) => {
+  const { url, recordEarlier } = await startAdmin(t, { services: ['api.test'] });
+  recordEarlier({ id: 'page', url: 'https://site.test/a?key=REDACTED&page=2' });
+  recordEarlier({ id: 'call', url: 'https://api.test' });
+  const find = async (text) => (await getter(url)('/history', { text })).records.map(({ id }) => id);
+  t.strictSame(await find('https://site.test/a?key=hidden&page=2'), ['page']);
+  t.strictSame(await find('https://api.test/v1/hidden'), ['call']);
+});

@@ -36,13 +36,13 @@ t.test(
     const statusOf = async (target, token) =>
       (await ask(proxy.adminUrl, target, { headers: token ? { authorization: `Bearer ${token}` } : {} }))
         .status;
-    for (const target of ['/status', '/history', '/why?id=a', '/check?url=a'])
+    for (const target of ['/', '/status', '/history', '/why?id=a', '/check?url=a'])
       t.equal(await statusOf(target), 401, target);
     for (const target of ['/healthz', '/readyz', '/metrics']) t.equal(await statusOf(target), 200, target);
     t.equal((await proxy.admin('/status')).status, 200);
 
     const { stdout } = await goodguest(['status', '--config', proxy.configFile]);
-    const [, token] = /^Status page +http\S+\/#token=(\w+)$/m.exec(stdout);
+    const [, token] = /^Status page +http\S+\/sign-in#token=(\w+)$/m.exec(stdout);
     t.strictSame([await statusOf('/status', token), await statusOf('/status', token.slice(1))], [200, 401]);
     const password = readAdminPassword(parseSettings(proxy.settings));
     t.notMatch(stdout, password);

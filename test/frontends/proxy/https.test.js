@@ -6,6 +6,8 @@ import { FORBIDDEN, NO_PRIVATE, redirect } from '../../support/terms.js';
 const SENSITIVE = [
   { headers: { cookie: 'a=1' } },
   { headers: { authorization: 'x' } },
+  { headers: { 'private-token': 'x' } },
+  { headers: { referer: 'https://site.test/?key=x' } },
   { method: 'POST', body: 'x' },
 ];
 const pagesOf = (site) => site.targets().filter((target) => target !== '/robots.txt');

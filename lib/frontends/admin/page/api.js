@@ -1,8 +1,6 @@
 /* global history, location, sessionStorage */
 
 const NO_ANSWER = 'The proxy did not answer. Is it still running?';
-const SIGN_IN =
-  'Open the link that "goodguest status" prints, or reload the page and give the admin password.';
 
 /** Moves the token of a sign-in link out of the address, into storage that no other port or tab can read. */
 export function signIn() {
@@ -25,10 +23,12 @@ export async function call(route, parameters, { method = 'GET', signal } = {}) {
   if (ok && body) return body;
   if (ok) throw new Error("The proxy's answer was cut short. Try again.");
   if (status === 401) sessionStorage.removeItem('token');
-  const detail = status === 401 ? SIGN_IN : body?.detail;
-  throw Object.assign(new Error(detail ?? `The proxy, or a server in front of it, answered ${status}.`), {
-    status,
-  });
+  throw Object.assign(
+    new Error(body?.detail ?? `The proxy, or a server in front of it, answered ${status}.`),
+    {
+      status,
+    },
+  );
 }
 
 /** Runs one task at a time. Starting another aborts the one before, whose result is then never used. */
