@@ -42,13 +42,15 @@ export interface ServingOptions {
   readonly quiet?: boolean;
   /** Every client was started by `goodguest run`. */
   readonly isUnderRun?: boolean;
+  /** Whether those clients reach an address without the proxy. */
+  readonly isDirect?: (host: string, port: number) => boolean;
   readonly onRecord?: (record: AuditRecord) => void;
 }
 
 /** Starts the proxy and its two other listeners. If any step fails, those before it are undone. */
 export async function startServing(
   settings: Settings,
-  { quiet, isUnderRun, onRecord }: ServingOptions = {},
+  { quiet, isUnderRun, isDirect, onRecord }: ServingOptions = {},
 ): Promise<Serving> {
   let adminPassword = ensureAdminPassword(settings, warn);
   let reloadError: string | undefined;
@@ -118,6 +120,7 @@ export async function startServing(
       describe: () => ({ name: 'goodguest', version: VERSION, ...describe() }),
       record,
       isUnderRun,
+      isDirect,
     });
     const url = await bind(proxy.server, settings.listen, 'listen');
 

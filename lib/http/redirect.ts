@@ -32,8 +32,10 @@ export function schemeChange(from: Target, to: Target): 'upgrade' | 'downgrade' 
 
 export interface Respelling {
   readonly location: string;
+  /** The whole URL that the site meant. */
+  readonly meant?: string;
   /** The https origin that the new spelling stands for. */
-  readonly standsFor: Origin | undefined;
+  readonly standsFor?: Origin;
 }
 
 /**
@@ -41,15 +43,13 @@ export interface Respelling {
  * or go around the proxy.
  */
 export function respell(location: string, asked: Target, requested: Target): Respelling {
-  const meant = resolveLocation(location, requested);
-  if (!meant) return { location: location.replace(/^\s*https:/i, 'http:'), standsFor: undefined };
-  if (!meant.origin.secure) return { location, standsFor: undefined };
+  const to = resolveLocation(location, requested);
+  if (!to) return { location: location.replace(/^\s*https:/i, 'http:') };
+  const fragment = /#.*/s.exec(location)?.[0] ?? '';
+  const meant = to.href + fragment;
+  if (!to.origin.secure) return { location, meant };
   // A relative one needs no change, if the client will resolve it to the same place.
   const understood = resolveLocation(location, asked)?.origin;
-  const isRight = understood && !understood.secure && overTls(understood).href === meant.origin.href;
-  const fragment = /#.*/s.exec(location)?.[0] ?? '';
-  return {
-    location: isRight ? location : `http://${meant.origin.authority}${meant.path}${fragment}`,
-    standsFor: meant.origin,
-  };
+  const isRight = understood && !understood.secure && overTls(understood).href === to.origin.href;
+  return { location: isRight ? location : meant.replace('https:', 'http:'), meant, standsFor: to.origin };
 }

@@ -24,8 +24,8 @@ const URLS = [
 
 const BYPASSES = [
   ['', 'site.test', 443, false],
-  ['*', 'site.test', 443, true],
-  ['*', 'proxy.test', 8080, false],
+  ['*', 'site.test', 443, false],
+  ['proxy.test', 'proxy.test', 8080, false],
   ['site.test', 'SITE.test.', 443, true],
   ['site.test', 'www.site.test', 80, true],
   ['site.test', 'othersite.test', 443, false],

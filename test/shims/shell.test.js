@@ -168,7 +168,7 @@ t.test('NO_PROXY means what it means to the Node shim', async (t) => {
   const hosts = 'a.test b.a.test ba.test A.TEST. 10.1.2.3 11.0.0.1 [::1] [fd00::2:1] [0:0::1]'.split(' ');
   const program = save('routes.awk', 'BEGIN { for (i = 1; i < ARGC; i++) print route_of(ARGV[i]); exit }');
   for (const list of [
-    ...['', '*', 'a.test', '.a.test', '*.A.test', 'a.test:443', 'a.test:80', 'x, test', '3'],
+    ...['', 'a.test', '.a.test', '*.A.test', 'a.test:443', 'a.test:80', 'x, test', '3'],
     ...[
       '10.1.2.3',
       '10.0.0.0/7',

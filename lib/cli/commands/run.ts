@@ -3,7 +3,7 @@ import { type BypassEntry, inheritedBypassList, parseDirect } from '../../config
 import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { formatAddress } from '../../config/hosts.js';
 import { agentEnvironment } from '../../frontends/agent-environment.js';
-import { parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
+import { parseBypassList, parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
 import { defineCommand, repeated } from '../command.js';
 import {
   isBehindProxy,
@@ -62,7 +62,7 @@ async function run([program, ...args]: string[], options: RunOptions, self: Comm
 
   const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
   const status = await (
-    running ? runBehindRunning(running, runAgent, options, notes) : runBehindPrivate(runAgent, options, notes)
+    running ? runBehindRunning(running, runAgent, options, notes) : runBehindPrivate(runAgent, direct, options, notes)
   ).finally(() => launcher.close());
   notes?.end();
   exitWith(status);
@@ -96,6 +96,7 @@ async function launcherFor(
 
 async function runBehindPrivate(
   runAgent: RunAgent,
+  direct: readonly BypassEntry[],
   options: RunOptions,
   notes?: RefusalNotes,
 ): Promise<ExitStatus> {
@@ -103,6 +104,7 @@ async function runBehindPrivate(
   const { startPrivateProxy } = await import('../run/private-proxy.js');
   const proxy = await startPrivateProxy(settings, options.agent, {
     isUnderRun: true,
+    isDirect: parseBypassList(agentEnvironment(process.env, '', direct).NO_PROXY ?? ''),
     onRecord({ code, url, fix, detail }) {
       // The agent has the right password, but some clients send it only once they are challenged.
       if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });

@@ -17,7 +17,7 @@ const MAX_HEAD_BYTES = 1 << 20;
 const CHECK_HEADERS = new HeaderList(['Max-Forwards', '0', 'Goodguest-Check', '1']);
 const CUT_SHORT = new UpstreamFailure('the answer was cut short');
 
-/** A client of a running proxy, of this release or an earlier one. */
+/** A client of a running proxy. */
 export class RemoteClient implements ProxyClient {
   readonly #proxy: ProxyConfig;
   /** For messages, which must not hold the password. */
@@ -30,23 +30,19 @@ export class RemoteClient implements ProxyClient {
   }
 
   async get(target: Target, signal: AbortSignal): Promise<SiteResponse | Refused> {
-    // Any other proxy would fetch the page with no regard for the site's terms.
-    if (!this.#isGoodguest) await this.#send('OPTIONS', undefined, new HeaderList(), signal);
+    await this.#requireGoodguest(signal);
     return this.#send('GET', target, REQUEST_HEADERS, signal);
   }
 
   async check(target: Target, signal: AbortSignal): Promise<Verdict | Refused> {
-    // Asked each time, since a proxy that cannot check would pass the question on to the site.
-    const description = await this.#send('OPTIONS', undefined, new HeaderList(), signal);
-    if ('refusal' in description) return description;
-    if (this.#jsonOf<{ features?: string[] }>(description).features?.includes('check')) {
-      const response = await this.#send('OPTIONS', target, CHECK_HEADERS, signal);
-      if ('refusal' in response) return response;
-      if (response.headers.has('goodguest-check')) return this.#jsonOf<Verdict>(response);
-    }
-    throw new ToolError(
-      `The proxy at ${this.#address} cannot check a URL without fetching it: it is an earlier release of goodguest, which the operator can upgrade. The fetch tool works, and obeys the site's terms.`,
-    );
+    await this.#requireGoodguest(signal);
+    const response = await this.#send('OPTIONS', target, CHECK_HEADERS, signal);
+    return 'refusal' in response ? response : this.#jsonOf<Verdict>(response);
+  }
+
+  /** Any other proxy would send the request on with no regard for the site's terms. */
+  async #requireGoodguest(signal: AbortSignal): Promise<void> {
+    if (!this.#isGoodguest) await this.#send('OPTIONS', undefined, new HeaderList(), signal);
   }
 
   /** With no target, the request is about the proxy itself. */

@@ -3,11 +3,13 @@ import { Socket } from 'node:net';
 import type { AuditRecord } from '../../audit/record.js';
 import { HeaderList } from '../../http/headers.js';
 import { type AgentResponse, CLIENT_LEFT, Context } from '../../pipeline/context.js';
+import { urlField } from '../../pipeline/headers.js';
 import type { Runtime } from '../../pipeline/runtime.js';
 import { CATALOGUE } from '../../refusal/catalogue.js';
 import { forTerminal } from '../../refusal/escape.js';
 import type { Refusal } from '../../refusal/refusal.js';
 import { problemLines } from '../../refusal/terminal.js';
+import { isFromShim } from './shim-requests.js';
 
 const REASON_PHRASE = /^[\t\x20-\x7e]{1,200}$/;
 /** How long a client may go on uploading after its last response. */
@@ -19,6 +21,8 @@ export class Exchange {
   readonly context: Context;
   /** Set when the connection has been handed over, by a 101 or by CONNECT. */
   handedOver: number | undefined;
+  /** Shims ask the proxy to describe itself before each command, which is no part of an agent's history. */
+  isRecorded = true;
   #bytes = 0;
   #refusal: Refusal | undefined;
   #isCut = false;
@@ -85,6 +89,8 @@ export class Exchange {
       ...['Proxy-Status', `goodguest; error=${CATALOGUE[code].proxyError}; details="${code}"`],
     ];
     if (grounds.retryAfter !== undefined) headers.push('Retry-After', String(grounds.retryAfter));
+    // The curl shim reads `%{url_effective}` from this field.
+    if (context.url && isFromShim(this.headers)) headers.push('Goodguest-Url', urlField(context.url));
     if (grounds.fix) headers.push('Goodguest-Fix', grounds.fix);
     if (code === 'proxy-auth-required')
       headers.push('Proxy-Authenticate', 'Basic realm="goodguest", charset="UTF-8"');

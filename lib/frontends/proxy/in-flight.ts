@@ -69,7 +69,8 @@ export class InFlight {
     exchanges.splice(index, 1);
     if (exchanges.length === 0 && socket.destroyed) this.#connections.delete(socket);
     this.#count--;
-    this.#record(exchange.close());
+    const record = exchange.close();
+    if (exchange.isRecorded) this.#record(record);
     if (this.#count === 0) this.#onQuiet?.();
   }
 

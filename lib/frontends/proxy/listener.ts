@@ -17,6 +17,7 @@ import {
   parseRequest,
   refuseMalformed,
 } from './parse.js';
+import { adaptResponse, type IsDirect, isFromShim, restoreRequest } from './shim-requests.js';
 
 export interface ListenerDeps {
   /** The one for the settings now in force. */
@@ -26,6 +27,7 @@ export interface ListenerDeps {
   readonly record: (record: AuditRecord) => void;
   /** Every client was started by `goodguest run`, so none needs that advice. */
   readonly isUnderRun?: boolean;
+  readonly isDirect?: IsDirect;
 }
 
 /** Longer than the 60 s after which many clients and load balancers drop an idle connection themselves. */
@@ -95,13 +97,16 @@ export class ProxyListener {
     try {
       if (isForProxy(exchange)) return await answerForProxy(exchange, scope, this.#deps.describe);
       const webSocket = isWebSocket ? new WebSocketRelay(socket) : undefined;
-      const request = parseRequest(exchange, scope, webSocket?.protocol);
+      let request = parseRequest(exchange, scope, webSocket?.protocol);
+      if (!(request instanceof Refusal) && isFromShim(request.headers))
+        request = await restoreRequest(runtime, request);
       if (request instanceof Refusal) return exchange.refuse(request);
       await nextBatch();
 
       const response = await handle(runtime, request, context);
       if (response instanceof Refusal) return exchange.refuse(response);
-      if (!webSocket || response.status !== 101) return exchange.respond(response);
+      if (!webSocket || response.status !== 101)
+        return exchange.respond(adaptResponse(request.headers, response, this.#deps.isDirect));
       exchange.handedOver = 101;
       webSocket.open(response.headers);
     } catch (error) {

@@ -3,9 +3,6 @@ import { Refusal } from '../../refusal/refusal.js';
 import type { Exchange } from './exchange.js';
 import { authenticate, type ConnectScope } from './parse.js';
 
-/** What a client may rely on, beyond what every release has. */
-const FEATURES = ['check', 'tls'];
-
 /** RFC 9110 §7.6.2 and §9.3.7: `OPTIONS *`, and `OPTIONS` that may be forwarded no further, ask about the proxy. */
 export function isForProxy({ request: { method, url }, headers }: Exchange): boolean {
   return method === 'OPTIONS' && (url === '*' || /^0+$/.test(headers.first('max-forwards') ?? ''));
@@ -21,10 +18,10 @@ export async function answerForProxy(
   const agent = authenticate(exchange, scope);
   if (agent instanceof Refusal) return exchange.refuse(agent);
   const isCheck = headers.has('goodguest-check');
-  const body = isCheck
-    ? await checkUrl(runtime, request.url ?? '', agent, context)
-    : { ...describe(), features: FEATURES };
+  exchange.isRecorded = isCheck;
+  const body = isCheck ? await checkUrl(runtime, request.url ?? '', agent, context) : describe();
   if (context.cancellation.reason) return;
-  const own = { 'Content-Type': 'application/json', 'Goodguest-Id': context.id };
-  response.writeHead(200, isCheck ? { ...own, 'Goodguest-Check': '1' } : own).end(JSON.stringify(body));
+  response
+    .writeHead(200, { 'Content-Type': 'application/json', 'Goodguest-Id': context.id })
+    .end(JSON.stringify(body));
 }

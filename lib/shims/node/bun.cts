@@ -138,7 +138,7 @@ class BunClient {
     const { host, port, url } = this.proxy;
     const options = { method: 'OPTIONS', headers: { 'Max-Forwards': '0' }, proxy: url };
     const answer = await (await nativeFetch(`http://${authorityOf(host, port)}/`, options)).text();
-    return /"features": *\[[^\]]*"tls"/.test(answer) && (this.#knowsTlsHeader = true);
+    return /"name": *"goodguest"/.test(answer) && (this.#knowsTlsHeader = true);
   }
 
   /**

@@ -35,17 +35,16 @@ export function parseProxy(text: string, bypassList = ''): ProxyConfig | undefin
   if (url?.protocol !== 'http:' || url.pathname + url.search + url.hash !== '/') return undefined;
   const own = { host: bareHost(url.hostname), port: Number(url.port || 80) };
   const credentials = `${url.username}:${url.password}`;
-  const entries = bypassList.split(/[\s,]+/).filter(Boolean);
-  const bypasses = entries.map(parseBypass);
+  const isListed = parseBypassList(bypassList);
   return {
     ...own,
     url: url.href.slice(0, -1),
     authorization: credentials === ':' ? undefined : `Basic ${btoa(toBytes(credentials))}`,
-    bypassEntries: entries,
+    bypassEntries: entriesOf(bypassList),
     isDirect(name, port) {
       const host = bareHost(name);
       if (host === own.host && port === own.port) return false;
-      return bypasses.some((covers) => covers(host, port)) || isOwnBrowser(host, port);
+      return isListed(host, port) || isOwnBrowser(host, port);
     },
   };
 }
@@ -65,30 +64,30 @@ function toBytes(percentEncoded: string): string {
   );
 }
 
-/** `*`, a CIDR range, or an address or a name (with all below it), either with an optional port. */
-function parseBypass(entry: string): (host: string, port: number) => boolean {
-  if (entry === '*') return () => true;
-  const [name, onlyPort] = splitBypass(entry);
-  const covers = parseRange(name) ?? parseDomain(name);
-  return (host, port) => covers(host) && (!onlyPort || Number(onlyPort) === port);
+/** `*` is left out, since it would switch every site's terms off. */
+function entriesOf(bypassList: string): string[] {
+  return bypassList.split(/[\s,]+/).filter((entry) => entry && entry !== '*');
+}
+
+/** Each entry is an address, a CIDR range or a name with all below it, and may have a port. Any other covers nothing. */
+export function parseBypassList(list: string): (host: string, port: number) => boolean {
+  const entries = entriesOf(list).map(splitBypass);
+  return (host, port) =>
+    entries.some(([name, onlyPort]) => Number(onlyPort ?? port) === port && covers(name, bareHost(host)));
 }
 
 export function splitBypass(entry: string): [name: string, port?: string] {
   const [, name = entry, port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(entry) ?? [];
-  return [bareHost(name), port];
+  return [bareHost(name).replace(/^\*?\./, ''), port];
 }
 
-function parseRange(text: string): ((host: string) => boolean) | undefined {
-  const [, address = '', length] = /^([^/]*)(?:\/(\d+))?$/.exec(text) ?? [];
-  const version = isIP(address);
+function covers(entry: string, host: string): boolean {
+  const version = isIP(host);
+  if (!version) return `.${host}`.endsWith(`.${entry}`);
   const [family, bits] = version === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
-  if (!version || Number(length) > bits) return undefined;
+  const [, address = '', length = bits] = /^([^/]*)(?:\/(\d+))?$/.exec(entry) ?? [];
+  if (isIP(address) !== version || Number(length) > bits) return false;
   const range = new BlockList();
-  range.addSubnet(address, Number(length ?? bits), family);
-  return (host) => isIP(host) === version && range.check(host, family);
-}
-
-function parseDomain(text: string): (host: string) => boolean {
-  const domain = text.replace(/^\*?\./, '');
-  return (host) => !isIP(host) && (host === domain || host.endsWith(`.${domain}`));
+  range.addSubnet(address, Number(length), family);
+  return range.check(host, family);
 }

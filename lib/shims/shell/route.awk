@@ -61,7 +61,7 @@ function proxy_knows_mark(    command, line) {
   # The shell takes the password from the environment, since any user can read a command line.
   command = "http_proxy=$" proxy_variable " no_proxy= NO_PROXY= " command " 'Max-Forwards: 0' "
   command = command quoted("http://" PROXY_PARTS["address"] "/") " </dev/null 2>/dev/null"
-  while ((command | getline line) > 0) if (line ~ /"features": *\[[^]]*"tls"/) knows_mark = 1
+  while ((command | getline line) > 0) if (line ~ /"name": *"goodguest"/) knows_mark = 1
   close(command)
   return knows_mark
 }

@@ -44,7 +44,6 @@ t.test("OPTIONS that may go no further is the proxy's to answer, and can ask for
   const options = (path, headers) => proxy.get(site.url + path, { method: 'OPTIONS', headers });
   t.has(JSON.parse((await options('/a', { 'max-forwards': '0' })).text), {
     name: 'goodguest',
-    features: ['check', 'tls'],
   });
   t.same(site.targets(), []);
   const checked = await options('/private', { 'max-forwards': '0', 'goodguest-check': '1' });

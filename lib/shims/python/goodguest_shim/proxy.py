@@ -57,9 +57,7 @@ def _bare(host: str) -> str:
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
-    """`*`, a CIDR range, or an address or a name (with all below it), either with an optional port."""
-    if entry == "*":
-        return True
+    """An address, a CIDR range or a name with all below it, perhaps with a port. `*` covers nothing."""
     with_port = re.fullmatch(r"(\[.*\]|[^:]*):([0-9]+)", entry)
     if with_port and int(with_port[2]) != port:
         return False
