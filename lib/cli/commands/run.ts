@@ -62,7 +62,9 @@ async function run([program, ...args]: string[], options: RunOptions, self: Comm
 
   const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
   const status = await (
-    running ? runBehindRunning(running, runAgent, options, notes) : runBehindPrivate(runAgent, direct, options, notes)
+    running
+      ? runBehindRunning(running, runAgent, options, notes)
+      : runBehindPrivate(runAgent, direct, options, notes)
   ).finally(() => launcher.close());
   notes?.end();
   exitWith(status);
