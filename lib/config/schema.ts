@@ -257,7 +257,7 @@ export const schema = z.strictObject({
       idleSeconds: timeout.default(300),
       serviceSeconds: timeout.default(900),
       probeSeconds: timeout.default(10),
-      pageHeadBytes: count.default(1_048_576),
+      pageHeadBytes: count.default(16_777_216),
       pageHeadSeconds: timeout.default(10),
       drainSeconds: timeout.default(25),
       connectionsPerHost: count.default(64),

@@ -15,8 +15,12 @@ export interface Sink {
   end(failure: BodyFailure | undefined): void;
 }
 
-const HELD_BYTES = 65_536;
+/** The source is paused once this much is held that nobody has read. */
+const HIGH_WATER_BYTES = 65_536;
+const BLOCK_BYTES = 16_384;
 const NOT_READ = new Refusal('upstream-failed', 'The answer was not read to its end.');
+/** Takes the place of a sink that has been told of the end, so that it hears nothing more. */
+const ENDED: Sink = { write: () => false, end() {} };
 
 /** Holds a body's first chunks while its response is judged, then hands on the rest as it comes. */
 export class Body {
@@ -24,18 +28,24 @@ export class Body {
   readonly #source: BodySource;
   #held: Buffer[] = [];
   #heldBytes = 0;
+  #peekedBytes = 0;
+  /** The block that the last of `#held` lies in, and how much of it is filled. */
+  #block: Buffer | undefined;
+  #filled = 0;
   #hasEnded = false;
   #sink: Sink | undefined;
   #wake: (() => void) | undefined;
+  #onFlushed: (() => void) | undefined;
   #closeListeners: (() => void)[] | undefined = [];
 
   constructor(source: BodySource) {
     this.#source = source;
   }
 
-  /** All of it, if it has arrived and is still held. */
+  /** All of it, if it is small, has arrived and is still held. */
   get whole(): Buffer | undefined {
-    if (!this.#hasEnded || this.failure || this.#sink) return undefined;
+    if (!this.#hasEnded || this.failure || this.#sink || this.#heldBytes > 2 * HIGH_WATER_BYTES)
+      return undefined;
     return this.#held.length === 1 ? this.#held[0] : Buffer.concat(this.#held);
   }
 
@@ -45,10 +55,12 @@ export class Body {
 
   /** For the source. Returns false to have it pause. */
   push(chunk: Buffer): boolean {
-    if (this.#sink) return this.#sink.write(chunk);
-    this.#held.push(chunk);
+    if (this.#held.length > 0) this.#append(chunk);
+    else if (this.#sink) return this.#sink.write(chunk);
+    else this.#held.push(chunk);
+    this.#heldBytes += chunk.length;
     this.#wake?.();
-    return (this.#heldBytes += chunk.length) < HELD_BYTES;
+    return !this.#sink && this.#heldBytes - this.#peekedBytes < HIGH_WATER_BYTES;
   }
 
   /** For the source. */
@@ -56,19 +68,22 @@ export class Body {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     this.failure = failure;
-    this.#sink?.end(failure);
     this.#wake?.();
-    if (this.#sink || failure) this.#close();
+    if (!this.#sink) return failure && this.#close();
+    if (failure || this.#held.length === 0) this.#endSink();
   }
 
   /** Reads ahead, up to about `maxBytes`, without using the body up. Throws its failure if it is cut. */
-  async *peek(maxBytes: number): AsyncGenerator<Buffer> {
-    for (let index = 0, bytes = 0; bytes < maxBytes && !this.#sink;) {
-      const chunk = this.#held[index];
-      if (chunk) {
-        index++;
+  async *peek(maxBytes = Infinity): AsyncGenerator<Buffer> {
+    for (let index = 0, offset = 0, bytes = 0; bytes < maxBytes && !this.#sink;) {
+      const chunk = this.#held[index]?.subarray(offset);
+      if (chunk?.length) {
+        offset += chunk.length;
         bytes += chunk.length;
+        this.#peekedBytes = bytes;
         yield chunk;
+      } else if (index + 1 < this.#held.length) {
+        [index, offset] = [index + 1, 0];
       } else if (!this.#hasEnded) {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
@@ -81,7 +96,7 @@ export class Body {
     }
   }
 
-  /** Uses the body up in one piece, if it is whole. */
+  /** Uses the body up in one piece, if it is `whole`. */
   take(): Buffer | undefined {
     const { whole } = this;
     if (whole) this.#close();
@@ -90,24 +105,37 @@ export class Body {
 
   pipe(sink: Sink): void {
     this.#sink = sink;
-    let hasRoom = true;
-    for (const chunk of this.#held.splice(0)) hasRoom = sink.write(chunk);
-    if (this.#hasEnded) {
-      sink.end(this.failure);
-      this.#close();
-    } else if (hasRoom) this.resume();
+    this.resume();
   }
 
   resume(): void {
+    let hasRoom = true;
+    if (this.#sink) {
+      for (let chunk; (hasRoom || this.failure) && (chunk = this.#held.shift());)
+        hasRoom = this.#sink.write(chunk);
+      if (this.#held.length > 0) return;
+      this.#markFlushed();
+      if (this.#hasEnded) this.#endSink();
+    }
     // After the end, the connection may be carrying someone else's response.
-    if (!this.#hasEnded) this.#source.resume();
+    if (hasRoom && !this.#hasEnded) this.#source.resume();
   }
 
   /** Gives up on the rest. Whoever is reading it is told `reason`. */
   cancel(reason: Refusal = NOT_READ): void {
-    if (this.#hasEnded) return this.#close();
-    this.end(reason);
-    this.#source.abort();
+    if (!this.#hasEnded) {
+      this.end(reason);
+      this.#source.abort();
+    } else if (this.#sink && this.#held.length > 0) {
+      this.failure = reason;
+      this.#endSink();
+    } else this.#close();
+  }
+
+  /** Calls `listener` once what is held has been handed on or given up. There can be only one. */
+  onFlushed(listener: () => void): void {
+    if (this.#closeListeners) this.#onFlushed = listener;
+    else listener();
   }
 
   /** Calls `listener` once the body has been used up, cancelled or cut. */
@@ -116,9 +144,35 @@ export class Body {
     else listener();
   }
 
+  /** Copies a chunk into blocks. A chunk of one byte would cost an object, and keep its whole read alive. */
+  #append(chunk: Buffer): void {
+    for (let at = 0; at < chunk.length;) {
+      if (this.#block && this.#filled < BLOCK_BYTES) this.#held.pop();
+      else [this.#block, this.#filled] = [Buffer.allocUnsafe(BLOCK_BYTES), 0];
+      const copied = chunk.copy(this.#block, this.#filled, at);
+      at += copied;
+      this.#held.push(this.#block.subarray(0, (this.#filled += copied)));
+    }
+  }
+
+  #markFlushed(): void {
+    const listener = this.#onFlushed;
+    this.#block = this.#onFlushed = undefined;
+    listener?.();
+  }
+
+  #endSink(): void {
+    const sink = this.#sink;
+    this.#sink = ENDED;
+    this.#held = [];
+    sink?.end(this.failure);
+    this.#close();
+  }
+
   #close(): void {
     const listeners = this.#closeListeners ?? [];
     this.#closeListeners = undefined;
+    this.#markFlushed();
     for (const listener of listeners) listener();
   }
 }

@@ -37,9 +37,9 @@ export async function* decompress(
   if (start === '') return;
   if (start === GZIP.magic) yield* gunzip(input, strictness);
   else if (await isPlainText(input, coding)) yield* input.rest();
-  else if (coding === 'br') yield* decode(createBrotliDecompress(), input, strictness);
+  else if (coding === 'br') yield* runDecoder(createBrotliDecompress(), input, strictness);
   else if (isZlibHeader(start)) yield* unzlib(input, strictness);
-  else if (coding === 'deflate') yield* decode(createInflateRaw(), input, strictness);
+  else if (coding === 'deflate') yield* runDecoder(createInflateRaw(), input, strictness);
   else if (coding !== 'unknown') throw DAMAGED;
   else if (strictness.mustBeWhole) throw UNKNOWN_CODING;
   else yield* input.rest();
@@ -71,7 +71,7 @@ async function* gunzip(input: Input, strictness: Strictness): AsyncGenerator<Buf
     if (flags & GZIP.comment) await input.skipPast(0);
     if (flags & GZIP.headerCrc) await input.take(2);
     let checksum = 0;
-    for await (const chunk of decode(createInflateRaw(), input, strictness)) {
+    for await (const chunk of runDecoder(createInflateRaw(), input, strictness)) {
       if (strictness.mustBeWhole) checksum = crc32(chunk, checksum);
       yield chunk;
     }
@@ -83,7 +83,7 @@ async function* gunzip(input: Input, strictness: Strictness): AsyncGenerator<Buf
 async function* unzlib(input: Input, strictness: Strictness): AsyncGenerator<Buffer> {
   await input.take(2);
   let [low, high] = [1, 0];
-  for await (const chunk of decode(createInflateRaw(), input, strictness)) {
+  for await (const chunk of runDecoder(createInflateRaw(), input, strictness)) {
     // Adler-32 (RFC 1950 §8.2), which Node does not export.
     if (strictness.mustBeWhole)
       for (const byte of chunk) high = (high + (low = (low + byte) % 65_521)) % 65_521;
@@ -95,7 +95,7 @@ async function* unzlib(input: Input, strictness: Strictness): AsyncGenerator<Buf
 }
 
 /** Runs a decoder to the end of its data, and leaves what follows in `input`. */
-async function* decode(
+async function* runDecoder(
   decoder: Transform & Zlib,
   input: Input,
   { mustBeWhole, isFramed }: Strictness,

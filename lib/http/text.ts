@@ -1,3 +1,5 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+
 /** JSON from a site, or `undefined` if it is not JSON. */
 export function parseJson(text: string): unknown {
   try {
@@ -6,8 +8,6 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
-
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 
 /** The Encoding Standard's "decode": UTF-8, unless a byte order mark says otherwise. */
 export function decodeText(bytes: Uint8Array): string {

@@ -96,6 +96,7 @@ type Controller = Dispatcher.DispatchController;
 /** Turns undici's callbacks for one request into an `HttpResponse`. */
 class ResponseHandler implements Dispatcher.DispatchHandler {
   #body: Body | undefined;
+  #controller: Controller | undefined;
   #isDone = false;
 
   constructor(
@@ -105,7 +106,8 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
     readonly listener: ResponseListener,
   ) {}
 
-  onRequestStart(): void {
+  onRequestStart(controller: Controller): void {
+    this.#controller = controller;
     this.stream.expect(this.method, { hasUpload: this.hasUpload });
     this.listener.onSent();
   }
@@ -138,7 +140,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
 
   /** Paused on the last byte of a body, undici would take it for unfinished when the stream ends. */
   beforeEnd(): void {
-    this.#body?.resume();
+    if (!this.#isDone) this.#controller?.resume();
   }
 
   #end(failure: BodyFailure | undefined): void {

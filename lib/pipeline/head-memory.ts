@@ -1,68 +1,77 @@
 /** One page's part of the memory. */
 export interface HeadShare {
-  /** Resolves once the page may hold more than a small head, or once the share is released. */
-  readonly granted: Promise<void>;
-  release(): void;
+  /** Says how much the page needs in all, and returns a promise if it must wait for that. Less never waits. */
+  resize(bytes: number): Promise<void> | undefined;
 }
 
-interface HeadRequest {
+interface Page {
   readonly site: string;
-  readonly bytes: number;
-  readonly grant: () => void;
+  /** What it has from the pool. */
+  pooled: number;
+  needed: number;
 }
 
 /** A page holds this much without asking, as any response does while it is judged. */
 export const SMALL_HEAD_BYTES = 64 * 1024;
-const TOTAL_BYTES = 32 * 2 ** 20;
+const POOL_BYTES = 48 * 2 ** 20;
+const MAX_OVERFLOWING = 3;
 
 /**
- * Bounds the bytes that all pages hold while their heads are read. A page reserves all that it could need in one
- * step, so no page waits while it holds a share, and the waits cannot form a circle.
+ * Bounds the bytes that pages hold while their heads are read.
+ *
+ * They draw on a pool as they grow. A site may have a third of what the other sites leave, so a few greedy
+ * ones cannot empty it. Pages that had each got half of what they need would wait for each other for ever,
+ * so a few, from different sites, may overflow the pool, each up to `limits.pageHeadBytes`.
  */
 export class HeadMemory {
-  readonly #totalBytes: number;
-  readonly #waiting = new Set<HeadRequest>();
   readonly #bytesBySite = new Map<string, number>();
-  #bytes = 0;
+  /** By site. */
+  readonly #overflowing = new Map<string, Page>();
+  readonly #waiting = new Map<Page, () => void>();
+  #freeBytes: number;
 
-  constructor(totalBytes = TOTAL_BYTES) {
-    this.#totalBytes = totalBytes;
+  constructor(poolBytes = POOL_BYTES) {
+    this.#freeBytes = poolBytes;
   }
 
-  reserve(site: string, bytes: number): HeadShare {
-    let grant = (): void => {};
-    const granted = new Promise<void>((resolve) => (grant = resolve));
-    const reservation = { site, bytes, grant };
-    this.#waiting.add(reservation);
-    this.#admit(reservation);
-    let isReleased = false;
-    const release = (): void => {
-      if (isReleased) return;
-      isReleased = true;
-      if (this.#waiting.delete(reservation)) return grant();
-      this.#count(site, -bytes);
-      for (const next of this.#waiting) this.#admit(next);
-    };
-    return { granted, release };
+  share(site: string): HeadShare {
+    const page = { site, pooled: 0, needed: 0 };
+    return { resize: (bytes) => this.#resize(page, bytes > SMALL_HEAD_BYTES ? bytes : 0) };
   }
 
-  /** One site gets a quarter at most, and half is kept for sites that hold nothing yet. */
-  #admit(reservation: HeadRequest): void {
-    const { site, bytes, grant } = reservation;
-    const siteBytes = this.#bytesBySite.get(site);
-    const fits = siteBytes
-      ? siteBytes + bytes <= this.#totalBytes / 4 && this.#bytes + bytes <= this.#totalBytes / 2
-      : this.#bytes + bytes <= this.#totalBytes || this.#bytes === 0;
-    if (!fits) return;
-    this.#waiting.delete(reservation);
-    this.#count(site, bytes);
-    grant();
+  #resize(page: Page, bytes: number): Promise<void> | undefined {
+    if (bytes === page.needed) return undefined;
+    page.needed = bytes;
+    if (bytes > page.pooled)
+      return this.#admit(page) ? undefined : new Promise((resolve) => this.#waiting.set(page, resolve));
+
+    this.#draw(page);
+    if (this.#overflowing.get(page.site) === page) this.#overflowing.delete(page.site);
+    for (const [waiter, resume] of this.#waiting) {
+      if (waiter !== page && !this.#admit(waiter)) continue;
+      this.#waiting.delete(waiter);
+      resume();
+    }
+    return undefined;
   }
 
-  #count(site: string, bytes: number): void {
-    this.#bytes += bytes;
-    const siteBytes = (this.#bytesBySite.get(site) ?? 0) + bytes;
-    if (siteBytes > 0) this.#bytesBySite.set(site, siteBytes);
-    else this.#bytesBySite.delete(site);
+  #admit(page: Page): boolean {
+    const { site, pooled, needed } = page;
+    if (this.#overflowing.get(site) === page) return true;
+    const siteBytes = this.#bytesBySite.get(site) ?? 0;
+    if (siteBytes + needed - pooled <= (siteBytes + this.#freeBytes) / 3) this.#draw(page);
+    else if (this.#overflowing.has(site) || this.#overflowing.size >= MAX_OVERFLOWING) return false;
+    else this.#overflowing.set(site, page);
+    return true;
+  }
+
+  /** Makes what a page has from the pool equal to what it needs. */
+  #draw(page: Page): void {
+    const change = page.needed - page.pooled;
+    const siteBytes = (this.#bytesBySite.get(page.site) ?? 0) + change;
+    page.pooled = page.needed;
+    this.#freeBytes -= change;
+    if (siteBytes > 0) this.#bytesBySite.set(page.site, siteBytes);
+    else this.#bytesBySite.delete(page.site);
   }
 }

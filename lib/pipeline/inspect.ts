@@ -9,8 +9,7 @@ import { mergePageTerms } from '../terms/page/terms.js';
 import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
 import type { FetchedPage } from './fetch.js';
-import type { HeadShare } from './head-memory.js';
-import { readHead } from './read-head.js';
+import { readHead, refuseHead } from './read-head.js';
 import type { Runtime } from './runtime.js';
 
 const BODILESS_STATUSES = [101, 204, 304];
@@ -19,46 +18,36 @@ const BODILESS_STATUSES = [101, 204, 304];
 export async function inspect(
   runtime: Runtime,
   { method }: AgentRequest,
-  { wait }: Context,
+  context: Context,
   plan: FetchPlan,
   fetched: FetchedPage,
 ): Promise<Permit | Refusal> {
-  const { gate, reporter, headMemory, settings } = runtime;
-  const { status, headers, body } = fetched.response;
+  const { gate, reporter } = runtime;
+  const { status, headers } = fetched.response;
   const { target } = fetched.sent;
   // These carry no content to have terms, and the client needs them as they are.
   if ((isRedirect(status) && headers.first('location')) || status === 429 || status >= 500)
     return fetched.permit;
 
-  let share: HeadShare | undefined;
-  const reserve = (): HeadShare => {
-    const reserved = (share = headMemory.reserve(target.origin.href, settings.limits.pageHeadBytes));
-    body.onClose(() => reserved.release());
-    return reserved;
-  };
-  try {
-    const terms = await readResponseTerms(runtime, fetched, reserve);
-    if (terms instanceof Refusal) return terms;
-    const permit = await gate.review(plan.query, fetched.permit, headers, terms);
-    if (permit instanceof Refusal) return permit;
-    const obligations = permit === plan.permit ? plan.obligations : await reporter.plan(permit, wait);
-    if (obligations instanceof Refusal) return obligations;
-    reporter.discover(target.origin);
+  const terms = await readResponseTerms(runtime, context, fetched);
+  if (terms instanceof Refusal) return terms;
+  const permit = await gate.review(plan.query, fetched.permit, headers, terms);
+  if (permit instanceof Refusal) return permit;
+  const obligations = permit === plan.permit ? plan.obligations : await reporter.plan(permit, context.wait);
+  if (obligations instanceof Refusal) return obligations;
+  reporter.discover(target.origin);
 
-    // Content Telemetry §4.3: only a response with content is a retrieval.
-    const isRetrieval = status < 300 && method !== 'HEAD';
-    if (!isRetrieval || obligations.length === 0) return permit;
-    return (await reporter.file(obligations, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
-  } finally {
-    share?.release();
-  }
+  // Content Telemetry §4.3: only a response with content is a retrieval.
+  const isRetrieval = status < 300 && method !== 'HEAD';
+  if (!isRetrieval || obligations.length === 0) return permit;
+  return (await reporter.file(obligations, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
 }
 
 /** The terms in a response's headers and, for HTML, in its head. None of the body is used up. */
 async function readResponseTerms(
-  { settings: { identity, limits }, agents }: Runtime,
+  { settings: { identity, limits }, agents, headMemory }: Runtime,
+  { cancellation }: Context,
   { sent: { method, target }, response }: FetchedPage,
-  reserve: () => HeadShare,
 ): Promise<ResponseTerms | Refusal> {
   const { status, headers } = response;
   const fromHeaders = readHeaderTerms(headers, target, identity.productToken);
@@ -71,11 +60,14 @@ async function readResponseTerms(
 
   // What is remembered of a page serves every agent, so it is read for all their uses.
   const reader = new HeadReader(target, identity.productToken, agents.uses, options);
-  const reading = readHead(response, reader, limits, reserve);
-  const failure = reading && (await reading);
-  if (failure) return failure;
-  const fromHead = reader.end();
-  // A string that is cut from another keeps all of that one alive.
-  const keptBytes = fromHead?.inlineLicences.length ? reader.bytesRead : 0;
-  return { terms: mergePageTerms(fromHeaders, fromHead), isWhole, readBytes: readBytes + keptBytes };
+  const whole = headers.has('content-encoding') ? undefined : response.body.whole;
+  if (whole) reader.write(whole);
+  else {
+    const share = headMemory.share(target.origin.href);
+    const failure = await readHead(response, reader, { limits, share, cancellation });
+    if (failure) return failure;
+  }
+  if (reader.unreadable) return refuseHead(reader.unreadable);
+  const terms = mergePageTerms(fromHeaders, reader.end());
+  return { terms, isWhole, readBytes: readBytes + reader.keptLength };
 }

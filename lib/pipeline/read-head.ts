@@ -1,101 +1,96 @@
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { Cancellation } from '../concurrency/cancellation.js';
 import type { Settings } from '../config/schema.js';
-import { Body, type BodyFailure } from '../http/body.js';
-import { peekDecoded } from '../http/codings.js';
+import { decode, decoderWindowBytes } from '../http/codings.js';
 import type { HttpResponse } from '../http/message.js';
 import { failureOf, UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { HeadReader } from '../terms/page/head.js';
 import { type HeadShare, SMALL_HEAD_BYTES } from './head-memory.js';
 
+interface ReadHeadOptions {
+  readonly limits: Settings['limits'];
+  readonly share: HeadShare;
+  readonly cancellation: Cancellation;
+}
+
 const SILENT = new UpstreamFailure("it fell silent within the page's <head>, which may hold its terms", true);
 
-/** The longest that a response is held, in all, while it is not known to be within a head. It may be a stream. */
-const DOUBT_MS = 1500;
+/** How long the site is waited for, in all, while no head is known to be due. The body may be a live stream. */
+const MAX_SPECULATIVE_WAIT_MS = 1500;
+
+/** `why` completes "The page's head …". */
+export function refuseHead(why: string): Refusal {
+  return new Refusal('terms-unreadable', `The page's <head> ${why}, so its terms are unknown.`, {
+    remedy: 'Use another source. The site may forbid this use, and the proxy does not guess.',
+  });
+}
 
 /**
  * Gives the start of a body to `reader`, and uses none of it up. Resolves to a refusal if a head could not be
- * read to its end. `reserve` is called if the head turns out to be large.
+ * read to its end. What the body then holds counts against `share` until it has been passed on.
  */
-export function readHead(
-  response: HttpResponse,
+export async function readHead(
+  { headers, body }: HttpResponse,
   reader: HeadReader,
-  limits: Settings['limits'],
-  reserve: () => HeadShare,
-): Promise<Refusal | undefined> | undefined {
-  const { whole } = response.body;
-  if (!whole || (whole.length > 0 && response.headers.first('content-encoding')))
-    return readAsItArrives(response, reader, limits, reserve);
-  reader.write(whole);
-  return undefined;
-}
-
-async function readAsItArrives(
-  response: HttpResponse,
-  reader: HeadReader,
-  { pageHeadBytes, pageHeadSeconds }: Settings['limits'],
-  reserve: () => HeadShare,
+  { limits, share, cancellation }: ReadHeadOptions,
 ): Promise<Refusal | undefined> {
-  let share: HeadShare | undefined;
-  let isDone = false;
-  const roomBeyond = (bytes: number): Promise<void> | undefined =>
-    bytes > SMALL_HEAD_BYTES && !isDone ? (share ??= reserve()).granted : undefined;
-  let doubtLeftMs = DOUBT_MS;
-  const body = copyOf(response.body, async (next, bytes) => {
-    // The clock runs only while the site is waited for.
-    await roomBeyond(bytes);
-    const isInDoubt = !reader.isInHead;
-    const startedAt = performance.now();
-    const chunk = await within(Math.min(pageHeadSeconds * 1000, isInDoubt ? doubtLeftMs : Infinity), next());
-    if (isInDoubt) doubtLeftMs -= performance.now() - startedAt;
-    return chunk;
-  });
+  if (body.whole?.length === 0) return undefined;
+  let heldBytes = 0;
+  const makeRoom = async (windowBytes: number): Promise<void> => {
+    if (!cancellation.reason) await share.resize(Math.max(heldBytes, reader.bytesRead, windowBytes));
+    // eslint-disable-next-line @typescript-eslint/only-throw-error -- an iterator has no other way to say it
+    if (cancellation.reason) throw cancellation.reason;
+  };
+  cancellation.onCancel(() => void share.resize(0));
+
+  let windowBytes: number | undefined;
+  async function* received(): AsyncGenerator<Buffer> {
+    for await (const chunk of withTimeLimits(body.peek(), reader, limits.pageHeadSeconds * 1000)) {
+      heldBytes += chunk.length;
+      await makeRoom((windowBytes ??= decoderWindowBytes(headers, chunk)));
+      yield chunk;
+      if (heldBytes > limits.pageHeadBytes) return reader.stopAtLimit();
+      // While the site is waited for, a decoder has filled no more of its window than it has put out.
+      if (windowBytes > 0) await makeRoom(0);
+    }
+  }
 
   let failure: Refusal | undefined;
   try {
-    const decoded = peekDecoded({ ...response, body }, pageHeadBytes);
-    if (decoded instanceof Refusal) {
-      const detail = `The page's <head>, which may hold its terms, cannot be read: ${decoded.cause}.`;
-      failure = new Refusal('terms-unreadable', detail);
-    } else {
-      for await (const chunk of Buffer.isBuffer(decoded) ? [decoded] : decoded) {
+    const decoded = decode(headers, received(), limits.pageHeadBytes);
+    if (decoded instanceof Refusal) failure = refuseHead(`cannot be read, since ${decoded.cause}`);
+    else
+      for await (const chunk of decoded) {
         if (reader.write(chunk)) break;
-        await roomBeyond(reader.bytesRead);
+        if (reader.bytesRead <= SMALL_HEAD_BYTES) continue;
+        await makeRoom(windowBytes ?? 0);
+        // A page from the cache arrives without a pause, and would hold up every other request.
+        await yieldToOthers();
       }
-    }
   } catch (error) {
     failure = failureOf(error);
   } finally {
-    isDone = true;
-    body.cancel();
+    if (!cancellation.reason) void share.resize(heldBytes);
+    body.onFlushed(() => void share.resize(0));
   }
-  reader.flush();
-  return reader.isInHead ? failure : undefined;
+  return cancellation.reason ?? (reader.isInHead ? failure : undefined);
 }
 
-type Next = () => Promise<IteratorResult<Buffer>>;
-
-/** A body with the same chunks, each of which `pull` fetches. To cut it does no harm to the original. */
-function copyOf(original: Body, pull: (next: Next, bytes: number) => ReturnType<Next>): Body {
-  const chunks = original.peek(Infinity);
-  let bytes = 0;
-  let isPulling = false;
-  const copy = new Body({
-    abort() {},
-    resume() {
-      if (isPulling) return;
-      isPulling = true;
-      pull(() => chunks.next(), bytes).then(
-        (result) => {
-          isPulling = false;
-          if (result.done) return copy.end();
-          bytes += result.value.length;
-          copy.push(result.value);
-        },
-        (failure: BodyFailure) => copy.end(failure),
-      );
-    },
-  });
-  return copy;
+/** Throws `SILENT` if the site keeps `reader` waiting too long. Time spent on anything else does not count. */
+async function* withTimeLimits(
+  chunks: AsyncIterator<Buffer>,
+  reader: HeadReader,
+  silenceMs: number,
+): AsyncGenerator<Buffer> {
+  for (let speculativeMs = MAX_SPECULATIVE_WAIT_MS; ;) {
+    const { isInHead } = reader;
+    const startedAt = performance.now();
+    const next = await within(Math.min(silenceMs, isInHead ? Infinity : speculativeMs), chunks.next());
+    if (!isInHead) speculativeMs -= performance.now() - startedAt;
+    if (next.done) return;
+    yield next.value;
+  }
 }
 
 function within<T>(ms: number, work: Promise<T>): Promise<T> {

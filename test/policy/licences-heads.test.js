@@ -1,5 +1,5 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { gzipSync } from 'node:zlib';
+import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import t from 'tap';
@@ -28,6 +28,27 @@ t.test('a page is read under any type that a browser would read it under', async
   for (const type of [...html, 'text/plain', 'text/event-stream', 'application/json; a=text/html']) {
     const site = pipeline.site({ '/a': { headers: { 'content-type': type }, body: page(CLOSED) } });
     t.equal((await pipeline.get(`${site.url}/a`)).status, html.includes(type) ? 403 : 200, String(type));
+  }
+});
+
+t.test('a head is read to its end in any coding, and one past the limit is refused', async (t) => {
+  const pipeline = await startPipeline(t);
+  const brotli = (text) => brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 2 } });
+  const padded = (bytes, head) => page(`<style>${'A'.repeat(bytes)}</style>${head}`);
+  for (const [coding, encode] of Object.entries({ identity: Buffer.from, gzip: gzipSync, br: brotli })) {
+    const headers = { 'content-type': 'text/html', 'content-encoding': coding };
+    const pages = {
+      '/open': { headers, body: encode(padded(1_200_000, '')) },
+      '/closed': { headers, body: encode(padded(1_200_000, CLOSED)) },
+      '/endless': { headers, body: encode(padded(17 * 2 ** 20, '')) },
+    };
+    const { url } = pipeline.site(pages);
+    t.ok((await pipeline.get(`${url}/open`)).body.equals(pages['/open'].body), coding);
+    t.equal((await pipeline.get(`${url}/closed`)).code, 'licence-prohibits');
+    t.match((await pipeline.get(`${url}/endless`)).problem, {
+      code: 'terms-unreadable',
+      detail: 'limits.pageHeadBytes',
+    });
   }
 });
 
@@ -61,7 +82,7 @@ t.test('on real sockets', async (t) => {
   };
   t.equal((await proxy.get(`${site.url}/late`)).code, 'licence-prohibits');
 
-  const style = `<style>${'a{b:c}'.repeat(25_000)}</style>`;
+  const style = `<style>${'a{b:c}'.repeat(200_000)}</style>`;
   const answers = Array.from({ length: 24 }, (_, id) => {
     const text = page(style + (id % 2 ? CLOSED : ''));
     site.pages[`/${id}`] =
@@ -77,25 +98,31 @@ t.test('on real sockets', async (t) => {
   );
 });
 
-t.test('one site holds a quarter of the memory for heads at most, and each waiter is served', async (t) => {
-  const memory = new HeadMemory(8);
-  const granted = [];
+t.test('no site can take the memory for heads from the others, and every page gets its turn', async (t) => {
+  const MB = 2 ** 20;
+  const memory = new HeadMemory(27 * MB);
   const shares = {};
-  const reserve = (...names) => {
-    for (const name of names)
-      void (shares[name] = memory.reserve(name[0], 1)).granted.then(() => granted.push(name));
+  const granted = [];
+  const grow = async (megabytes, ...names) => {
+    for (const name of names) {
+      const share = (shares[name] ??= memory.share(name[0]));
+      void Promise.resolve(share.resize(megabytes * MB)).then(() => megabytes > 0 && granted.push(name));
+    }
+    await setImmediate();
+    return granted.splice(0).join(' ');
   };
-  const news = async () => (await setImmediate(), granted.splice(0).join(' '));
-  reserve('a1', 'a2', 'a3', 'b1', 'b2', 'c1', 'c2', 'd1', 'e1', 'f1', 'g1', 'h1');
-  t.equal(await news(), 'a1 a2 b1 b2 c1 d1 e1 f1');
-  shares.g1.release();
-  t.equal(await news(), 'g1', 'one that leaves the queue is not left waiting, and frees nothing');
-  shares.a1.release();
-  shares.a1.release();
-  t.equal(await news(), 'h1');
-  for (const name of ['a2', 'b1', 'b2', 'c1']) shares[name].release();
-  t.equal(await news(), 'a3 c2');
-  void memory.reserve('i', 99).granted.then(() => granted.push('large'));
-  for (const share of Object.values(shares)) share.release();
-  t.equal(await news(), 'large');
+  t.equal(
+    await grow(3, 'a1', 'a2', 'a3', 'a4', 'a5', 'a6'),
+    'a1 a2 a3 a4',
+    'a third, and one that overflows',
+  );
+  t.equal(await grow(16, 'a4'), 'a4', 'which can always finish');
+  t.equal(await grow(3, 'b1', 'b2', 'b3', 'b4'), 'b1 b2 b3');
+  t.equal(await grow(16, 'c1', 'd1'), 'c1', 'three may overflow');
+  t.equal(await grow(4, 'e1'), 'e1', 'and a new site still finds room');
+  t.equal(await grow(1 / 16, 'a7'), 'a7', 'a small head never waits');
+  t.equal(await grow(0, 'a5'), 'a5', 'a page that leaves is not left waiting');
+  t.equal(await grow(0, 'a4'), 'a6');
+  t.equal(await grow(0, 'c1'), 'd1');
+  t.equal(await grow(0, 'b3'), 'b4');
 });

@@ -1,8 +1,8 @@
-import { Parser } from 'htmlparser2';
-import type { Target } from '../../http/target.js';
+import { resolveUrl, type Target } from '../../http/target.js';
 import { parseRsl } from '../rsl/parse.js';
 import { isReserved, reserveMining } from '../usage/tdmrep.js';
 import { directivesFor, forbidsCaching } from './directives.js';
+import { type Attributes, MAX_VALUE_LENGTH, TagReader } from './tags.js';
 import {
   addLicenceLink,
   addStatement,
@@ -11,11 +11,8 @@ import {
   checkLicenceLimit,
   noTerms,
   type PageTerms,
-  resolveLink,
   unlessEmpty,
 } from './terms.js';
-
-type Attributes = Partial<Record<string, string>>;
 
 /**
  * Where in a response the parser is.
@@ -40,45 +37,29 @@ const NOTICES = ['Warning:', 'Notice:', 'Deprecated:', 'StrictStandards:'].flatM
 ]);
 const LONGEST_NOTICE = Math.max(...NOTICES.map(({ length }) => length));
 
-/** A head that has not begun within this many characters of stray content is not coming. */
-const MAX_STRAY = 64 * 1024;
-const MAX_INLINE = 128 * 1024;
-/** Tags and attributes. Past this many, what is being read is no head. */
-const MAX_PARTS = 20_000;
-// The HTML parser's work grows with the square of the depth, and of the number of pieces that it is given.
-const DEEPEST = 64;
-const MAX_SMALL_PIECES = 1024;
-const SMALL_PIECE = 1024;
+const MAX_INLINE_LENGTH = 128 * 1024;
 
-/** Finds the terms in a page's head, and where the head ends. */
+/** Finds the terms in a page's head, and where the head ends. Its memory does not grow with the head. */
 export class HeadParser {
   readonly #terms = noTerms();
-  readonly #parser = new Parser(
-    {
-      onattribute: () => this.#count(),
-      onopentag: (name, attributes) => this.#open(name, attributes),
-      ontext: (text) => this.#text(text),
-      onclosetag: (name, isImplied) => this.#close(name, isImplied),
-      onprocessinginstruction: (_, text) => this.#declare(text),
-    },
-    // XHTML has <script/>, and is often served as HTML.
-    { recognizeSelfClosing: true },
-  );
+  readonly #tags = new TagReader(['class', 'content', 'href', 'name', 'rel', 'type'], {
+    onOpen: (name, attributes) => this.#open(name, attributes),
+    onText: (text) => this.#text(text),
+    onClose: (name) => this.#close(name),
+    onDoctype: () => this.#open('html', {}),
+  });
+  /** A tag that may state terms has an attribute that is too long to be read. */
+  hasOverlongTag = false;
+  /** The length of all inline licences together. */
+  inlineLength = 0;
   #place: Place;
   #base: Target | undefined;
   #hasTitle = false;
   /** The first characters of stray text, less its spaces. */
   #strayText = '';
-  /** The depth of the notice that Xdebug has put into a head, while within it. */
-  #noticeDepth: number | undefined;
-  #length = 0;
-  #parts = 0;
-  #depth = 0;
-  #openContainers = 0;
+  /** The outermost open element within which nothing ends the head, and how deep its name is nested. */
+  #container: { readonly name: string; depth: number } | undefined;
   #inlineLicence: string | undefined;
-  #inlineLength = 0;
-  #waiting = '';
-  #pieces = 0;
 
   constructor(
     private readonly page: Target,
@@ -91,7 +72,13 @@ export class HeadParser {
 
   /** Whether more of a head is due. If not, and it is not over either, what comes next may yet hold terms. */
   get isInHead(): boolean {
+    if (this.#place === 'after') return this.#container !== undefined;
     return this.#place === 'start' || this.#place === 'notice' || this.#place === 'head';
+  }
+
+  /** Whether a head has begun, or is due, and the body has not. */
+  get isBeforeBody(): boolean {
+    return this.isInHead || this.#place === 'after';
   }
 
   get #isOver(): boolean {
@@ -104,58 +91,44 @@ export class HeadParser {
 
   /** Says whether the head is over. */
   write(text: string): boolean {
-    this.#waiting += text;
-    if (++this.#pieces <= MAX_SMALL_PIECES || this.#waiting.length >= SMALL_PIECE) this.flush();
+    this.#tags.write(text);
     return this.#isOver;
   }
 
   end(): PageTerms | undefined {
-    this.flush();
     if (this.#inlineLicence !== undefined) this.#terms.unreadable ??= "is cut off in the page's head";
     return unlessEmpty(this.#terms);
   }
 
-  /** Parses the small pieces that have been put by. */
-  flush(): void {
-    if (!this.#isOver) this.#parser.write(this.#waiting);
-    this.#length += this.#waiting.length;
-    this.#waiting = '';
-    if (this.#isStray && this.#length >= MAX_STRAY) this.#finish();
-  }
-
-  #count(): void {
-    if (++this.#parts > MAX_PARTS) this.#finish();
-  }
-
-  /** A doctype begins a page, as <html> does. */
-  #declare(text: string): void {
-    if (this.#openContainers === 0 && /^!doctype\s*html/i.test(text)) this.#moveTo(this.#placeAt('html'));
-  }
-
   #open(name: string, attributes: Attributes): void {
-    this.#count();
-    if (++this.#depth > DEEPEST) this.#finish();
-    if (this.#place === 'head' && attributes.class?.includes('xdebug-')) this.#noticeDepth ??= this.#depth;
-    if (this.#openContainers === 0 && this.#noticeDepth === undefined) this.#moveTo(this.#placeAt(name));
-    if (this.#isOver) return;
-    if (CONTAINER.test(name)) this.#openContainers++;
-    if (this.#place === 'stray') return;
+    if (this.#container) {
+      if (this.#container.name === name) this.#container.depth++;
+    } else {
+      // Xdebug writes its notices, as tables, wherever they occur.
+      const isNotice = this.#place === 'head' && attributes.class?.includes('xdebug-');
+      if (!isNotice) this.#moveTo(this.#placeAt(name));
+      if (isNotice || CONTAINER.test(name)) this.#container = { name, depth: 1 };
+    }
+    if (this.#isOver || this.#place === 'stray') return;
 
     const { href, rel, type } = attributes;
     if (name === 'title') this.#hasTitle = true;
-    else if (name === 'base' && href) this.#base ??= resolveLink(href, this.page) ?? this.page;
+    else if (name === 'base' && href) this.#base ??= resolveUrl(href, this.page) ?? this.page;
     else if (name === 'meta') this.#readMeta(attributes);
-    else if (name === 'script' && isRslType(type)) this.#inlineLicence = '';
-    else if (name === 'link' && isLicenceLink(rel, type)) {
+    else if (name === 'script' && isRslType(this.#checkLength(type))) this.#inlineLicence = '';
+    else if (name === 'link' && isLicenceLink(this.#checkLength(rel), this.#checkLength(type)))
       addLicenceLink(this.#terms, href ?? '', this.#base ?? this.page);
-    }
+  }
+
+  #checkLength(value = ''): string {
+    if (value.length > MAX_VALUE_LENGTH) this.hasOverlongTag = true;
+    return value;
   }
 
   /** Where an opening tag leads. */
   #placeAt(name: string): Place {
     const place = this.#place;
     if (place === 'over' || name === 'body' || name === 'frameset') return 'over';
-    if (this.#isStray && this.#parser.endIndex >= MAX_STRAY) return 'over';
     if (name === 'head') return 'head';
     // Pages put a stray <div> or <img> in their <head>, and still mean what follows it.
     if (place === 'head') return BODY_CONTENT.test(name) ? 'over' : place;
@@ -167,15 +140,13 @@ export class HeadParser {
 
   #placeAtContent(): Place {
     if (this.#isStray) return this.#place;
-    return this.#place === 'after' || this.#hasTitle || this.#parser.startIndex >= MAX_STRAY
-      ? 'over'
-      : 'stray';
+    return this.#place === 'after' || this.#hasTitle ? 'over' : 'stray';
   }
 
   #text(text: string): void {
-    if (this.#isOver) return;
-    if (this.#inlineLicence !== undefined) this.#inlineLicence += text;
-    else if (this.#place !== 'head' && this.#openContainers === 0 && /\S/.test(text)) this.#readStray(text);
+    if (this.#inlineLicence !== undefined) {
+      if ((this.inlineLength += text.length) <= MAX_INLINE_LENGTH) this.#inlineLicence += text;
+    } else if (this.#place !== 'head' && !this.#container && /\S/.test(text)) this.#readStray(text);
   }
 
   #readStray(text: string): void {
@@ -185,55 +156,50 @@ export class HeadParser {
     const start = this.#strayText;
     const isNotice = NOTICES.some((label) => start.startsWith(label));
     if (this.#place === 'unknown' && !isNotice) {
-      if (!NOTICES.some((label) => label.startsWith(start))) this.#finish();
+      if (!NOTICES.some((label) => label.startsWith(start))) this.#moveTo('over');
       return;
     }
     this.#moveTo(this.#placeAtContent());
     if (isNotice && this.#isStray) this.#place = 'notice';
   }
 
-  #close(name: string, isImplied: boolean): void {
-    if (this.#isOver) return;
-    if (this.#depth-- === this.#noticeDepth) this.#noticeDepth = undefined;
-    if (CONTAINER.test(name)) this.#openContainers--;
-    if (name === 'head' && !isImplied && this.#place === 'head') this.#place = 'after';
+  #close(name: string): void {
+    if (this.#container?.name === name && --this.#container.depth === 0) this.#container = undefined;
+    if (name === 'head' && this.#place === 'head') [this.#place, this.#container] = ['after', undefined];
     if (this.#inlineLicence !== undefined) this.#readInline(this.#inlineLicence);
     this.#inlineLicence = undefined;
   }
 
   #moveTo(place: Place): void {
-    if (place === 'over') this.#finish();
-    else this.#place = place;
+    this.#place = place;
+    if (place === 'over') this.#tags.stop();
   }
 
-  #finish(): void {
-    this.#place = 'over';
-    this.#parser.pause();
-  }
-
-  #readMeta({ name = '', content = '' }: Attributes): void {
-    const addressee = name.trim().toLowerCase();
+  #readMeta({ name, content }: Attributes): void {
+    const addressee = this.#checkLength(name).trim().toLowerCase();
     const reserve = (subject: string, text: string): void => {
       if (this.readsMining) addStatement(this.#terms, reserveMining(subject, text, { url: this.page.href }));
     };
     if (addressee === 'tdm-reservation') {
-      if (isReserved(content)) reserve("The page's TDMRep meta tag", 'meta tdm-reservation: 1');
+      if (isReserved(this.#checkLength(content)))
+        reserve("The page's TDMRep meta tag", 'meta tdm-reservation: 1');
     } else if (addressee === 'robots' || addressee === this.productToken.toLowerCase()) {
-      const directives = directivesFor(this.productToken, content);
+      const directives = directivesFor(this.productToken, this.#checkLength(content));
       if (directives.has('noai')) reserve("The page's robots meta tag", 'meta robots: noai');
       if (forbidsCaching(directives)) this.#terms.forbidsCaching = true;
     }
   }
 
   #readInline(text: string): void {
-    this.#inlineLength += text.length;
-    if (this.#inlineLength > MAX_INLINE)
+    if (this.inlineLength > MAX_INLINE_LENGTH)
       this.#terms.unreadable ??= "takes more than 128 KiB of the page's head";
     if (!checkLicenceLimit(this.#terms)) return;
     // XHTML wraps a script's text in CDATA.
     const trimmed = text.trim();
     const isWrapped = trimmed.startsWith('<![CDATA[') && trimmed.endsWith(']]>');
-    const document = parseRsl(isWrapped ? trimmed.slice('<![CDATA['.length, -']]>'.length) : text);
+    const xml = isWrapped ? trimmed.slice('<![CDATA['.length, -']]>'.length) : text;
+    // Without the copy, the licence would keep alive all the text that it was cut from.
+    const document = parseRsl(structuredClone(xml));
     if ('unreadable' in document) this.#terms.unreadable = document.unreadable;
     else this.#terms.inlineLicences.push(document);
   }

@@ -3,6 +3,7 @@ import type { Target } from '../../http/target.js';
 import { involvesMining } from '../usage/tdmrep.js';
 import type { Use } from '../uses.js';
 import { HeadParser } from './head-parser.js';
+import { MAX_VALUE_LENGTH } from './tags.js';
 import type { PageTerms } from './terms.js';
 
 export interface HeadOptions {
@@ -23,6 +24,7 @@ export class HeadReader {
   #held: Buffer | undefined;
   #parsing: { readonly decoder: TextDecoder; readonly parser: HeadParser } | undefined;
   #isOver = false;
+  #isTooLong = false;
 
   constructor(
     page: Target,
@@ -42,18 +44,34 @@ export class HeadReader {
     return !this.#isOver && (this.#parsing?.parser.isInHead ?? this.#isHtml);
   }
 
-  /** Takes decompressed bytes, and says whether the head is over, so that nothing more need be seen. */
+  /** Why the terms cannot be known, if that is so. It completes "The page's head …". */
+  get unreadable(): string | undefined {
+    if (this.#isTooLong) return `is longer than ${this.#maxBytes} bytes (limits.pageHeadBytes)`;
+    return this.#parsing?.parser.hasOverlongTag
+      ? `has a tag with an attribute of more than ${MAX_VALUE_LENGTH} characters`
+      : undefined;
+  }
+
+  /** The length of the text that the terms keep alive. */
+  get keptLength(): number {
+    return this.#parsing?.parser.inlineLength ?? 0;
+  }
+
+  /** Takes decompressed bytes, and says whether nothing more need be seen. */
   write(chunk: Buffer): boolean {
     if (this.#isOver) return true;
     const room = this.#maxBytes - this.bytesRead;
     const bytes = chunk.length > room ? chunk.subarray(0, room) : chunk;
     this.bytesRead += bytes.length;
-    return (this.#isOver = this.#read(bytes) || bytes.length === room);
+    this.#isOver = this.#read(bytes);
+    if (chunk.length > room) this.stopAtLimit();
+    return this.#isOver;
   }
 
-  /** Brings `isInHead` up to date, which may lag behind a page that comes in very many small pieces. */
-  flush(): void {
-    this.#parsing?.parser.flush();
+  /** The body goes on, and no more of it can be read. */
+  stopAtLimit(): void {
+    this.#isTooLong ||= !this.#isOver && (this.#parsing?.parser.isBeforeBody ?? this.#isHtml);
+    this.#isOver = true;
   }
 
   /** The terms in what has been written. */

@@ -51,7 +51,7 @@ export function addLicenceLink(terms: PageTerms, reference: string, base: Target
     terms.unreadable = `is named by a link that is not an http or https URL of at most ${MAX_LINK_LENGTH} characters`;
 }
 
-export function resolveLink(reference: string, base: Target): Target | undefined {
+function resolveLink(reference: string, base: Target): Target | undefined {
   return reference.trim() === '' || reference.length > MAX_LINK_LENGTH
     ? undefined
     : resolveUrl(reference, base);

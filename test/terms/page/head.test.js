@@ -60,6 +60,42 @@ t.test('a licence link is found, whole or a byte at a time', async (t) => {
     t.strictSame([licenceIn(page), licenceIn(page, { size: 1 })], [path, path], name);
 });
 
+t.test('nothing in a head hides the terms that follow it', async (t) => {
+  const long = 'A'.repeat(400_000);
+  for (const [name, page] of Object.entries({
+    font: html(`<style>${long}</style>${LINK}`),
+    'script of angle brackets': html(`<script>${'<'.repeat(400_000)}</script>${LINK}`),
+    comment: html(`<!--${long}-->${LINK}`),
+    icon: html(`<link rel="icon" href="data:,${long}"><meta name="image" content="${long}">${LINK}`),
+    'tag name': html(`<${long} ${long}>${LINK}`),
+    attributes: html(LINK.replace(' ', ' a'.repeat(30_000) + ' ')),
+    links: html('<link rel="preload" href="/x.js">'.repeat(10_000) + LINK),
+    'unclosed tags': html('<span>'.repeat(1000) + LINK),
+    'unclosed <noscript>': html('<noscript>').replace('<body>', `${LINK}$&`),
+    'stray output': `<pre>${long}</pre>${html(LINK)}`,
+  }))
+    t.strictSame([licenceIn(page), licenceIn(page, { size: 16_384 })], ['/l', '/l'], name);
+  const directives = html(`<meta name="robots" content="${'index,'.repeat(2000)}noarchive">`);
+  t.ok(read(directives).terms.forbidsCaching);
+  t.equal(licenceIn(html(`<base href="/b/?${'a'.repeat(3000)}">${LINK.replace('/l', 'l')}`)), '/b/l');
+});
+
+t.test('a head that cannot be read whole is said to be unreadable', async (t) => {
+  const why = (page, maxBytes) => {
+    const reader = new HeadReader(PAGE, TOKEN, ['ai-input'], { maxBytes });
+    reader.write(Buffer.from(page));
+    return reader.unreadable;
+  };
+  const long = ' '.repeat(200_000);
+  t.match(why(html(`<style>${long}</style>`), 1000), 'limits.pageHeadBytes');
+  t.match(why(`<head></head>${long}${LINK}`, 1000), 'limits.pageHeadBytes');
+  t.match(why(html(`<meta name="robots" content="${long}noarchive">`)), 'attribute');
+  t.match(why(html(LINK.replace('license', `${long}$&`))), 'attribute');
+  t.equal(why(html(LINK) + long, 1000), undefined, 'a long body is no long head');
+  t.equal(why(`<div>${long}`, 1000), undefined, 'nor is a long fragment');
+  t.equal(why('<head></head>', 13), undefined, 'nor a page that ends at the limit');
+});
+
 t.test('what is not a term of the head gives none', async (t) => {
   for (const page of [
     html(''),
@@ -71,7 +107,6 @@ t.test('what is not a term of the head gives none', async (t) => {
     `<p>Text</p>${LINK}<body>`,
     `<title>A page</title><p>Text</p><head>${LINK}`,
     `<head></head><div>${LINK}`,
-    'Text '.repeat(14_000) + html(LINK),
   ])
     t.strictSame(read(page), { isOver: true, terms: undefined }, page);
 });
