@@ -43,8 +43,9 @@ audit:
   # One line for each request. The default is stdout.
   # file: /var/log/goodguest.jsonl
   # The history that `goodguest log` and `why` read. The first bound reached counts; 0 days keeps none.
-  keepDays: 30
-  keepMegabytes: 1024
+  # Bounds that you set are stored with the history, and hold until you set others.
+  # keepDays: 30
+  # keepMegabytes: 1024
 
 network:
   # For http:// URLs on port 80: prefer tries TLS first; require allows nothing else; or as-asked.

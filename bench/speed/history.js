@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomBytes, randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { parseSettings } from '#lib/config/load.js';
 import { historyFolder, listSegments } from '#lib/history/files.js';
 import { HistoryWriter } from '#lib/history/writer.js';
 import { ask } from '../../test/support/client.js';
@@ -41,8 +40,7 @@ export async function measureHistory({ site }) {
 
 /** Copies of a real record, each with its own time, id, URL and nonce, through the proxy's own writer. */
 function fill(folder, record) {
-  const writer = new HistoryWriter(folder);
-  const { keepDays, keepMegabytes } = parseSettings({}).audit;
+  const writer = new HistoryWriter(folder, assert.fail);
   const nonceBytes = Buffer.from(record.nonce, 'base64').length;
   for (let page = 0; page < RECORDS_A_HOST; page++) {
     const [time, nonces] = [new Date().toISOString(), randomBytes(HOSTS * nonceBytes)];
@@ -51,7 +49,13 @@ function fill(folder, record) {
       const nonce = nonces.toString('base64', host * nonceBytes, (host + 1) * nonceBytes);
       return `${JSON.stringify({ ...record, time, id: randomUUID(), url, nonce })}\n`;
     });
-    writer.write({ keepDays, keepMegabytes, lines: [Buffer.from(lines.join(''))], documents: [], named: [] });
+    writer.write({
+      bounds: {},
+      hasLock: true,
+      lines: [Buffer.from(lines.join(''))],
+      documents: [],
+      named: [],
+    });
   }
 }
 

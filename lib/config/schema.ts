@@ -196,8 +196,9 @@ export const schema = z.strictObject({
   audit: z
     .strictObject({
       file: file.optional(),
-      keepDays: z.int().min(0).describe('a whole number of days; 0 keeps no history').default(30),
-      keepMegabytes: count.default(1024),
+      // No defaults: when they are not set, the bounds that are stored with the history hold.
+      keepDays: z.int().min(0).describe('a whole number of days; 0 keeps no history').optional(),
+      keepMegabytes: count.optional(),
       hashBodies: flag.default(false),
     })
     .prefault({}),

@@ -3,9 +3,10 @@ import { decodeText } from '../http/text.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { ruleLine } from '../refusal/terminal.js';
 import { readDocument } from './files.js';
+import type { HistoryRecord } from './query.js';
 
 /** A record, with the text of each document that the history still holds. */
-export interface FullRecord extends AuditRecord {
+export interface FullRecord extends HistoryRecord {
   readonly terms?: readonly (Evidence & { readonly text?: string })[];
 }
 
@@ -18,7 +19,7 @@ const CACHE_USES = {
   collapsed: "From another request's fetch of the same page.",
 };
 
-export function withDocuments(folder: string, record: AuditRecord): FullRecord {
+export function withDocuments(folder: string, record: HistoryRecord): FullRecord {
   const terms = record.terms?.map((document) => {
     const bytes = document.sha256 === undefined ? undefined : readDocument(folder, document.sha256);
     return { ...document, text: bytes && decodeText(bytes) };
@@ -34,6 +35,7 @@ export function explain(record: FullRecord): Explanation {
   const written =
     rule?.line && decidedBy === robots?.url && robots?.text?.split(/\r\n?|\n/)[rule.line - 1]?.trim();
   const rows: [string, string | false | undefined][] = [
+    ['Damaged', record.damaged && 'This record comes from damaged bytes, and may be altered.'],
     ['Request', `${record.method} ${record.url}`],
     ['Time', record.time],
     ['Id', record.id],
@@ -76,7 +78,7 @@ function describeDocument({
   text,
 }: Evidence & { text?: string }): string {
   const content = sha256
-    ? `SHA-256 ${sha256}${text === undefined ? ' (its text is not kept)' : ''}`
+    ? `SHA-256 ${sha256}${text === undefined ? ' (its text is missing or damaged)' : ''}`
     : 'no file';
   return `${url}, fetched ${fetchedAt}${status ? ` with status ${status}` : ''}${stale ? ', an older copy while the site failed' : ''}: ${content}`;
 }

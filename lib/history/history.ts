@@ -1,16 +1,21 @@
 import { once } from 'node:events';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import type { AuditRecord } from '../audit/record.js';
 import { Outage } from '../config/errors.js';
 import { PACKAGE_ROOT } from '../config/package.js';
 import type { Evidence } from '../refusal/refusal.js';
+import { FileLock } from '../store/file-lock.js';
+import { type ExplicitBounds, readBounds, withExplicit } from './bounds.js';
 import { historyFolder } from './files.js';
-import type { HistoryBatch, Retention } from './writer.js';
+import type { HistoryBatch } from './writer.js';
 import type { WriteResult } from './writer-worker.js';
 
 export interface HistoryDeps {
   readonly stateDir: string;
-  readonly retention: () => Retention;
+  /** With `keepDays` at 0, this process leaves the history alone. */
+  readonly bounds: () => ExplicitBounds;
   /** The bytes of a document that is still in force, should the history have pruned it. */
   readonly recover: (document: Evidence) => Promise<Buffer | undefined>;
   readonly warn: (line: string) => void;
@@ -26,14 +31,22 @@ interface Chunk {
 const CHUNK_BYTES = 1 << 19;
 const FLUSH_MS = 250;
 const LAST_FLUSH_MS = 5000;
+const LOCK_WAIT_MS = 1000;
+/** How often an idle proxy prunes. */
+const IDLE_MS = 3_600_000;
 const MAX_UNWRITTEN_BYTES = 16 << 20;
 
-/** Keeps every record, and the documents that they name. A request only adds to a list; a worker does the rest. */
+/** Keeps every record, and the documents that they name. A request only adds to a buffer, which a worker writes. */
 export class History {
   /** Records that could not be kept. */
   dropped = 0;
   readonly #deps: HistoryDeps;
   readonly #outage: Outage;
+  readonly #lock: FileLock;
+  readonly #idleTimer: NodeJS.Timeout;
+  #areBoundsNew = false;
+  /** Whether to call on the worker even with no record to write. */
+  #isTidyingDue = false;
   #chunks: Chunk[] = [];
   readonly #spare: Buffer[] = [];
   #documents = new Map<string, Uint8Array>();
@@ -47,10 +60,22 @@ export class History {
   constructor(deps: HistoryDeps) {
     this.#deps = deps;
     this.#outage = new Outage('The history', deps.warn);
+    this.#lock = new FileLock(join(deps.stateDir, 'history.lock'));
+    this.#idleTimer = setInterval(() => this.#tidy(), IDLE_MS).unref();
+  }
+
+  /** Call it once the settings are loaded, and after each reload. Bounds that are set count without any record. */
+  applyBounds(): void {
+    const { keepDays, keepMegabytes } = this.#deps.bounds();
+    const [explicit, stored] = [{ keepDays, keepMegabytes }, readBounds(historyFolder(this.#deps.stateDir))];
+    const isAnySet = (keepDays ?? keepMegabytes) !== undefined;
+    if (!isAnySet || (stored && isDeepStrictEqual(stored, withExplicit(stored, explicit)))) return;
+    this.#areBoundsNew = true;
+    this.#tidy();
   }
 
   get isOn(): boolean {
-    return !this.#isClosed && this.#deps.retention().keepDays > 0;
+    return !this.#isClosed && this.#deps.bounds().keepDays !== 0;
   }
 
   /** `line` is the record as JSON. */
@@ -79,7 +104,14 @@ export class History {
     const flushed = this.flush().then(() => this.flush());
     await Promise.race([flushed, once(AbortSignal.timeout(LAST_FLUSH_MS), 'abort')]);
     this.#isClosed = true;
+    clearInterval(this.#idleTimer);
     await this.#worker?.terminate();
+    this.#lock.close();
+  }
+
+  #tidy(): void {
+    this.#isTidyingDue = this.isOn;
+    void this.flush();
   }
 
   #append(line: string): void {
@@ -108,46 +140,60 @@ export class History {
 
   async #write(): Promise<void> {
     const [chunks, documents, named] = [this.#chunks, this.#documents, this.#named];
-    if (this.#isClosed || (chunks.length === 0 && documents.size === 0)) return;
+    if (this.#isClosed || (chunks.length === 0 && documents.size === 0 && !this.#isTidyingDue)) return;
+    this.#isTidyingDue = false;
     this.#chunks = [];
     this.#documents = new Map();
     this.#named = new Map();
     this.#unwrittenBytes = 0;
-    const { keepDays, keepMegabytes } = this.#deps.retention();
-    const result = await this.#send({
-      keepDays,
-      keepMegabytes,
+    const { keepDays, keepMegabytes } = this.#deps.bounds();
+    const areBoundsNew = this.#areBoundsNew;
+    const {
+      error,
+      missing = [],
+      warnings = [],
+    } = await this.#send({
+      // After a reload to 0 days, the last records are still written, and nothing is cut.
+      bounds: { keepDays: keepDays || undefined, keepMegabytes },
+      areBoundsNew,
       lines: chunks.map(({ buffer, length }) => buffer.subarray(0, length)),
       documents: [...documents],
       named: [...named.keys()],
     });
     this.#spare.push(...chunks.map(({ buffer }) => buffer));
-    if ('error' in result) {
+    for (const line of warnings) this.#deps.warn(line);
+    if (error !== undefined) {
       this.dropped += chunks.reduce((sum, { lines }) => sum + lines, 0);
-      return this.#outage.begin(result.error);
+      return this.#outage.begin(error);
     }
     this.#outage.end();
-    for (const sha256 of result.missing) {
+    if (areBoundsNew) this.#areBoundsNew = false;
+    for (const sha256 of missing) {
       const document = named.get(sha256);
       const bytes = document && (await this.#deps.recover(document));
       if (bytes) this.keepDocument(sha256, bytes);
     }
   }
 
-  async #send(batch: HistoryBatch): Promise<WriteResult> {
+  async #send(batch: Omit<HistoryBatch, 'hasLock'>): Promise<WriteResult> {
+    // Without the lock the batch gets a file of its own, so a process that is suspended cannot stop the others.
+    const hasLock = await this.#lock.acquire(LOCK_WAIT_MS);
     try {
+      if (this.#isClosed) return { error: 'it was closed before its last records were written' };
       const worker = (this.#worker ??= this.#start());
-      worker.postMessage(batch);
+      worker.postMessage({ ...batch, hasLock });
       const [result] = (await once(worker, 'message')) as [WriteResult];
       return result;
     } catch (error) {
       this.#worker = undefined;
       return { error: (error as Error).message };
+    } finally {
+      if (hasLock) this.#lock.release();
     }
   }
 
   #start(): Worker {
-    // No shim and no flag of the host program belongs in it.
+    // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
     const worker = new Worker(new URL('dist/history/writer-worker.js', PACKAGE_ROOT), {
       workerData: historyFolder(this.#deps.stateDir),
       execArgv: [],

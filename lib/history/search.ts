@@ -1,161 +1,161 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
-import { constants, createGunzip } from 'node:zlib';
-import type { AuditRecord, Outcome } from '../audit/record.js';
-import { matchesHost } from '../config/hosts.js';
-import { parseTarget } from '../http/target.js';
-import { parseJson } from '../http/text.js';
-import { listSegments } from './files.js';
+import { createGunzip } from 'node:zlib';
+import type { AuditRecord } from '../audit/record.js';
+import { listSegments, type Segment, SMALL_SEGMENT_BYTES } from './files.js';
+import { decompress, splitAtLines } from './gzip.js';
+import { type HistoryQuery, type HistoryRecord, lineMatcher, type Match } from './query.js';
 
-/** All that is given must hold. */
-export interface HistoryQuery {
-  readonly id?: string;
-  /** A host, or `*.host`. */
-  readonly host?: string;
-  readonly agent?: string;
-  readonly outcome?: Outcome;
-  readonly keyId?: string;
-  readonly nonce?: string;
-  /** RFC 3339 in UTC, as records have it. `until` is not included. */
-  readonly since?: string;
-  readonly until?: string;
-  readonly attribution?: boolean;
-  /** Include the proxy's own requests. A search by nonce always does. */
-  readonly probes?: boolean;
-  /** Part of the id, the URL, the agent's name or the code, in any letter case. */
-  readonly text?: string;
-}
-
-export interface Match {
-  /** Without its `terms`, which take most of the time to parse. `line` has them. */
-  readonly record: AuditRecord;
-  readonly line: string;
-}
+/** Takes a sentence about a file of which all or part could not be read. */
+export type OnDamage = (message: string) => void;
+export type Cursor = Pick<AuditRecord, 'time' | 'id'>;
 
 const CHUNK_BYTES = 1 << 18;
 /** No record is nearly this long, so such a file is not a log. */
 const MAX_LINE_LENGTH = 1 << 20;
+/** A larger gzip file is read as a stream, and so only up to its first damage. */
+const MAX_SALVAGED_BYTES = 8 << 20;
 
-/** The matches in a file of JSON lines, a chunk at a time. A file named `*.gz` may end in the middle. */
+const keyOf = ({ time, id }: Cursor): string => time + id;
+
+/** The matches in an audit file, plain or `.gz`, a chunk at a time. */
 export async function* searchFile(
   path: string,
   query: HistoryQuery,
-  onOther?: () => void,
+  onDamage: OnDamage,
 ): AsyncGenerator<Match[]> {
-  const matches = matcherFor(query);
-  // Most lines can be ruled out before they are parsed, but `onOther` must hear of a file that is no log.
-  const needle =
-    query.id ?? query.nonce ?? query.keyId ?? query.host?.replace(/^\*/, '') ?? query.agent ?? '';
-  const matchIn = (line: string): Match | [] => {
-    const isRuledOut = !line.includes(needle) && (!onOther || line.includes('"outcome"'));
-    const record = isRuledOut || line.trim() === '' ? undefined : (parseRecord(line) ?? onOther?.());
-    return record && matches(record) ? { record, line: line.trim() } : [];
-  };
-  let rest = '';
-  for await (const chunk of openText(path) as AsyncIterable<string>) {
-    const lines = (rest + chunk).split('\n');
-    rest = (lines.pop() ?? '').slice(0, MAX_LINE_LENGTH);
-    yield lines.flatMap(matchIn);
+  let others = 0;
+  const matchesIn = lineMatcher(query, () => void others++);
+  if (path.endsWith('.gz') && statSync(path).size <= MAX_SALVAGED_BYTES) {
+    yield* searchGzip(path, readFileSync(path), matchesIn, onDamage);
+  } else {
+    let rest = '';
+    for await (const chunk of openText(path) as AsyncIterable<string>) {
+      const lines = (rest + chunk).split('\n');
+      rest = (lines.pop() ?? '').slice(0, MAX_LINE_LENGTH);
+      yield matchesIn(lines);
+    }
+    yield matchesIn([rest]);
   }
-  yield [rest].flatMap(matchIn);
+  if (others > 0)
+    onDamage(`${others} of the lines in ${path} are not audit records in UTF-8, and were passed over.`);
 }
 
-/** Segment by segment, oldest first or newest first. */
-export async function* searchHistory(
-  folder: string,
-  query: HistoryQuery,
-  order: 'oldest' | 'newest' = 'oldest',
-): AsyncGenerator<Match[]> {
-  const segments = listSegments(folder).filter(({ writtenAt }) => mayHoldSince(writtenAt, query.since));
-  for (const { path } of order === 'oldest' ? segments : segments.reverse())
-    yield* searchSegment(path, query);
+/** The matches in the history, a chunk at a time and roughly oldest first. */
+export function searchHistory(folder: string, query: HistoryQuery, onDamage: OnDamage): Generator<Match[]> {
+  return searchSegments(folder, query, onDamage, false);
 }
 
 /** Given the record's own `time`, the search starts there, and not at the newest segment. */
-export async function findRecord(
+export function findRecord(
   folder: string,
   id: string,
+  onDamage: OnDamage,
   time?: string,
-): Promise<AuditRecord | undefined> {
-  const query = { id, since: time, probes: true };
-  for await (const [match] of searchHistory(folder, query, time ? 'oldest' : 'newest'))
-    if (match) return JSON.parse(match.line) as AuditRecord;
+): HistoryRecord | undefined {
+  for (const [match] of searchSegments(folder, { id, since: time, probes: true }, onDamage, !time))
+    if (match) return JSON.parse(match.line) as HistoryRecord;
   return undefined;
 }
 
 /** The newest `count` matches, newest first, that come before the record `before`, if that is given. */
-export async function newestRecords(
+export function newestRecords(
   folder: string,
   query: HistoryQuery,
+  onDamage: OnDamage,
   count: number,
-  before?: Pick<AuditRecord, 'time' | 'id'>,
-): Promise<AuditRecord[]> {
-  const keyOf = ({ time, id }: Pick<AuditRecord, 'time' | 'id'>): string => time + id;
-  let newest: AuditRecord[] = [];
-  for (const { path, writtenAt } of listSegments(folder).sort((a, b) => b.writtenAt - a.writtenAt)) {
-    if (!mayHoldSince(writtenAt, newest[count - 1]?.time ?? query.since)) break;
-    for await (const matches of searchSegment(path, query)) {
-      const records = matches
-        .map(({ record }) => record)
-        .filter((record) => !before || keyOf(record) < keyOf(before));
+  before?: Cursor,
+): HistoryRecord[] {
+  let newest: HistoryRecord[] = [];
+  const since = (): string | undefined => newest[count - 1]?.time ?? query.since;
+  for (const matches of searchSegments(folder, query, onDamage, true, since)) {
+    const records = matches
+      .map(({ record }) => record)
+      .filter((record) => !before || keyOf(record) < keyOf(before));
+    if (records.length > 0)
       newest = [...newest, ...records].sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1)).slice(0, count);
-    }
   }
   return newest;
 }
 
-export function hostOf({ url }: AuditRecord): string {
-  return parseTarget(url)?.origin.hostname ?? '';
-}
-
-/** A segment may have been pruned meanwhile, and a power cut may have left rubbish at its end. */
-async function* searchSegment(path: string, query: HistoryQuery): AsyncGenerator<Match[]> {
-  try {
-    yield* searchFile(path, query);
-  } catch (error) {
-    if (!/^(ENOENT$|Z_)/.test((error as NodeJS.ErrnoException).code ?? '')) throw error;
+/**
+ * Takes no lock, so small segments may be joined while it reads. It then lists the folder again, and in the
+ * files that are new it passes over the records that it has already given.
+ */
+function* searchSegments(
+  folder: string,
+  query: HistoryQuery,
+  onDamage: OnDamage,
+  isNewestFirst: boolean,
+  since = (): string | undefined => query.since,
+): Generator<Match[]> {
+  const matchesIn = lineMatcher(query);
+  const [visited, given] = [new Set<string>(), new Set<string>()];
+  for (let isFirstList = true; ; isFirstList = false) {
+    const segments = listSegments(folder, visited);
+    if (segments.length === 0) return;
+    if (isNewestFirst) segments.sort((a, b) => b.writtenAt - a.writtenAt);
+    for (const segment of segments) {
+      visited.add(segment.path);
+      if (!mayHoldSince(segment, since())) continue;
+      const bytes = readSegment(segment.path, onDamage);
+      if (!bytes) break;
+      for (let matches of searchGzip(segment.path, bytes, matchesIn, onDamage)) {
+        if (!isFirstList) matches = matches.filter(({ record }) => !given.has(keyOf(record)));
+        if (bytes.length < SMALL_SEGMENT_BYTES) for (const { record } of matches) given.add(keyOf(record));
+        yield matches;
+      }
+    }
   }
 }
 
+/** `undefined` if it has been pruned or joined. */
+function readSegment(path: string, onDamage: OnDamage): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') return undefined;
+    onDamage(`${path} cannot be read (${code}), so its records are missing.`);
+    return Buffer.alloc(0);
+  }
+}
+
+function* searchGzip(
+  path: string,
+  bytes: Buffer,
+  matchesIn: ReturnType<typeof lineMatcher>,
+  onDamage: OnDamage,
+): Generator<Match[]> {
+  const { parts, damagedBytes } = decompress(bytes);
+  // A file that has grown since was read in the middle of a write.
+  if (damagedBytes > 0 && statSync(path, { throwIfNoEntry: false })?.size === bytes.length)
+    onDamage(
+      `${path} is damaged: ${damagedBytes} of its ${bytes.length} bytes could not be read in full, so records may be missing.`,
+    );
+  for (const { lines, isIntact } of parts) {
+    for (const chunk of splitAtLines(lines, CHUNK_BYTES)) {
+      const texts = chunk.toString().split('\n');
+      yield matchesIn(isIntact ? texts : texts.flatMap(markDamaged));
+    }
+  }
+}
+
+/** A line without a well-formed time is past use: it could be neither sorted nor paged from. */
+function markDamaged(line: string): string | [] {
+  const time = /"time":"([^"]*)"/.exec(line)?.[1] ?? '';
+  return line.startsWith('{') && new Date(time).toJSON() === time ? `{"damaged":true,${line.slice(1)}` : [];
+}
+
 /** A file's time can be coarser than a record's. */
-function mayHoldSince(writtenAt: number, since: string | undefined): boolean {
+function mayHoldSince({ writtenAt }: Segment, since: string | undefined): boolean {
   return since === undefined || writtenAt + 2000 >= Date.parse(since);
 }
 
 function openText(path: string): Readable {
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  if (!path.endsWith('.gz')) return file.setEncoding('utf8');
-  const gunzip = createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize: CHUNK_BYTES });
-  return pipeline(file, gunzip, () => {}).setEncoding('utf8');
-}
-
-function parseRecord(line: string): AuditRecord | undefined {
-  // The proxy writes `terms` last, and a quote within a string is escaped, so this can match nothing else.
-  const termsAt = line.endsWith(']}') ? line.indexOf(',"terms":[') : -1;
-  const record = parseJson(termsAt < 0 ? line : `${line.slice(0, termsAt)}}`) as
-    Partial<AuditRecord> | null | undefined;
-  const isRecord =
-    typeof record?.time === 'string' && typeof record.url === 'string' && typeof record.outcome === 'string';
-  return isRecord ? (record as AuditRecord) : undefined;
-}
-
-function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
-  const { host, since, until, attribution } = query;
-  // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
-  const probes = query.probes || query.nonce !== undefined;
-  const exact = (['id', 'agent', 'outcome', 'keyId', 'nonce'] as const).filter(
-    (name) => query[name] !== undefined,
-  );
-  const text = query.text?.toLowerCase();
-  return (record) =>
-    (probes || !record.probe) &&
-    exact.every((name) => record[name] === query[name]) &&
-    (since === undefined || record.time >= since) &&
-    (until === undefined || record.time < until) &&
-    (!attribution || record.attribution === true) &&
-    (host === undefined || matchesHost(host, hostOf(record))) &&
-    (!text ||
-      [record.id, record.url, record.agent, record.code].some((field) =>
-        field?.toLowerCase().includes(text),
-      ));
+  const text = path.endsWith('.gz')
+    ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
+    : file;
+  return text.setEncoding('utf8');
 }

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import type { AuditRecord } from '../audit/record.js';
 import { PACKAGE_ROOT } from '../config/package.js';
 import type { FullRecord } from './explain.js';
-import type { PageSearch, RecordSearch, SearchJob } from './search-worker.js';
+import type { HistoryRecord } from './query.js';
+import type { PageSearch, RecordSearch, SearchJob, SearchResult } from './search-worker.js';
 
 /** Two, so that one request can be looked up while a long search runs. */
 const MAX_RUNNING = 2;
@@ -28,11 +28,11 @@ export class HistorySearcher {
   }
 
   /** Newest first, and without their `terms`. */
-  page(page: PageSearch, signal: AbortSignal): Promise<AuditRecord[]> {
+  page(page: PageSearch, signal: AbortSignal): Promise<SearchResult<HistoryRecord[]>> {
     return this.#search({ folder: this.#folder, page }, signal);
   }
 
-  record(record: RecordSearch, signal: AbortSignal): Promise<FullRecord | undefined> {
+  record(record: RecordSearch, signal: AbortSignal): Promise<SearchResult<FullRecord | undefined>> {
     return this.#search({ folder: this.#folder, record }, signal);
   }
 
@@ -42,7 +42,7 @@ export class HistorySearcher {
     try {
       await this.#flush();
       signal.throwIfAborted();
-      // No shim and no flag of the host program belongs in it.
+      // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
       const options = { workerData: job, execArgv: [], env: {} };
       worker = new Worker(new URL('dist/history/search-worker.js', PACKAGE_ROOT), options);
       // An error that comes after the search was given up must not end the process.

@@ -1,7 +1,7 @@
 import type * as Tldts from 'tldts';
 import type { AuditRecord } from '../audit/record.js';
 import { lazyPackage } from '../config/package.js';
-import { hostOf, type Match } from './search.js';
+import { hostOf, type Match } from './query.js';
 
 export type Grouping = 'host' | 'agent' | 'code';
 
@@ -22,7 +22,10 @@ export interface Summary {
 const loadTldts = lazyPackage<typeof Tldts>('tldts');
 
 /** Sums records up. `host` is by registrable domain and use. */
-export async function summarise(found: AsyncIterable<Match[]>, by: Grouping): Promise<Summary> {
+export async function summarise(
+  found: AsyncIterable<Match[]> | Iterable<Match[]>,
+  by: Grouping,
+): Promise<Summary> {
   const domainOf = (host: string): string =>
     loadTldts().getDomain(host, { allowPrivateDomains: true, extractHostname: false }) ?? host;
   const keyOf = (record: AuditRecord): string => {

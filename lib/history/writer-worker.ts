@@ -1,9 +1,14 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { type HistoryBatch, HistoryWriter } from './writer.js';
 
-export type WriteResult = { readonly missing: readonly string[] } | { readonly error: string };
+export interface WriteResult {
+  readonly missing?: readonly string[];
+  readonly error?: string;
+  readonly warnings?: readonly string[];
+}
 
-const writer = new HistoryWriter(workerData as string);
+const warnings: string[] = [];
+const writer = new HistoryWriter(workerData as string, (line) => warnings.push(line));
 
 parentPort?.on('message', (batch: HistoryBatch) => {
   let result: WriteResult;
@@ -12,5 +17,5 @@ parentPort?.on('message', (batch: HistoryBatch) => {
   } catch (error) {
     result = { error: (error as Error).message };
   }
-  parentPort?.postMessage(result);
+  parentPort?.postMessage({ ...result, warnings: warnings.splice(0) });
 });

@@ -1,153 +1,156 @@
-import { randomUUID } from 'node:crypto';
+import { appendFileSync, existsSync, statSync, truncateSync, utimesSync } from 'node:fs';
+import { constants } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
+import { writePrivateFile } from '../store/private-files.js';
 import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
-import { gzipSync } from 'node:zlib';
-import { documentPath, listSegments, newSegmentPath, unlessMissing } from './files.js';
+  assumedBounds,
+  type Bounds,
+  DEFAULT_BOUNDS,
+  type ExplicitBounds,
+  readBounds,
+  storeBounds,
+  withExplicit,
+} from './bounds.js';
+import { documentPath, newSegmentPath, unlessMissing } from './files.js';
+import { compress } from './gzip.js';
+import { finishJoin, joinSmallSegments } from './join.js';
+import { diskBytes, prune, SLACK } from './prune.js';
 
-export interface Retention {
-  readonly keepDays: number;
-  readonly keepMegabytes: number;
-}
-
-export interface HistoryBatch extends Retention {
+export interface HistoryBatch {
   /** JSON lines, each with its line end. */
   readonly lines: readonly Uint8Array[];
   readonly documents: readonly (readonly [sha256: string, bytes: Uint8Array])[];
-  /** Of the documents that the lines name. */
+  /** The hashes of the documents that the lines name. */
   readonly named: readonly string[];
+  readonly bounds: ExplicitBounds;
+  /** Whether `bounds` were set since the last batch, and so replace the stored ones. */
+  readonly areBoundsNew: boolean;
+  /** Whether this process holds the history's lock. Without it, no existing segment may be changed. */
+  readonly hasLock: boolean;
 }
 
 interface OpenSegment {
   readonly path: string;
   readonly startedAt: number;
-  /** The documents whose time of change has been brought up to this segment. */
+  /** The documents that have been touched since it started. */
   readonly touched: Set<string>;
+  /** With those of the documents that were written for it. */
   bytes: number;
 }
 
-const SEGMENT_MS = 3_600_000;
+export const SEGMENT_MS = 3_600_000;
 const MAX_SEGMENT_BYTES = 2 << 20;
-const BLOCK_BYTES = 4096;
-const DAY_MS = 86_400_000;
-/** Pruning reads every file's size, so it waits until this share of the bound is new, and frees as much. */
-const SLACK = 1 / 16;
 
-/**
- * Writes the history, and prunes it. It blocks, so it runs in a worker. A document's time of change is never
- * before the start of a segment that names it, so one that is older than every segment can go.
- */
+/** Writes the history, and now and then prunes it and joins its small files. It blocks, so it runs in a worker. */
 export class HistoryWriter {
-  readonly #folder: string;
   #segment: OpenSegment | undefined;
-  #prunedAt = -Infinity;
-  #bytesSincePruning = 0;
+  #tidiedAt = -Infinity;
+  #bytesSinceTidying = 0;
 
-  constructor(folder: string) {
-    this.#folder = folder;
-  }
+  constructor(
+    private readonly folder: string,
+    private readonly warn: (line: string) => void,
+  ) {}
 
   /** Returns the documents that are named but missing: they were pruned while nothing named them. */
   write(batch: HistoryBatch): string[] {
-    const now = Date.now();
-    const slackBytes = batch.keepMegabytes * 2 ** 20 * SLACK;
-    const segment = this.#segmentFor(now, Math.min(MAX_SEGMENT_BYTES, slackBytes));
-    // After a failure the file may end in half a member, which must stay its last.
-    this.#segment = undefined;
-    const before = segment.bytes;
-    for (const [sha256, bytes] of batch.documents) {
-      if (this.#touch(segment, sha256, now)) continue;
-      this.#writeDocument(sha256, bytes);
-      segment.touched.add(sha256);
-      segment.bytes += blocksOf(bytes.length);
+    const stored = readBounds(this.folder);
+    const bounds =
+      stored && !batch.areBoundsNew
+        ? stored
+        : withExplicit(stored ?? assumedBounds(this.folder), batch.bounds);
+    const maxBytes = Math.min(MAX_SEGMENT_BYTES, bounds.keepMegabytes * 2 ** 20 * SLACK);
+    if (batch.hasLock) finishJoin(this.folder);
+    const store = (): string[] => {
+      if (!isDeepStrictEqual(bounds, stored)) this.#storeBounds(bounds, batch.bounds, stored);
+      return this.#store(batch, maxBytes);
+    };
+    let missing: string[];
+    try {
+      missing = store();
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      if (prune(this.folder, bounds, true) > 0)
+        this.warn('The disk is full, so the oldest records of the history were removed to make room.');
+      missing = store();
     }
-    const missing = batch.named.filter((sha256) => !this.#touch(segment, sha256, now));
-    const member = Buffer.concat(batch.lines.map((lines) => gzipSync(lines, { level: 1 })));
-    appendFileSync(segment.path, member, { mode: 0o600 });
-    segment.bytes += member.length;
-    this.#segment = segment;
-
-    this.#bytesSincePruning += segment.bytes - before;
-    if (this.#bytesSincePruning >= slackBytes || Math.abs(now - this.#prunedAt) >= SEGMENT_MS)
-      this.prune(batch);
+    if (batch.hasLock) this.#tidyIfDue(bounds, maxBytes);
     return missing;
   }
 
-  prune({ keepDays, keepMegabytes }: Retention): void {
-    const now = (this.#prunedAt = Date.now());
-    this.#bytesSincePruning = 0;
-    const segments = listSegments(this.#folder);
-    const documents = this.#listDocuments();
-    let bytes = [...segments, ...documents].reduce((sum, file) => sum + blocksOf(file.bytes), 0);
-    const remove = (file: { path: string; bytes: number }): void => {
-      rmSync(file.path, { force: true });
-      bytes -= blocksOf(file.bytes);
-    };
-    for (const segment of [...segments, undefined]) {
-      // With no segment left, a recent document may belong to one that another process is just starting.
-      const neededFrom = segment?.startedAt ?? now - 60_000;
-      for (let oldest; (oldest = documents.at(-1)) && oldest.touchedAt < neededFrom; documents.pop())
-        remove(oldest);
-      if (!segment) return;
-      const isTooMuch = bytes > keepMegabytes * 2 ** 20 * (1 - SLACK) && segment !== segments.at(-1);
-      if (!isTooMuch && now - segment.writtenAt < keepDays * DAY_MS) return;
-      remove(segment);
-    }
+  #storeBounds(bounds: Bounds, explicit: ExplicitBounds, former: Bounds | undefined): void {
+    storeBounds(this.folder, bounds);
+    this.#tidiedAt = -Infinity;
+    if (!former && explicit.keepDays === undefined && bounds.keepDays !== DEFAULT_BOUNDS.keepDays)
+      this.warn(
+        'The history does not say how long to keep records, so they stay until you set audit.keepDays.',
+      );
   }
 
-  #segmentFor(now: number, maxBytes: number): OpenSegment {
+  #store({ lines, documents, named, hasLock }: HistoryBatch, maxBytes: number): string[] {
+    const now = Date.now();
     const open = this.#segment;
     const isCurrent =
       open && open.bytes < maxBytes && now >= open.startedAt && now < open.startedAt + SEGMENT_MS;
-    if (isCurrent && existsSync(open.path)) return open;
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    return { path: newSegmentPath(this.#folder, now), startedAt: now, touched: new Set(), bytes: 0 };
+    const isAppending = hasLock && isCurrent && existsSync(open.path);
+    const segment: OpenSegment = isAppending
+      ? open
+      : { path: newSegmentPath(this.folder, now), startedAt: now, touched: new Set(), bytes: 0 };
+    let bytes = 0;
+    for (const [sha256, content] of documents) {
+      if (this.#touch(segment, sha256, now)) continue;
+      // The time is given, since the file system's clock can lag behind ours.
+      writePrivateFile(documentPath(this.folder, sha256), content, { modifiedAt: now });
+      bytes += diskBytes(content.length);
+    }
+    const missing = named.filter((sha256) => !this.#touch(segment, sha256, now));
+    const members = compress(lines);
+    if (members.length > 0) (isAppending ? appendWhole : writePrivateFile)(segment.path, members);
+    segment.bytes += bytes + members.length;
+    this.#bytesSinceTidying += bytes + members.length;
+    this.#segment = segment;
+    return missing;
+  }
+
+  /** The records are on disk by now, so a failure here must not count as their loss. */
+  #tidyIfDue(bounds: Bounds, maxBytes: number): void {
+    const hasGrown = this.#bytesSinceTidying >= bounds.keepMegabytes * 2 ** 20 * SLACK;
+    if (!hasGrown && Math.abs(Date.now() - this.#tidiedAt) < SEGMENT_MS) return;
+    this.#tidiedAt = Date.now();
+    this.#bytesSinceTidying = 0;
+    try {
+      prune(this.folder, bounds);
+      if (!joinSmallSegments(this.folder, maxBytes)) this.#tidiedAt = -Infinity;
+    } catch (error) {
+      this.warn(`Cannot prune the history or join its files: ${(error as Error).message}.`);
+    }
   }
 
   /** False if the document is not there. */
   #touch({ touched }: OpenSegment, sha256: string, now: number): boolean {
-    if (touched.has(sha256)) return true;
-    const path = documentPath(this.#folder, sha256);
-    if (!existsSync(path)) return false;
-    return unlessMissing(() => {
-      utimesSync(path, now / 1000, now / 1000);
-      return Boolean(touched.add(sha256));
-    }, false);
-  }
-
-  /** Under another name first, so that a kill leaves no half of a document. Containers can have the same pid. */
-  #writeDocument(sha256: string, bytes: Uint8Array): void {
-    const path = documentPath(this.#folder, sha256);
-    const draft = `${path}.${randomUUID()}`;
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    writeFileSync(draft, bytes, { mode: 0o600 });
-    // The file system's clock can lag behind ours.
-    utimesSync(draft, new Date(), new Date());
-    renameSync(draft, path);
-  }
-
-  /** Newest first. */
-  #listDocuments(): { path: string; bytes: number; touchedAt: number }[] {
-    const root = join(this.#folder, 'documents');
-    return unlessMissing(() => readdirSync(root, { recursive: true, encoding: 'utf8' }), [])
-      .flatMap((name) => {
-        const path = join(root, name);
-        const stats = statSync(path, { throwIfNoEntry: false });
-        return stats?.isFile() ? { path, bytes: stats.size, touchedAt: Math.ceil(stats.mtimeMs) } : [];
-      })
-      .sort((a, b) => b.touchedAt - a.touchedAt);
+    return (
+      touched.has(sha256) ||
+      unlessMissing(() => {
+        utimesSync(documentPath(this.folder, sha256), now / 1000, now / 1000);
+        return Boolean(touched.add(sha256));
+      }, false)
+    );
   }
 }
 
-function blocksOf(bytes: number): number {
-  return Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
+/** A full disk takes part of the bytes, which would read as damage. */
+function appendWhole(path: string, bytes: Buffer): void {
+  const { size } = statSync(path);
+  try {
+    appendFileSync(path, bytes, { mode: 0o600 });
+  } catch (error) {
+    truncateSync(path, size);
+    throw error;
+  }
+}
+
+function isDiskFull(error: unknown): boolean {
+  const { code, errno } = error as NodeJS.ErrnoException;
+  // Node has no name for an exceeded quota.
+  return code === 'ENOSPC' || errno === -constants.errno.EDQUOT;
 }

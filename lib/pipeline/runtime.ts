@@ -112,11 +112,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
 
   const history = new History({
     stateDir: initial.stateDir,
-    retention() {
-      const { audit } = current.settings;
-      // A command such as `check` is often given no settings, and must not prune a proxy's history by the defaults.
-      return isLasting || audit.keepDays === 0 ? audit : { keepDays: Infinity, keepMegabytes: Infinity };
-    },
+    bounds: () => current.settings.audit,
     recover: (document) => storedBytes(store, document),
     warn,
   });
@@ -205,6 +201,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     };
   }
   let current = runtimeFor(initial, initialSecrets);
+  history.applyBounds();
 
   return {
     identity,
@@ -229,6 +226,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       )
         pages = openPages(settings);
       current = runtimeFor(settings, secrets);
+      history.applyBounds();
     },
     async close() {
       await reportSender.stop();

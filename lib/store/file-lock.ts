@@ -1,5 +1,5 @@
 import Libsql from 'libsql';
-import { type Database, isLocked } from './database.js';
+import { type Database, isLocked, retryWhileLocked } from './database.js';
 import { createPrivateFile } from './private-files.js';
 
 /**
@@ -12,11 +12,6 @@ export class FileLock {
 
   constructor(readonly path: string) {}
 
-  /** False after a `take` where the file cannot be locked at all. */
-  get isHeld(): boolean {
-    return this.#database !== undefined;
-  }
-
   /** Never waits: false if another process holds the lock. Where the file cannot be locked, work goes on without. */
   take(): boolean {
     try {
@@ -26,6 +21,15 @@ export class FileLock {
     }
     this.#holders++;
     return true;
+  }
+
+  /** Waits for up to `waitMs` without blocking. False if it did not get the lock, for whatever reason. */
+  acquire(waitMs: number): Promise<boolean> {
+    const attempt = (): boolean => {
+      this.#lock(0);
+      return ++this.#holders > 0;
+    };
+    return retryWhileLocked(attempt, waitMs).catch(() => false);
   }
 
   release(): void {

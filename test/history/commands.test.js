@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
-import { historyFolder, readDocument } from '#lib/history/files.js';
+import { historyFolder, listSegments, readDocument } from '#lib/history/files.js';
 import { findRecord, newestRecords } from '#lib/history/search.js';
 import { certify } from '../outbound/support.js';
 import { goodguest, serve } from '../support/commands.js';
@@ -27,7 +27,7 @@ const { stateDir } = proxy.settings;
 const history = historyFolder(stateDir);
 const get = async (path) => {
   const id = (await proxy.get(site.url + path)).headers['goodguest-id'];
-  await eventually(() => findRecord(history, id));
+  await eventually(() => findRecord(history, id, t.fail));
   return id;
 };
 const [allowed, refused, retried] = [await get('/news/a'), await get('/shut'), await get('/news/signed')];
@@ -74,8 +74,18 @@ t.test('the fetch of a certificate that a site left out is a probe', async (t) =
   t.teardown(() => server.close());
   await once(server, 'listening');
   await proxy.get(`https://127.0.0.1:${server.address().port}/`);
-  const find = async () => (await newestRecords(history, { text: issuerUrl, probes: true }, 1))[0];
+  const find = () => newestRecords(history, { text: issuerUrl, probes: true }, t.fail, 1)[0];
   t.has(await eventually(find), { probe: 'issuer', url: issuerUrl, status: 200 });
+});
+
+t.test('log and why read a damaged file, and say so', async (t) => {
+  const [{ path }] = listSegments(history);
+  appendFileSync(path, 'rubbish');
+  for (const args of [['log'], ['log', path], ['why', allowed]])
+    t.match(await goodguest([...args, '--state-dir', stateDir]), {
+      stdout: allowed,
+      stderr: 'is damaged: 7 of',
+    });
 });
 
 t.test('a document that was pruned is kept again when a record names it', async (t) => {

@@ -42,8 +42,9 @@ const MADE_PASSWORD = 'made';
  * Unless `settings` has a password, every request is signed in.
  */
 export async function startAdmin(t, settings = {}) {
+  const stateDir = folder();
   const state = {
-    settings: parseSettings(settings),
+    settings: parseSettings({ stateDir, ...settings }),
     identity: {
       keyId: 'key-one',
       standing: 'standalone',
@@ -57,10 +58,10 @@ export async function startAdmin(t, settings = {}) {
     /** Each search of the history waits for this. */
     flush: () => history.flush(),
   };
-  const [checks, forgotten, stateDir, activity] = [[], [], folder(), new Activity()];
+  const [checks, forgotten, activity] = [[], [], new Activity()];
   const history = new History({
     stateDir,
-    retention: () => state.settings.audit,
+    bounds: () => state.settings.audit,
     recover: async () => undefined,
     warn: t.fail,
   });

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { InvalidArgumentError, Option } from 'commander';
-import type { AuditRecord, Outcome } from '../../audit/record.js';
+import type { Outcome } from '../../audit/record.js';
 import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { parseHostPattern } from '../../config/hosts.js';
 import { historyFolder } from '../../history/files.js';
-import { type HistoryQuery, type Match, searchFile, searchHistory } from '../../history/search.js';
+import type { HistoryQuery, HistoryRecord, Match } from '../../history/query.js';
+import { searchFile, searchHistory } from '../../history/search.js';
 import { type Grouping, summarise } from '../../history/summary.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
@@ -40,6 +41,7 @@ const CSV_COLUMNS = [
   'bytes',
   'ms',
   'probe',
+  'damaged',
 ] as const;
 
 export const command = defineCommand(
@@ -75,7 +77,7 @@ async function log(files: string[], options: LogOptions): Promise<void> {
   const found =
     files.length > 0
       ? searchFiles(files, query)
-      : searchHistory(historyFolder(settingsFor(options).stateDir), query);
+      : searchHistory(historyFolder(settingsFor(options).stateDir), query, warn);
 
   if (by) {
     const { columns, rows } = await summarise(found, by);
@@ -96,14 +98,11 @@ async function log(files: string[], options: LogOptions): Promise<void> {
 
 async function* searchFiles(files: readonly string[], query: HistoryQuery): AsyncGenerator<Match[]> {
   for (const file of files) {
-    let others = 0;
     try {
-      yield* searchFile(file, query, () => void others++);
+      yield* searchFile(file, query, warn);
     } catch (error) {
       throw new UsageError(`Cannot read the audit file ${file}: ${messageOf(error)}.`);
     }
-    if (others > 0)
-      warn(`${others} of the lines in ${file} are not audit records in UTF-8, and were passed over.`);
   }
 }
 
@@ -112,25 +111,19 @@ async function print(lines: readonly string[]): Promise<void> {
     await once(process.stdout, 'drain').catch(() => {});
 }
 
-function readable({
-  time,
-  id,
-  outcome,
-  status,
-  method,
-  url,
-  code,
-  agent,
-  probe,
-  cache,
-}: AuditRecord): string {
-  const notes = [code, cache && `cache ${cache}`, probe && `probe ${probe}`, agent && `for ${agent}`].filter(
-    Boolean,
-  );
+function readable(record: HistoryRecord): string {
+  const { time, id, outcome, status, method, url, code, agent, probe, cache, damaged } = record;
+  const notes = [
+    code,
+    cache && `cache ${cache}`,
+    probe && `probe ${probe}`,
+    agent && `for ${agent}`,
+    damaged && 'damaged',
+  ].filter(Boolean);
   return forTerminal([time, id, outcome.padEnd(7), status, `${method} ${url}`, ...notes].join('  '));
 }
 
-function cellsOf(record: AuditRecord): string[] {
+function cellsOf(record: HistoryRecord): string[] {
   const { uses, rule, licences, paid } = record;
   const cells = {
     ...record,

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditRecord } from '../../audit/record.js';
-import { messageOf, UsageError } from '../../config/errors.js';
+import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { explain, withDocuments } from '../../history/explain.js';
 import { historyFolder, readDocument } from '../../history/files.js';
 import { findRecord } from '../../history/search.js';
@@ -26,9 +26,9 @@ export const command = defineCommand(
   .option('--export <dir>', 'write the record and its documents, byte for byte, into this folder')
   .action(why);
 
-async function why(id: string, options: WhyOptions): Promise<void> {
+function why(id: string, options: WhyOptions): void {
   const folder = historyFolder(settingsFor(options).stateDir);
-  const record = await findRecord(folder, id.trim().toLowerCase());
+  const record = findRecord(folder, id.trim().toLowerCase(), warn);
   if (!record) {
     console.error(forTerminal(`The history in ${folder} has no request with the id ${id}.`));
     process.exitCode = 1;

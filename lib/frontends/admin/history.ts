@@ -60,9 +60,9 @@ export async function answerHistory(
     count: count + 1,
     before: before && { time: before[0], id: before[1] },
   };
-  return searcher.page(search, signal).then((found) => {
+  return searcher.page(search, signal).then(({ found, damage }) => {
     const last = found.length > count ? found[count - 1] : undefined;
-    return json({ records: found.slice(0, count), next: last && `${last.time},${last.id}` });
+    return json({ records: found.slice(0, count), next: last && `${last.time},${last.id}`, damage });
   }, answerFailure);
 }
 
@@ -76,11 +76,14 @@ export async function answerWhy(
   if (typeof parsed === 'string') return problem(400, parsed);
   const latest = activity.find(parsed.id);
   const search = { id: parsed.id, time: parsed.time ?? latest?.time };
-  const finding =
-    settings().audit.keepDays > 0 ? searcher.record(search, signal) : Promise.resolve(undefined);
-  return finding.then((kept) => {
-    const record = kept ?? latest;
-    return record ? json({ record, explanation: explain(record) }) : problem(404, 'No request has that id.');
+  const isKept = settings().audit.keepDays !== 0;
+  const finding = isKept
+    ? searcher.record(search, signal)
+    : Promise.resolve({ found: undefined, damage: [] });
+  return finding.then(({ found, damage }) => {
+    const record = found ?? latest;
+    if (record) return json({ record, explanation: explain(record), damage });
+    return problem(404, ['No request has that id.', ...damage].join(' '));
   }, answerFailure);
 }
 

@@ -2,6 +2,8 @@ import { type Activity, MAX_MINUTES } from '../../audit/activity.js';
 import type { DailySpending } from '../../audit/metrics.js';
 import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
+import { boundsInForce } from '../../history/bounds.js';
+import { historyFolder } from '../../history/files.js';
 import type { Description } from '../../identity/identity.js';
 import { dayOf, type Ledger } from '../../payment/ledger.js';
 import { formatMicros, microsOf } from '../../payment/money.js';
@@ -34,7 +36,7 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
   if (!Number.isInteger(minutes) || minutes < 1 || minutes > MAX_MINUTES) {
     return problem(400, `The parameter minutes takes a whole number from 1 to ${MAX_MINUTES}.`);
   }
-  const { identity, use, rules, agents, audit } = sources.settings();
+  const { identity, use, rules, agents, audit, stateDir } = sources.settings();
   const { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary } =
     sources.identity();
   return json({
@@ -45,7 +47,7 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
     knownUses: USES,
     agents: Object.entries(agents).map(([name, agent]) => ({ name, use: agent.use ?? use })),
     rulesMode: rules.mode,
-    keepDays: audit.keepDays,
+    keepDays: boundsInForce(historyFolder(stateDir), audit).keepDays,
     health: sources.health(),
     identity: { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary },
     spending: sources.spending(),

@@ -1,10 +1,10 @@
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync } from 'node:fs';
 import t from 'tap';
+import { historyFolder, listSegments } from '#lib/history/files.js';
 import { HistorySearcher } from '#lib/history/searcher.js';
 import { startAdmin } from '../../support/admin.js';
 import { ask } from '../../support/client.js';
-import { folder } from '../../support/files.js';
+import { folder, save } from '../../support/files.js';
 import { eventually } from '../../support/wait.js';
 
 const getter = (url) => async (route, parameters) =>
@@ -56,6 +56,17 @@ t.test('/why explains a record from the history, with its documents', async (t) 
   t.equal((await get('/why', { id: 'other' })).status, 404);
 });
 
+t.test('/history and /why say which file is damaged', async (t) => {
+  const { url, recordEarlier, state } = await startAdmin(t);
+  const get = getter(url);
+  const { id } = recordEarlier({});
+  t.strictSame((await get('/history', {})).damage, []);
+  appendFileSync(listSegments(historyFolder(state.settings.stateDir))[0].path, 'rubbish');
+  t.match(await get('/history', {}), { records: [{ id }], damage: [/\.gz is damaged/] });
+  t.match(await get('/why', { id }), { record: { id }, damage: [/\.gz is damaged/] });
+  t.match(await get('/why', { id: 'other' }), { status: 404, detail: /is damaged/ });
+});
+
 t.test('with no history kept, /why still knows the latest requests', async (t) => {
   const { url, record } = await startAdmin(t, { audit: { keepDays: 0 } });
   const get = getter(url);
@@ -91,11 +102,9 @@ t.test('a search that has begun can be stopped', async (t) => {
 });
 
 t.test('a search that fails rejects, and frees its place', async (t) => {
-  const history = folder();
-  mkdirSync(join(history, '2026-01-01T100000Z-a.jsonl.gz'));
-  const searcher = new HistorySearcher(history, async () => {});
+  const searcher = new HistorySearcher(save('not-a-folder', ''), async () => {});
   const search = () => searcher.record({ id: 'one' }, new AbortController().signal);
-  await Promise.all([1, 2, 3].map(() => t.rejects(search(), { code: 'EISDIR' })));
+  await Promise.all([1, 2, 3].map(() => t.rejects(search(), { code: 'ENOTDIR' })));
 });
 
 t.test('/history finds a record by the whole URL, secrets and all', async (t) => {

@@ -124,7 +124,7 @@ function search(onShown) {
   find('#newer').hidden = true;
   load(
     async (signal) => {
-      if (query.id) return { records: await recordWithId(query.id, signal) };
+      if (query.id) return recordWithId(query.id, signal);
       return status.keepDays > 0 ? call('history', query, { signal }) : { records: [] };
     },
     (found) => {
@@ -145,9 +145,11 @@ function search(onShown) {
 
 async function recordWithId(id, signal) {
   try {
-    return [(await call('why', { id }, { signal })).record];
+    const { record, damage } = await call('why', { id }, { signal });
+    return { records: [record], damage };
   } catch (error) {
-    if (error.status === 404) return [];
+    if (error.status === 404)
+      return { records: [], damage: /damaged|cannot be read/.test(error.message) ? [error.message] : [] };
     throw error;
   }
 }
@@ -171,6 +173,7 @@ function load(task, onRecords, onFailure) {
   // A screen reader is told the result of a search, but not of each refresh.
   find('#found').ariaLive = 'polite';
   searchFailure.hidden = true;
+  update(find('#damage'), '');
   update(find('#found'), 'Searching…');
   searching.run(
     task,
@@ -178,6 +181,7 @@ function load(task, onRecords, onFailure) {
       list.ariaBusy = false;
       next = page.next;
       onRecords(page.records);
+      update(find('#damage'), page.damage?.join(' ') ?? '');
     },
     (error) => {
       list.ariaBusy = false;

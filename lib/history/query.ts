@@ -1,0 +1,83 @@
+import type { AuditRecord, Outcome } from '../audit/record.js';
+import { matchesHost } from '../config/hosts.js';
+import { parseTarget } from '../http/target.js';
+import { parseJson } from '../http/text.js';
+
+export interface HistoryRecord extends AuditRecord {
+  /** It was recovered from bytes that failed their checksum, so any of its fields may be altered. */
+  readonly damaged?: true;
+}
+
+/** A record must meet every condition that is given. */
+export interface HistoryQuery {
+  readonly id?: string;
+  /** A host, or `*.host`. */
+  readonly host?: string;
+  readonly agent?: string;
+  readonly outcome?: Outcome;
+  readonly keyId?: string;
+  readonly nonce?: string;
+  /** RFC 3339 in UTC, as records have it. `until` is not included. */
+  readonly since?: string;
+  readonly until?: string;
+  readonly attribution?: boolean;
+  /** Include the proxy's own requests. A search by nonce always does. */
+  readonly probes?: boolean;
+  /** Part of the id, the URL, the agent's name or the code, in any letter case. */
+  readonly text?: string;
+}
+
+export interface Match {
+  /** Without its `terms`, which take most of the time to parse. `line` has them. */
+  readonly record: HistoryRecord;
+  readonly line: string;
+}
+
+/** Makes a function that picks the matches from JSON lines. `onOther` is called for each line that is no record. */
+export function lineMatcher(query: HistoryQuery, onOther?: () => void): (lines: string[]) => Match[] {
+  const matches = matcherFor(query);
+  // Most lines can be ruled out before they are parsed, but `onOther` must hear of a file that is no log.
+  const needle =
+    query.id ?? query.nonce ?? query.keyId ?? query.host?.replace(/^\*/, '') ?? query.agent ?? '';
+  const matchIn = (line: string): Match | [] => {
+    const isRuledOut = !line.includes(needle) && (!onOther || line.includes('"outcome"'));
+    const record = isRuledOut || line.trim() === '' ? undefined : (parseRecord(line) ?? onOther?.());
+    return record && matches(record) ? { record, line: line.trim() } : [];
+  };
+  return (lines) => lines.flatMap(matchIn);
+}
+
+export function hostOf({ url }: AuditRecord): string {
+  return parseTarget(url)?.origin.hostname ?? '';
+}
+
+function parseRecord(line: string): AuditRecord | undefined {
+  // The proxy writes `terms` last, and a quote within a string is escaped, so this can match nothing else.
+  const termsAt = line.endsWith(']}') ? line.indexOf(',"terms":[') : -1;
+  const record = parseJson(termsAt < 0 ? line : `${line.slice(0, termsAt)}}`) as
+    Partial<AuditRecord> | null | undefined;
+  const isRecord =
+    typeof record?.time === 'string' && typeof record.url === 'string' && typeof record.outcome === 'string';
+  return isRecord ? (record as AuditRecord) : undefined;
+}
+
+function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
+  const { host, since, until, attribution } = query;
+  // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
+  const probes = query.probes || query.nonce !== undefined;
+  const exact = (['id', 'agent', 'outcome', 'keyId', 'nonce'] as const).filter(
+    (name) => query[name] !== undefined,
+  );
+  const text = query.text?.toLowerCase();
+  return (record) =>
+    (probes || !record.probe) &&
+    exact.every((name) => record[name] === query[name]) &&
+    (since === undefined || record.time >= since) &&
+    (until === undefined || record.time < until) &&
+    (!attribution || record.attribution === true) &&
+    (host === undefined || matchesHost(host, hostOf(record))) &&
+    (!text ||
+      [record.id, record.url, record.agent, record.code].some((field) =>
+        field?.toLowerCase().includes(text),
+      ));
+}
