@@ -1,7 +1,7 @@
 // `run --isolate` and the notes on refusals, with outside programs: setpriv, ip, curl, Java, Chromium and tmux.
 // Every address here is loopback, or belongs to a network namespace that the test makes.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
@@ -48,6 +48,26 @@ for (const [uid, asUser] of users) {
     }
     t.notOk(site.last('/around'));
     t.strictSame(readdirSync(home), ['state']);
+  });
+
+  await t.test(`uid ${uid}: the state folder is hidden, also through the parent`, async (t) => {
+    const script = 'cat "$0" "/proc/$PPID/root$0" /proc/$PPID/environ; echo $?';
+    const keys = join(home, 'state/goodguest/keys.json');
+    const { stdout, stderr } = await exec(
+      [...asUser, ...RUN, '--isolate', 'sh', '-c', script, keys],
+      options,
+    );
+    t.equal(stdout, '1\n', stderr);
+    t.ok(existsSync(keys));
+  });
+
+  await t.test(`uid ${uid}: plain run closes the web's ports`, async (t) => {
+    const script = `for (const port of [80, 443]) net.connect(port, '127.0.0.1').on('error', (e) => console.log(e.code))`;
+    // Root makes a network of its own, and an ordinary user needs a user namespace for that.
+    const ownNetwork = isRoot ? ['unshare', '-n'] : ['unshare', '-cn'];
+    const command = [...ownNetwork, ...asUser, ...BEHIND, process.execPath, '-e', script];
+    const { stdout, stderr } = await exec(command, options);
+    t.equal(stdout, 'EACCES\nEACCES\n', stderr);
   });
 
   await t.test(`uid ${uid}: Java and Chromium that go direct get nowhere`, async (t) => {
@@ -102,7 +122,7 @@ await t.test('a proxy and direct hosts that are not on loopback, by name and by 
   const script = `/bin/pwd; curl -s http://site.test/; for url in ${direct.map((url) => `'${url}'`).join(' ')}; do env -i ${pathOf('curl')} -gs "$url" || echo $?; done`;
   const flags = ['--proxy', 'proxy.test:3128', '--direct', 'api.test,192.0.2.3:5432,2001:db8::1'];
   const withoutPerl = folder();
-  for (const name of ['unshare', 'nsenter', 'ip', 'mount', 'sh', 'awk', 'curl', 'env'])
+  for (const name of ['unshare', 'nsenter', 'ip', 'mount', 'setpriv', 'sh', 'awk', 'curl', 'env'])
     symlinkSync(pathOf(name), join(withoutPerl, name));
   for (const PATH of [process.env.PATH, withoutPerl]) {
     const cwd = folder();

@@ -35,8 +35,8 @@ export async function forEachUrl(
   options: CheckingOptions,
   work: (runtime: Runtime, target: Target, agent: Agent) => Promise<void>,
 ): Promise<void> {
-  // The failures would be remembered as the sites' own.
-  if (CLOSED_PORTS_VARIABLE in process.env)
+  // With the web's ports closed, each failure would be remembered as a site's.
+  if (process.env[CLOSED_PORTS_VARIABLE])
     throw new UsageError(
       'Under "goodguest run" this command cannot reach sites; use it outside, or use check.',
     );

@@ -8,7 +8,10 @@ import type { Settings } from './schema.js';
 export const INHERITED_PROXY_VARIABLES = [...PROXY_VARIABLES, 'all_proxy', 'ALL_PROXY'];
 
 export type Network = Settings['network'] & {
-  /** Nobody has said whether this machine can look up public names, so one that it cannot is left to the parent. */
+  /**
+   * The parent comes from the environment, so nobody has fitted the other settings to it. Loopback then bypasses
+   * it, and a name that this machine cannot look up is left to it.
+   */
   readonly isParentInherited?: boolean;
 };
 

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { type Address, formatAddress, matchesHost } from '../config/hosts.js';
+import { type Address, formatAddress, isLoopback, matchesHost } from '../config/hosts.js';
 import type { Network } from '../config/inherited-proxy.js';
 import { Refusal } from '../refusal/refusal.js';
 import { type Origin, parseUrl } from '../http/target.js';
@@ -74,7 +74,10 @@ export class Guard {
   async route(origin: Origin): Promise<Route | Refusal> {
     const { host, port } = this.#redirected(origin);
     if (isLocalName(host) && this.#network.allowPrivate.length === 0) return refusePrivate(origin);
-    const parent = this.#bypassed.hasName(origin.hostname, host) ? undefined : this.#parent;
+    const isBypassed =
+      this.#bypassed.hasName(origin.hostname, host) ||
+      (this.#network.isParentInherited && isLoopback(origin.hostname));
+    const parent = isBypassed ? undefined : this.#parent;
     const found = await (parent ? this.#addressesBehindParent(host) : this.#resolver.resolve(host));
     if (found instanceof Refusal) return found;
     const own = await this.#refuseOwn(origin, { addresses: found, port });

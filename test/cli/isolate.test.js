@@ -1,14 +1,15 @@
 // .ci/isolate.test.js has the slower cases: another user, Java, Chromium and a real terminal.
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import t from 'tap';
 import { directRoutes } from '#lib/cli/run/isolation/routes.js';
+import { secretPaths } from '#lib/cli/run/isolation/secret-paths.js';
 import { parseDirect } from '#lib/config/bypass-list.js';
 import { bin, goodguest, launch } from '../support/commands.js';
-import { folder } from '../support/files.js';
+import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
 import { eventually } from '../support/wait.js';
 
@@ -106,6 +107,37 @@ t.test(
     t.match(await goodguest([...ISOLATED, 'no-such-agent']), { status: 127, stderr: /no-such-agent/ });
   },
 );
+
+t.test("the agent cannot read the operator's secrets, by any path", withNamespaces, async (t) => {
+  const [stateDir, passwordFile, other] = [folder(), save('password', 's3cret'), save('notes', 'plain')];
+  writeFileSync(join(stateDir, 'admin-password'), 's3cret');
+  const agents = { me: { password: 'pw' }, other: { passwordFile } };
+  const config = save('goodguest.yaml', { stateDir, agents, admin: { password: 's3cret' } });
+  const script = `umount "$1" "$2" "$3"; ls "$1"
+    for root in '' /proc/$PPID/root; do cat "$root$1"/* "$root$2" "$root$3"; done
+    cat /proc/$PPID/environ /proc/$PPID/cwd/password "$4"`;
+  const options = { cwd: dirname(passwordFile), env: { GOODGUEST_ADMIN_PASSWORD: 's3cret' } };
+  const agent = ['sh', '-c', script, 'sh', stateDir, passwordFile, config, other];
+  for (const command of [['run', '--isolate', '--agent', 'me'], ISOLATED])
+    t.equal((await goodguest([...command, '--config', config, ...agent], options)).stdout, 'plain');
+  t.match(await goodguest([...ISOLATED, '--state-dir', '.', 'true'], { cwd: stateDir }), {
+    status: 2,
+    stderr: /working folder/,
+  });
+});
+
+t.test('a settings file is hidden only if it holds a secret', async (t) => {
+  for (const [text, isHidden] of [
+    ['use: [search]\nadmin: {passwordFile: /no/such/file}', false],
+    ['{"admin":{"password":"a"}}', true],
+    ['store: redis://:a@127.0.0.1', true],
+    ['accounts: {a: {hosts: [a.test], headers: {X-Key: a}}}', true],
+    ['licenceServers: {"https://a.test": {clientId: a, clientSecret: b}}', true],
+  ]) {
+    const config = save('goodguest.yaml', text);
+    t.strictSame(secretPaths({ config }).files, isHidden ? [realpathSync(config)] : [], text);
+  }
+});
 
 t.test('where it cannot be had, the agent does not start', onLinux, async (t) => {
   const PATH = folder();

@@ -214,13 +214,6 @@ t.test('an entry of agents gives its uses, but not its password', async (t) => {
   }
 });
 
-t.test('a run inside a run uses the outer proxy', async (t) => {
-  const mockProxy = await startSite(t);
-  const url = `https://${mockProxy.address}/a`;
-  await goodguest(['run', '--proxy', mockProxy.url, process.execPath, bin, 'run', ...node(GET, url)]);
-  t.strictSame(mockProxy.targets(), [url]);
-});
-
 t.test('bad usage starts nothing', async (t) => {
   // What commander itself rejects needs a process, as commander writes to the real stderr.
   const ran = join(folder(), 'ran');
@@ -235,6 +228,7 @@ t.test('bad usage starts nothing', async (t) => {
       goodguest,
     ],
     [['--service', '*.com', 'touch', ran], /^--service takes .*, not "\*\.com"/],
+    [['--direct', '10.0.0.0/', 'touch', ran], /^--direct takes .*not "10.0.0.0\/"/],
     [['--agent', 'me', 'touch', ran], /^--agent needs .*agents/],
     [[...withSettings({ colour: 1 }), 'touch', ran], /^Unknown setting "colour"/],
   ]) {

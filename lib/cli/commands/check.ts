@@ -36,7 +36,7 @@ async function check(urls: string[], options: CheckingOptions, self: Command): P
     if (!verdict.allowed) process.exitCode = 1;
     else isAnyAllowed ||= !verdict.service;
   };
-  // Under `run` this process cannot reach sites, so the proxy of that run decides.
+  // Under `run` this process has neither the settings nor a way to sites, so the proxy of that run decides.
   const outer = CLOSED_PORTS_VARIABLE in process.env && (await inheritedGoodguest());
   if (outer) {
     refuseOwnSettings(self, ({ long }) => long !== '--json');

@@ -50,6 +50,8 @@ async function run([program, ...args]: string[], options: RunOptions, self: Comm
     throw new UsageError('The command is empty; name the agent, as in "goodguest run -- python agent.py".');
   if (options.isolate && options.allowBypass)
     throw new UsageError('--isolate closes every way around the proxy, so --allow-bypass cannot go with it.');
+  if (options.quiet && hasOuterNotes(options))
+    throw new UsageError('Cannot apply --quiet: an outer run prints the notes. Give the flag to that run.');
   requireShims();
   const direct = directHosts(options);
   const running = await runningProxy(self);
@@ -68,6 +70,11 @@ async function run([program, ...args]: string[], options: RunOptions, self: Comm
   ).finally(() => launcher.close());
   notes?.end();
   exitWith(status);
+}
+
+/** Whether an outer `run` sees this agent's refusals. */
+function hasOuterNotes({ proxy }: RunOptions): boolean {
+  return proxy === undefined && CLOSED_PORTS_VARIABLE in process.env;
 }
 
 /** The hosts of `--direct`, and those of an outer `run`, to which an isolated agent would have no route. */
@@ -92,7 +99,7 @@ async function launcherFor(
     const { isolatingLauncher } = await import('../run/isolation/isolate.js');
     return isolatingLauncher(agent, direct, options);
   }
-  const isSettled = options.allowBypass || CLOSED_PORTS_VARIABLE in process.env;
+  const isSettled = options.allowBypass || process.env[CLOSED_PORTS_VARIABLE];
   return launcherClosing(isSettled ? [] : portsToClose(destinations), agent);
 }
 
@@ -121,8 +128,7 @@ async function runBehindRunning(
   options: RunOptions,
   notes?: RefusalNotes,
 ): Promise<ExitStatus> {
-  // Inside another run, that one prints the notes.
-  if (notes && isBehindProxy() && options.proxy === undefined) return runAgent(proxy);
+  if (hasOuterNotes(options)) return runAgent(proxy);
   let file: RefusalFile | undefined;
   try {
     file = notes && followRefusalFile((refusal) => notes.add(refusal));

@@ -33,7 +33,7 @@ export function launcherClosing(ports: readonly number[], agent: AgentCommand): 
         warn(
           `A client that ignores the proxy can get out: ${describePorts(ports)} open, since closing a port ${failure}.`,
         );
-      return { proxyUrl, start: (env) => spawnAgent(agent, env) };
+      return { proxyUrl, start: (env) => spawnAgent(agent, { [CLOSED_PORTS_VARIABLE]: '', ...env }) };
     },
     close: () => restricted?.discard(),
   };

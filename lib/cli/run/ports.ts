@@ -4,7 +4,7 @@ import { UsageError, warn } from '../../config/errors.js';
 
 export const WEB_PORTS = [80, 443];
 
-/** Tells a `run` inside a `run` which ports are closed already: a list, or `all` under `--isolate`. */
+/** `run` always sets this, for a goodguest that its agent starts: a list, which may be empty, or `all` under `--isolate`. */
 export const CLOSED_PORTS_VARIABLE = '_GOODGUEST_CLOSED_PORTS';
 
 const TCP_LISTEN = '0A';
