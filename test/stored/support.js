@@ -3,6 +3,7 @@ import { closedAddress, startHost } from '../support/site.js';
 
 /** When the files were written. What they hold expires, so commands that read them have their clock set back. */
 export const WRITTEN_AT = Date.parse('2025-01-01T00:00:00Z');
+export const BUDGET = { currency: 'USD', perPage: 0.01, perDay: 0.01 };
 export const HUB = '127.0.0.1:8090';
 
 /** The options for a command whose clock reads `time` now, and runs on from there. */
@@ -18,7 +19,7 @@ export const clockAt = (time) =>
 /** The hosts that the stored state speaks of, with the pages that `portsOf` gives each. */
 export async function startHosts(t, portsOf) {
   const hosts = {};
-  for (const name of ['ruled', 'paced', 'busy', 'marked', 'licensed', 'reports'])
+  for (const name of ['ruled', 'paced', 'busy', 'marked', 'licensed', 'priced', 'reports'])
     hosts[name] = await startHost(t, `${name}.site.test`, portsOf[name]);
   const connectTo = Object.assign({}, ...Object.values(hosts).map((host) => host.connectTo));
   return { ...hosts, settings: { network: { connectTo }, pacing: { maxWaitSeconds: 0 } } };
