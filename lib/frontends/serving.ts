@@ -52,7 +52,6 @@ export async function startServing(
   settings: Settings,
   { quiet, isUnderRun, isDirect, onRecord }: ServingOptions = {},
 ): Promise<Serving> {
-  let adminPassword = ensureAdminPassword(settings, warn);
   let reloadError: string | undefined;
   let isStopping = false;
   const undo: (() => unknown)[] = [];
@@ -131,6 +130,7 @@ export async function startServing(
       droppedRecords: history.dropped,
     });
     const spending = (): DailySpending[] => spendingToday(pipeline.ledger, runtime().settings);
+    let adminPassword = ensureAdminPassword(settings, warn);
     const admin = adminHandler({
       proxyUrl: url,
       settings: () => runtime().settings,
