@@ -21,7 +21,7 @@ export interface HistoryDeps {
   readonly warn: (line: string) => void;
 }
 
-/** Lines as bytes. As strings they would outlive the young heap, which costs 30 MB in the benchmark. */
+/** Lines wait as bytes. As strings they would survive into V8's old generation, which costs 30 MB in the benchmark. */
 interface Chunk {
   readonly buffer: Buffer;
   length: number;

@@ -108,7 +108,7 @@ export class CallHandler {
     }
     return this.registry.transaction(() => {
       const edge = this.registry.key(keyId);
-      // Before the clock is looked at: an edge must learn of its revocation whatever time it thinks it is.
+      // This comes before the time check, so that an edge with a wrong clock still learns of its revocation.
       if (name !== 'enrol' && edge?.reason) return new HubProblem('revoked', edge.reason, { keyId });
       if (created > now + SKEW_SECONDS || created < now - SIGNATURE_SECONDS) {
         return new HubProblem(
@@ -183,7 +183,7 @@ export class CallHandler {
     const markSeen = 'UPDATE edges SET seenAt = ?, uses = ? WHERE keyId = ?';
     registry.run(markSeen, now, uses?.join(' ') ?? edge.uses, keyId);
     if (!proof) return edge;
-    // A lapsed key gave up its place, which another may have taken.
+    // A key whose proof lapsed left the directory, which may have filled since.
     const fault =
       this.#checkProof(proof, jwkOf(edge), now) ??
       (isListed(edge, now) ? undefined : this.#checkRoom(edge.edgeId, now));

@@ -27,7 +27,7 @@ export function publicationOf(listed: readonly EdgeKey[], settings: Settings, ur
     proof: { created: edge.proofCreated, expires: edge.proofExpires, signature: edge.proofSignature },
   }));
   const profile = profileOf(settings, url);
-  // The hub fetches nothing itself, so the uses to own up to are those of its edges.
+  // The hub fetches nothing itself, so it declares the uses of its edges.
   const uses = USES.filter((use) => listed.some((edge) => edge.uses.split(' ').includes(use)));
   return {
     profile: { ...profile, signer: 'edges', uses: uses.length > 0 ? uses : profile.uses },

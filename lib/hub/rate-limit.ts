@@ -5,9 +5,9 @@ import { LRUCache } from 'lru-cache';
 const MAX_FAILURES = 10;
 const WINDOW_SECONDS = 60;
 
-/** Who is calling, as far as a limit goes. One IPv6 subscriber holds a whole /64. */
+/** The caller's address, for rate limiting. For IPv6 it is the /64, all of which one subscriber holds. */
 export function callerOf(request: IncomingMessage, trustsForwardedFor: boolean): string {
-  // Only the last entry was written by the front; the rest came from the caller.
+  // Only the last entry was written by the reverse proxy; the rest came from the caller.
   const forwarded = trustsForwardedFor
     ? String(request.headers['x-forwarded-for']).split(',').at(-1)?.trim()
     : '';

@@ -64,7 +64,7 @@ function hubRoutes(
     const result = decide('enrol', request, body);
     if (result instanceof HubProblem) {
       failures.count(caller, at);
-      // What an owner did before this call comes before it in the log.
+      // Earlier events are logged first, to keep the log in order.
       logEvents();
       log({ time: formatSeconds(at), event: 'enrol-refused', code: result.code });
     }

@@ -3,7 +3,7 @@ import type { Store } from './store.js';
 
 const PROBE_MS = 1000;
 
-/** Whether a store works. One that has failed is probed, since a replica that is not ready gets no requests. */
+/** Whether a store works. After a failure it is tried on a timer, since no request reaches a replica that is not ready. */
 export class Availability {
   readonly #store: Store;
   readonly #outage: Outage;

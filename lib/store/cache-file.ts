@@ -47,11 +47,11 @@ export class CacheFile {
 
   /**
    * The keys of the records that other processes may have written since the last call, or `undefined` for any.
-   * Each write gives its row the highest rowid, so the table is its own log, whichever release writes to it.
+   * Each write gives its row the highest rowid, so the rows after the last one seen are the changes.
    */
   foreignChanges(now: number): string[] | undefined {
     const [seen, newest] = [this.#newestSeen, this.#newestRecord()];
-    // The version is read second, so that no foreign row up to `newest` can be passed over.
+    // The version is read second, so that it shows any row up to `newest` that another process wrote.
     const version = this.#foreignVersion();
     const since = this.#prepare('SELECT rowid, key, expires_at FROM records WHERE rowid >= ? ORDER BY rowid');
     const rows = version === this.#seenVersion ? undefined : (since.all([seen?.rowid ?? 0]) as Row[]);
@@ -59,7 +59,7 @@ export class CacheFile {
     this.#newestSeen = rows?.at(-1) ?? newest;
     if (!rows) return [];
     const isSeenThere = seen && rows[0]?.rowid === seen.rowid && rows[0].expires_at === seen.expires_at;
-    // Once the newest row has been deleted, and not replaced, rowids are used again.
+    // If the last row seen was deleted, SQLite may have reused rowids, so any record may have changed.
     if (seen && !isSeenThere && (seen.expires_at <= now || rows.length === 0)) return undefined;
     return rows.slice(isSeenThere ? 1 : 0).map(({ key }) => key);
   }

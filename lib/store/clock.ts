@@ -26,7 +26,7 @@ export class MonotonicClock {
     ...[1, 2, 3].map(() => Math.round(Number(process.hrtime.bigint()) / 1e6 - performance.now())),
   );
 
-  /** Takes what a `Changer` is given. */
+  /** `at` is the store's time, and `askedAt` is `performance.now()` just before it was read. */
   reading(at: number, askedAt: number): ClockReading {
     return {
       at,
@@ -43,9 +43,9 @@ export class MonotonicClock {
   }
 }
 
-/** How far the store's clock was set forward between two readings. Any doubt makes a wait longer. */
+/** How far the store's clock was set forward between two readings. It errs on the side of a longer wait. */
 export function stepBetween(before: ClockReading, after: ClockReading): number {
-  // Another machine's reading shows only a step back, and only by what is left of it.
+  // Across machines only a step back can be seen: the later reading then has the earlier time.
   if (before.boot !== after.boot) return Math.min(0, after.at - before.at);
   const apartMs = Math.max(after.minOffset - before.maxOffset, before.minOffset - after.maxOffset);
   return apartMs > TOLERANCE_MS ? after.maxOffset - before.minOffset : 0;

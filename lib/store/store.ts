@@ -18,7 +18,7 @@ export type Changer<Value, Result> = (
   askedAt: number,
 ) => Change<Value, Result> | { readonly result: Result };
 
-/** Hears that a record may have changed. With no key, any record may have changed or been lost. */
+/** Is told that a record may have changed. With no key, any record may have changed or been lost. */
 export type Watcher = (key: string | undefined) => void;
 
 /**
@@ -39,7 +39,7 @@ export interface Store {
   read<Value>(key: string): Promise<Value | undefined>;
   /** No other change to the record comes between the reading and the writing. */
   update<Value, Result>(key: string, change: Changer<Value, Result>): Promise<Result | Refusal>;
-  /** The watcher hears of other processes' changes, and perhaps of this one's. */
+  /** The watcher is told of other processes' changes, and perhaps of this one's. */
   watch(watcher: Watcher): void;
 
   close(): Promise<void>;

@@ -18,7 +18,7 @@ import {
 } from './record.js';
 import { checkStanding, recordStanding } from './standing.js';
 
-/** What the hub said, or why it said nothing. */
+/** The hub's reason for refusing, or why it could not be reached. */
 export interface ConnectFailure {
   readonly failure: string;
 }
@@ -54,7 +54,7 @@ export async function connect(
     );
   }
 
-  // An earlier run may have been enrolled without hearing so.
+  // An earlier run may have enrolled this key, and been stopped before the answer came.
   const earlier = applications.read();
   if (earlier?.hubUrl === hubUrl) {
     const answer = await new HubClient(earlier, context).call('standing', {});
@@ -98,7 +98,7 @@ export interface DisconnectResult {
 }
 
 /**
- * Has the hub revoke the edge's keys, then deletes them. Without the hub's word they are kept, so that the call
+ * Has the hub revoke the edge's keys, then deletes them. Unless the hub confirms, they are kept, so that the call
  * can be made again, unless `force` is given. `undefined` if the edge was not connected.
  */
 export async function disconnect(

@@ -5,7 +5,7 @@ import { storedKey, storedRing } from '../keys/formats.js';
 import { fixedRing, type KeyRing, signingAt } from '../keys/ring.js';
 import { StateFile } from '../../store/state-file.js';
 
-/** What the hub says of an edge in good standing. */
+/** The hub's answer to an edge that is enrolled. */
 export const membership = z.object({
   organisation: z.string().max(256),
   member: z.string().max(256),
@@ -21,7 +21,7 @@ const applicant = z.object({
 
 const enrolment = applicant.extend({
   ...membership.shape,
-  /** A hash of the token, by which a second run of the same `connect` is known. */
+  /** A hash of the token, to recognise a second run of the same `connect`. */
   invitation: z.string(),
   /** A revocation is final unless the hub did not know the key, as when it starts on the wrong folder. */
   revoked: z.object({ reason: z.string(), isFinal: z.boolean() }).optional(),

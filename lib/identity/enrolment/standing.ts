@@ -20,7 +20,7 @@ export interface StandingCheck {
   readonly failure?: string;
 }
 
-/** Asks the hub whether the key still stands, and renews its proof if that is due. */
+/** Asks the hub whether the edge is still enrolled, and renews its proof if that is due. */
 export async function checkStanding(
   enrolment: Enrolment,
   context: CallContext,
@@ -56,7 +56,7 @@ export function recordStanding(file: StateFile<Enrolment>, checked: Enrolment): 
   file.update((current) => current && withStanding(current, checked));
 }
 
-/** What a command does in place of a running edge: one check, written down, and any step of a rotation that is due. */
+/** For commands: checks the standing once, stores the result, and takes any step of a rotation that is due. */
 export async function updateStanding(
   file: StateFile<Enrolment>,
   recorded: Enrolment,
@@ -79,7 +79,7 @@ export class StandingMonitor {
   #last: { readonly keyId: string; readonly at: number } | undefined;
   #failure: string | undefined;
   #rotationFailure: string | undefined;
-  /** What the hub said, if it could not be written down. A full disk must not keep a revoked key signing. */
+  /** The hub's last answer, if it could not be stored. A full disk must not keep a revoked key signing. */
   #unsaved: Enrolment | undefined;
 
   constructor(

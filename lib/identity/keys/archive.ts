@@ -39,30 +39,30 @@ export class KeyArchive {
     });
   }
 
-  /** Adds the keys of an operator's file, and ends those that the file has lost. */
+  /** Adds the keys of an operator's file, and sets an expiry on those that are no longer in it. */
   keepKeyFile(path: string, ring: KeyRing, now: number): void {
     const keyFile = resolve(path);
     this.#change((keys) => {
       for (const [x, key] of keys) if (key.keyFile === keyFile) keys.set(x, { expires: now, ...key });
-      // Another replica may have signed with such a key long before this one saw it, so it has no start.
+      // Another replica may have signed with such a key long before this one saw it, so it gets no `notBefore`.
       for (const { key } of ring) keys.set(key.jwk.x, { jwk: key.jwk, keyFile });
     });
   }
 
-  /** Ends the keys of `before` that `after` lacks. Call it before their private halves are deleted. */
+  /** Sets an expiry on the keys of `before` that `after` lacks. Call it before their private halves are deleted. */
   end(before: KeyRing, after: KeyRing, now: number): void {
     const gone = before.filter((entry) => !after.some(({ key }) => key.id === entry.key.id));
     this.#change((keys) => {
       for (const entry of gone) {
         const key = archived(keys, entry);
-        // The first end stands, unless the key was imported again after it.
+        // An earlier expiry is kept, unless the key was imported again after it.
         const hasEnded = key.expires !== undefined && key.expires > (entry.addedAt ?? 0);
         if (!hasEnded) keys.set(key.jwk.x, { ...key, expires: Math.min(listedUntil(before, entry), now) });
       }
     });
   }
 
-  /** Every key, with the time for which it was listed. For those in `rings`, the ring knows best. */
+  /** Every key, with the time for which it was listed. For a key in `rings`, the expiry comes from its ring. */
   all(rings: readonly KeyRing[]): DirectoryEntry[] {
     const keys = byX(this.#file.read()?.keys);
     for (const ring of rings) {

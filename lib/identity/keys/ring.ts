@@ -55,7 +55,7 @@ export function withKey(ring: KeyRing, key: SigningKey, now: number, wait: numbe
   }
   // Of two commands that run at once, the one that read the clock first may be the second to write.
   const latest = now + wait + (wait > 0 ? SKEW_SECONDS : 0);
-  // A key that would take over after this one has never signed, and must not undo the newer choice.
+  // A key that is due to sign later than the new one has never signed. It is dropped, or it would replace the new one.
   const earlier = listed.filter(({ signsFrom }, index) => index === 0 || signsFrom <= latest);
   const signsFrom = Math.max(now + wait, ...earlier.slice(1).map((entry) => entry.signsFrom));
   return [...earlier, { key, addedAt: now, signsFrom }];
