@@ -13,6 +13,10 @@ export interface Quote {
   readonly scheme: 'pay-per-crawl' | 'rsl' | 'tollbit' | 'x402' | 'unknown';
   readonly amount?: string;
   readonly currency?: string;
+  /** What the site said that it had charged, such as `USD 10000`, if that was more than it was offered. */
+  readonly claimed?: string;
+  /** The site's `crawler-error`. */
+  readonly error?: string;
 }
 
 /** What became of one request. It holds no header's value, and passes through `redactRecord` when it is made. */

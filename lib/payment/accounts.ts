@@ -8,7 +8,7 @@ import { HeaderList } from '../http/headers.js';
 import type { Origin } from '../http/target.js';
 import { parseJson } from '../http/text.js';
 import type { Use } from '../terms/uses.js';
-import { dayOf } from './ledger.js';
+import { today } from './caps.js';
 import { Session } from './session.js';
 
 /** A subscription or contract that the operator holds with a publisher. */
@@ -48,7 +48,7 @@ export class Accounts {
       const { hosts, agents, until, secrets } = account;
       if (!hosts.some((pattern) => matchesHost(pattern, hostname)) || agents?.includes(name) === false)
         continue;
-      if ((secrets && !secure) || (until && until < dayOf(Date.now()))) continue;
+      if ((secrets && !secure) || (until && until < today())) continue;
       const count = uses.filter((use) => account.uses.includes(use)).length;
       if (count > bestCount) [best, bestCount] = [account, count];
     }

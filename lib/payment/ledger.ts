@@ -1,34 +1,39 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Quote } from '../audit/record.js';
+import { redactUrl } from '../http/secrets.js';
 import { type Database, inTransaction, openDatabase, retryWhileLocked } from '../store/database.js';
-import type { Money } from './money.js';
+import { type Cap, type Purchase, scopesOf } from './caps.js';
 
-/** What is about to be bought, and by whom. */
-export interface Purchase extends Money {
-  readonly requestId: string;
-  readonly url: string;
-  readonly host: string;
-  readonly agent: string | undefined;
-  readonly scheme: Quote['scheme'];
+export interface Payment extends Purchase {
+  /** The day (UTC) that it counts for. */
+  readonly day: string;
+  /** The store that replicas share counts it too. */
+  readonly isShared: boolean;
 }
 
-export interface LedgerEntry extends Purchase {
+/** What a payment came to. */
+export interface Charge {
+  readonly micros: number;
+  /** What the site said that it had charged, such as `USD 10000`, if that was more than it was offered. */
+  readonly claimed?: string;
+}
+
+export interface LedgerEntry extends Purchase, Charge {
   readonly time: string;
   /** False if no answer said what was charged. Such a payment counts in full. */
   readonly isSettled: boolean;
 }
 
-/** The payments of one day that one cap covers. */
-export interface SpendingScope {
-  readonly day: string;
-  readonly currency: string;
-  readonly host?: string;
-  readonly agent?: string;
+/** Why a payment is not booked: a cap has no room for it, or one of these. */
+export type Obstacle = Cap | 'licence-held' | 'host-overcharged' | 'payments-lost' | 'store-unreachable';
+
+/** The last entry that was seen in the shared ledger for a day, and how far along it stood. */
+export interface Checkpoint {
+  readonly position: number;
+  readonly entry: string;
 }
 
-/** Both only ever grow, so of two readings the larger is the newer. What is spent is their difference. */
-export type Totals = readonly [reserved: number, released: number];
+type Value = string | number | null;
 
 const MIGRATIONS = [
   `CREATE TABLE payments (
@@ -38,15 +43,36 @@ const MIGRATIONS = [
    CREATE INDEX payments_by_day ON payments (day, currency, host, agent, reserved, charged);
    CREATE TABLE ledger (id TEXT NOT NULL);
    INSERT INTO ledger VALUES (lower(hex(randomblob(12))));`,
+
+  (database: Database): void => {
+    database.exec(
+      `ALTER TABLE payments ADD COLUMN licence TEXT;
+       ALTER TABLE payments ADD COLUMN claimed TEXT;
+       CREATE INDEX payments_by_licence ON payments (licence, charged) WHERE licence IS NOT NULL;
+       CREATE INDEX payments_overcharged ON payments (day, host) WHERE claimed IS NOT NULL;
+       CREATE TABLE checkpoints (day TEXT PRIMARY KEY, position INTEGER NOT NULL, entry TEXT NOT NULL);
+       CREATE TABLE totals (
+         day TEXT, scope TEXT, micros INTEGER NOT NULL, unshared INTEGER NOT NULL, PRIMARY KEY (day, scope));
+       WITH flags (is_set) AS (VALUES (0), (1))
+       INSERT INTO totals
+       SELECT day, currency || ':' || iif(by_agent.is_set, agent, '') || ':' || iif(by_host.is_set, host, '') AS scope,
+              sum(coalesce(charged, reserved)), sum(coalesce(charged, reserved))
+       FROM payments, flags AS by_agent, flags AS by_host
+       WHERE agent IS NOT NULL OR NOT by_agent.is_set GROUP BY day, scope;
+       PRAGMA secure_delete = ON;`,
+    );
+    const update = database.prepare('UPDATE payments SET url = ? WHERE id = ?');
+    const rows = database.prepare('SELECT id, url FROM payments').all([]) as { id: number; url: string }[];
+    for (const { id, url } of rows) if (redactUrl(url) !== url) update.run([redactUrl(url), id]);
+  },
 ];
 
 const LOCK_WAIT_MS = 5000;
 
-export function dayOf(timeMs: number): string {
-  return new Date(timeMs).toISOString().slice(0, 10);
-}
-
-/** Every payment, in a file that is made on first use and is never trimmed or set aside. Each method may throw. */
+/**
+ * Every payment of one state folder, with running totals, in a file that is made on first use and is never
+ * trimmed or set aside. Each method may throw, and those that write belong in `transact`.
+ */
 export class Ledger {
   readonly path: string;
   #database: Database | undefined;
@@ -59,9 +85,9 @@ export class Ledger {
     return this.#database !== undefined || existsSync(this.path);
   }
 
-  /** Tells this ledger from those of other replicas. */
-  get id(): string {
-    return (this.#open().prepare('SELECT id FROM ledger').get([]) as { id: string }).id;
+  /** Tells this ledger from those of other replicas, but not from its own copies. */
+  get id(): string | undefined {
+    return this.#select<{ id: string }>('SELECT id FROM ledger')[0]?.id;
   }
 
   /** Runs `work` alone among all processes, and returns once its changes are on disk. */
@@ -69,51 +95,113 @@ export class Ledger {
     return retryWhileLocked(() => inTransaction(this.#open(), work), LOCK_WAIT_MS);
   }
 
-  totals({ day, currency, host, agent }: SpendingScope): Totals {
-    const select = this.#open().prepare(
-      `SELECT coalesce(sum(max(reserved, coalesce(charged, 0))), 0) AS reserved,
-              coalesce(sum(max(reserved - coalesce(charged, reserved), 0)), 0) AS released
-       FROM payments WHERE day = ?1 AND currency = ?2 AND (?3 IS NULL OR host = ?3) AND (?4 IS NULL OR agent = ?4)`,
-    );
-    const row = select.get([day, currency, host ?? null, agent ?? null]) as {
-      reserved: number;
-      released: number;
-    };
-    return [row.reserved, row.released];
+  spent(day: string, scope: string): number {
+    const query = 'SELECT micros FROM totals WHERE day = ? AND scope = ?';
+    return this.#select<{ micros: number }>(query, day, scope)[0]?.micros ?? 0;
   }
 
-  /** Returns the entry's number, for `settle`. */
-  add({ requestId, url, host, agent, scheme, currency, micros }: Purchase, timeMs: number): number {
-    const insert = this.#open().prepare(
-      'INSERT INTO payments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)',
-    );
-    const time = new Date(timeMs).toISOString();
-    return Number(
-      insert.run([dayOf(timeMs), time, requestId, url, host, agent ?? null, scheme, currency, micros])
-        .lastInsertRowid,
-    );
+  /** What was paid on a day without the shared ledger, as it is before `store` is set. */
+  unsharedTotals(day: string): { scope: string; micros: number }[] {
+    return this.#select('SELECT scope, unshared AS micros FROM totals WHERE day = ? AND unshared > 0', day);
   }
 
-  settle(entry: number, chargedMicros: number): void {
-    this.#open()
-      .prepare('UPDATE payments SET charged = ? WHERE id = ? AND charged IS NULL')
-      .run([chargedMicros, entry]);
+  holdsLicence({ licence }: Purchase): boolean {
+    if (!licence) return false;
+    return this.#select('SELECT 1 FROM payments WHERE licence = ? AND charged > 0', licence).length > 0;
+  }
+
+  /** Settles in full another's payment for a licence, so that it stands even if that process fails to get a token. */
+  relyOnLicence({ licence = '' }: Purchase): void {
+    this.#run('UPDATE payments SET charged = reserved WHERE licence = ? AND charged IS NULL', licence);
+  }
+
+  obstacleTo(payment: Payment, caps: readonly Cap[]): Obstacle | undefined {
+    const { day, host, micros, licence } = payment;
+    const booked = 'SELECT 1 FROM payments WHERE licence = ? AND charged IS NOT 0';
+    if (licence && this.#select(booked, licence).length > 0) return 'licence-held';
+    const claims = `SELECT 1 FROM payments INDEXED BY payments_overcharged
+                    WHERE day = ? AND host = ? AND claimed IS NOT NULL`;
+    if (this.#select(claims, day, host).length > 0) return 'host-overcharged';
+    return caps.find((cap) => this.spent(day, cap.scope) + micros > cap.micros);
+  }
+
+  /** Returns the payment's row, for `settle`. */
+  add(payment: Payment): number {
+    const { day, requestId, url, host, agent = null, scheme, currency, micros, licence = null } = payment;
+    this.#count(payment, micros);
+    return this.#run(
+      'INSERT INTO payments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)',
+      ...[
+        day,
+        new Date().toISOString(),
+        requestId,
+        redactUrl(url),
+        host,
+        agent,
+        scheme,
+        currency,
+        micros,
+        licence,
+      ],
+    ).lastInsertRowid as number;
+  }
+
+  settle(row: number, payment: Payment, { micros, claimed }: Charge): void {
+    const update = 'UPDATE payments SET charged = ?, claimed = ? WHERE id = ? AND charged IS NULL';
+    const { changes } = this.#run(update, micros, claimed ?? null, row);
+    if (changes > 0 && micros !== payment.micros) this.#count(payment, micros - payment.micros);
   }
 
   /** A day's payments, oldest first, without those that came to nothing. */
   entries(day: string): LedgerEntry[] {
-    const select = this.#open().prepare(
-      `SELECT time, request_id AS requestId, url, host, agent, scheme, currency,
+    return this.#select<LedgerEntry>(
+      `SELECT time, request_id AS requestId, url, host, agent, scheme, currency, claimed,
               coalesce(charged, reserved) AS micros, charged IS NOT NULL AS isSettled
        FROM payments WHERE day = ? AND micros > 0 ORDER BY id`,
+      day,
+    ).map((row) => ({
+      ...row,
+      agent: row.agent ?? undefined,
+      claimed: row.claimed ?? undefined,
+      isSettled: Boolean(row.isSettled),
+    }));
+  }
+
+  checkpoint(day: string): Checkpoint | undefined {
+    return this.#select<Checkpoint>('SELECT position, entry FROM checkpoints WHERE day = ?', day)[0];
+  }
+
+  /** It never moves back. */
+  saveCheckpoint(day: string, { position, entry }: Checkpoint): void {
+    this.#run(
+      `INSERT INTO checkpoints VALUES (?1, ?2, ?3)
+       ON CONFLICT DO UPDATE SET position = ?2, entry = ?3 WHERE ?2 > position`,
+      ...[day, position, entry],
     );
-    const rows = select.all([day]) as LedgerEntry[];
-    return rows.map((row) => ({ ...row, agent: row.agent ?? undefined, isSettled: Boolean(row.isSettled) }));
   }
 
   close(): void {
     this.#database?.close();
     this.#database = undefined;
+  }
+
+  #count(payment: Payment, micros: number): void {
+    for (const scope of scopesOf(payment)) {
+      this.#run(
+        `INSERT INTO totals VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT DO UPDATE SET micros = micros + ?3, unshared = unshared + ?4`,
+        ...[payment.day, scope, micros, payment.isShared ? 0 : micros],
+      );
+    }
+  }
+
+  /** Reading makes no file. */
+  #select<Row>(query: string, ...values: Value[]): Row[] {
+    return this.exists ? (this.#open().prepare(query).all(values) as Row[]) : [];
+  }
+
+  #run(statement: string, ...values: Value[]): { changes: number; lastInsertRowid: number | bigint } {
+    return this.#open().prepare(statement).run(values);
   }
 
   #open(): Database {

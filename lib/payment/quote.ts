@@ -29,6 +29,19 @@ const X402_OFFER = z.object({
     )
     .catch([]),
 });
+// Any other value is a site's prose, and is not repeated.
+const CRAWLER_ERRORS = [
+  'StrongAuthRequired',
+  'InvalidSignature',
+  'InvalidCrawlerPriceValue',
+  'ConflictingPriceHeaders',
+  'InvalidCrawlerExactPrice',
+  'InvalidCrawlerMaxPrice',
+  'CrawlerForbidden',
+  'PaymentFailed',
+  'InternalError',
+  'InvalidContentPrice',
+];
 const USDC_ON_BASE = '0x833589fcd6edb6e08f4c7c32d4f71b54bda02913';
 
 export function quoteOf(scheme: Quote['scheme'], price?: Money): Quote {
@@ -47,11 +60,23 @@ export function parseCrawlerPrice(field = ''): Money | undefined {
   return parseMoney(amount, currency);
 }
 
+/** Why pay per crawl failed, other than for want of an offer. */
+export function crawlerErrorIn(headers: HeaderList): string | undefined {
+  const stated = headers.first('crawler-error')?.toLowerCase();
+  return stated && CRAWLER_ERRORS.find((error) => error.toLowerCase() === stated);
+}
+
+/** What a response of any status says about a failure of pay per crawl. */
+export function failedQuoteIn(headers: HeaderList): Quote | undefined {
+  const error = crawlerErrorIn(headers);
+  return error ? { ...crawlerQuoteIn(headers), error } : undefined;
+}
+
 /** What a 402 asks for. None of its body is used up. */
 export async function readQuote({ origin }: Target, response: HttpResponse): Promise<Quote> {
   const { headers } = response;
   if (headers.has('crawler-price') || headers.has('crawler-error'))
-    return quoteOf('pay-per-crawl', parseCrawlerPrice(headers.first('crawler-price')));
+    return failedQuoteIn(headers) ?? crawlerQuoteIn(headers);
   const offer = headers.first('payment-required');
   if (offer !== undefined) return x402Quote(Buffer.from(offer, 'base64').toString()) ?? quoteOf('x402');
 
@@ -61,9 +86,15 @@ export async function readQuote({ origin }: Target, response: HttpResponse): Pro
   return x402Quote(text) ?? quoteOf('unknown');
 }
 
-/** An RFC 9651 Dictionary. Each part has been through `quoteOf`, so none needs escaping. */
-export function quoteField({ scheme, amount, currency }: Quote): string {
-  return `scheme="${scheme}"${amount ? `, amount="${amount}", currency="${currency}"` : ''}`;
+/** An RFC 9651 Dictionary. Each part has been checked against a pattern or a list, so none needs escaping. */
+export function quoteField(quote: Quote): string {
+  return Object.entries(quote)
+    .map(([name, value]) => `${name}="${value}"`)
+    .join(', ');
+}
+
+function crawlerQuoteIn(headers: HeaderList): Quote {
+  return quoteOf('pay-per-crawl', parseCrawlerPrice(headers.first('crawler-price')));
 }
 
 function namesRsl(headers: HeaderList): boolean {

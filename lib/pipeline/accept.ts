@@ -3,8 +3,7 @@ import { NextStep } from '../pacing/resume-points.js';
 import type { Permit } from '../policy/rule.js';
 import { isRepeatable } from '../http/message.js';
 import { redactUrl } from '../http/secrets.js';
-import { quoteIn, readQuote } from '../payment/quote.js';
-import { spendingLimitsOf } from '../payment/spending.js';
+import { failedQuoteIn, quoteIn, readQuote } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { AgentRequest, Context } from './context.js';
 import { type Attempt, type FetchedPage, mayShare } from './fetch.js';
@@ -15,8 +14,7 @@ export interface Delivery {
   readonly permit: Permit;
   /** It comes from the cache. */
   readonly isCopy?: boolean;
-  readonly paid?: Quote;
-  /** What the site asks for, if this is a 402. */
+  /** What the site asks for, if this is a 402, or why pay per crawl failed. */
   readonly quote?: Quote;
 }
 
@@ -45,6 +43,7 @@ export async function accept(
 ): Promise<Delivery | Refusal | NextStep<Attempt>> {
   const { sent, response, cacheUse, credentials, paid } = fetched;
   const again = (): NextStep<Attempt> => new NextStep({ ...attempt, knowsPageTerms: true });
+  if (paid) await runtime.paidPages.save(sent.target);
   if (inspected instanceof Refusal) {
     // No report can be made of a copy.
     if (cacheUse && inspected.code === 'licence-reporting') return again();
@@ -52,7 +51,7 @@ export async function accept(
     if (response.status !== 402 || inspected.code !== 'licence-payment') return inspected;
     const stated = await readQuote(sent.target, response);
     const quote = ['rsl', 'unknown'].includes(stated.scheme) ? (licensed ?? stated) : stated;
-    return { permit: fetched.permit, paid, quote: (context.trace.payment = quote) };
+    return { permit: fetched.permit, quote: (context.trace.payment = quote) };
   }
 
   if (!mayShare(inspected) && (cacheUse || mayShare(fetched.permit))) {
@@ -67,8 +66,8 @@ export async function accept(
       ? NEEDS_CREDENTIALS
       : again();
   if (response.status !== 402) {
-    context.trace.payment = undefined;
-    return { permit: inspected, isCopy: cacheUse !== undefined, paid };
+    const quote = (context.trace.payment = failedQuoteIn(response.headers));
+    return { permit: inspected, isCopy: cacheUse !== undefined, quote };
   }
 
   const quote = (context.trace.payment = await readQuote(sent.target, response));
@@ -79,8 +78,9 @@ export async function accept(
     !sent.body &&
     sent.target.origin.secure &&
     fetched.identity?.keyId !== undefined &&
-    spendingLimitsOf(runtime.settings, request.agent.name).length > 0;
+    runtime.spending.hasBudget(request.agent.name);
   // A price is offered once. If the site then wants another, that is for the agent to see.
-  if (price && mayPay && !attempt.price && !paid) return new NextStep({ ...attempt, price });
-  return { permit: inspected, paid, quote };
+  if (!price || !mayPay || attempt.price || paid) return { permit: inspected, quote };
+  await runtime.paidPages.restore(sent.target);
+  return new NextStep({ ...attempt, price });
 }

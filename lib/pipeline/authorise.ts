@@ -64,7 +64,7 @@ async function locateService({ settings, transport }: Runtime, asked: Target): P
 
 /** Applies all of the site's terms that can be known before the page is fetched. */
 export async function authorise(
-  { gate, reporter, accounts, serverCredentials }: Runtime,
+  { gate, reporter, accounts, serverCredentials, paidPages }: Runtime,
   request: AgentRequest,
   context: Context,
   target: Target,
@@ -79,7 +79,9 @@ export async function authorise(
     hasServer: (url: string) => target.origin.secure && serverCredentials.has(parseServerUrl(url) ?? ''),
   };
   const query = { target, uses: request.agent.uses, wait, entitlements };
-  const permit = await gate.rule(query);
+  let permit = await gate.rule(query);
+  if (!(permit instanceof Refusal) && permit.tokens.length > 0 && (await paidPages.restore(target)))
+    permit = await gate.rule(query);
   if (permit instanceof Refusal) {
     // A client that asked with `http://` would not know why TLS came into it.
     const wasUpgraded = target.origin.secure && !request.target.origin.secure;

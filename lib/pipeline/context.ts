@@ -8,6 +8,7 @@ import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { redactText, redactUrl } from '../http/secrets.js';
 import type { Protocol } from '../outbound/connection.js';
+import type { Bill } from '../payment/bill.js';
 import { quoteIn } from '../payment/quote.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
 import { type Problem, problemOf } from '../refusal/problem.js';
@@ -63,6 +64,8 @@ export class Context {
   url: string | undefined;
   /** A request has gone to the site. */
   requested = false;
+  /** Present once the request has needed credentials. */
+  bill: Bill | undefined;
   readonly #services: readonly string[];
   readonly #warn: (line: string) => void;
   readonly #arrivedAt = Date.now();
@@ -130,7 +133,7 @@ export class Context {
       cache: trace.cache,
       account: trace.account,
       payment: trace.payment ?? (refusal && quoteIn(refusal)),
-      paid: trace.paid,
+      paid: this.bill?.total,
       bytes,
       sha256: trace.sha256,
       ms: Math.round((performance.now() - this.#startedAt) * 10) / 10,

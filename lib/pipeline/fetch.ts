@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import type { Quote } from '../audit/record.js';
 import type { CachedOptions, CacheUse } from '../cache/with-cache.js';
 import { nextBatch } from '../concurrency/tick-batch.js';
 import { NEEDS_TURN } from '../documents/documents.js';
@@ -10,13 +9,7 @@ import type { Target } from '../http/target.js';
 import type { IdentityHeaders } from '../outbound/signer.js';
 import { quoteIn } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
-import {
-  type Credentials,
-  type CredentialHints,
-  obtainCredentials,
-  settlePayments,
-  totalOf,
-} from './credentials.js';
+import { type Credentials, type CredentialHints, obtainCredentials } from './credentials.js';
 import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
 import { headersForSite } from './headers.js';
@@ -48,7 +41,8 @@ export interface FetchedPage {
   readonly telemetryId: string | undefined;
   readonly cacheUse: CacheUse | undefined;
   readonly credentials: Credentials | undefined;
-  readonly paid: Quote | undefined;
+  /** This attempt was charged for. */
+  readonly paid: boolean;
 }
 
 /** Whether a page's terms let one copy serve several requests. */
@@ -77,7 +71,8 @@ export async function fetchPage(
     trace.payment = quoteIn(credentials) ?? trace.payment;
     return credentials;
   }
-  const isPaid = Boolean(credentials?.payments.length);
+  const { bill } = context;
+  const isPaid = bill?.isOpen ?? false;
 
   const telemetryId = obligations.length > 0 ? randomUUID() : undefined;
   trace.telemetryId = telemetryId;
@@ -119,15 +114,14 @@ export async function fetchPage(
       const present = await runtime.gate.rule({ ...query, holdsTurn: true });
       if (present instanceof Refusal) return present;
       permit = present;
-      return undefined;
+      return bill?.renew();
     },
     onSent(sentAs) {
       traceIdentity((identity = sentAs));
       sentAt = Date.now();
       trace.account = credentials?.account?.name;
       trace.cache = undefined;
-      // A client that leaves now has its record made before the payment is settled.
-      if (credentials) trace.paid = totalOf(credentials.payments.map(({ purchase }) => purchase));
+      bill?.markOffered();
     },
     onShared(use, sentAs) {
       trace.cache = cacheUse = use;
@@ -135,13 +129,11 @@ export async function fetchPage(
     },
   };
   let response: HttpResponse | Refusal | undefined;
-  let paid: Quote | undefined;
+  let paid = false;
   try {
     response = await runtime.sendPage(sent, options);
   } finally {
-    const answer = response instanceof Refusal ? undefined : response;
-    if (credentials)
-      trace.paid = paid = await settlePayments(credentials, answer ?? (identity ? 'lost' : 'not-sent'));
+    if (bill) paid = await bill.settle(response instanceof Refusal ? undefined : response);
   }
   if (!cacheUse) await nextBatch();
   if (response === NEEDS_TURN && !attempt.isRequeued) return new NextStep({ ...attempt, isRequeued: true });

@@ -30,7 +30,8 @@ export async function present(
   if (body.failure) return context.refusalFor(body.failure);
 
   const own = ['Goodguest-Id', context.id, 'Goodguest-Url', urlField(requested.href)];
-  const { permit, paid, quote } = accepted ?? {};
+  const { permit, quote } = accepted ?? {};
+  const paid = context.bill?.total;
   if (respelled?.meant) own.push('Goodguest-Location', respelled.meant);
   if (paid) own.push('Goodguest-Paid', quoteField(paid));
   if (quote) own.push('Goodguest-Payment', quoteField(quote));

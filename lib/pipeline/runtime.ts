@@ -25,6 +25,7 @@ import type { Signer } from '../outbound/signer.js';
 import { Transport, UNSIGNED } from '../outbound/transport.js';
 import { Accounts } from '../payment/accounts.js';
 import { Ledger } from '../payment/ledger.js';
+import { PaidPages } from '../payment/paid-pages.js';
 import { Spending } from '../payment/spending.js';
 import { LicenceTokens, readServerCredentials } from '../payment/tokens.js';
 import { openStore } from '../store/open.js';
@@ -50,6 +51,7 @@ export interface Runtime extends ConfiguredSecrets {
   readonly store: Store;
   readonly tokens: LicenceTokens;
   readonly spending: Spending;
+  readonly paidPages: PaidPages;
   readonly pageCache: PageCache | undefined;
   readonly rateLimits: RateLimits;
   readonly pacer: Pacer;
@@ -146,7 +148,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const reportSender = new ReportSender(outbox, poster('report'), warn);
   const tokens = new LicenceTokens(poster('token'));
   const ledger = new Ledger(initial.stateDir);
-  const spending = new Spending(ledger, initial.store === undefined ? undefined : store, warn);
+  const spending = new Spending(ledger, store, warn);
 
   const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
   let cache = new DocumentCache(store, cacheBytes, onDocument);
@@ -174,6 +176,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       resumePoints,
       cannotReport: reporter.cannotReport,
     });
+    spending.configure(settings);
     const lasting = {
       recordProbe,
       store,
@@ -197,6 +200,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       documents,
       gate,
       reporter,
+      paidPages: new PaidPages(store, pageMemory, settings.identity.productToken),
       sendService: sendUnpaced,
     };
   }
@@ -233,7 +237,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       await pacer.close();
       transport.close();
       outbox.close();
-      ledger.close();
+      await spending.close();
       await history.close();
       await Promise.all([identity.close(), store.close()]);
     },

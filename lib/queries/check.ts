@@ -5,8 +5,8 @@ import type { Settings } from '../config/schema.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { HeaderList } from '../http/headers.js';
 import { type Origin, parseUrl, type Target } from '../http/target.js';
+import { purchasesFor } from '../payment/bill.js';
 import { quoteOf } from '../payment/quote.js';
-import { spendingLimitsOf } from '../payment/spending.js';
 import type { Problem } from '../refusal/problem.js';
 import {
   badRequest,
@@ -18,7 +18,7 @@ import {
 } from '../refusal/refusal.js';
 import { describeRule } from '../terms/robots/match.js';
 import { quoteKey } from '../pipeline/accept.js';
-import { presentsAccount, purchasesFor } from '../pipeline/credentials.js';
+import { buyerOf, presentsAccount } from '../pipeline/credentials.js';
 import { authorise, type Destination, route } from '../pipeline/authorise.js';
 import { type AgentRequest, Context } from '../pipeline/context.js';
 import { openPipeline, type Runtime } from '../pipeline/runtime.js';
@@ -63,7 +63,6 @@ export async function checkUrl(
   agent: Agent = { uses: runtime.settings.use },
   context = new Context(runtime, 'GET'),
 ): Promise<Verdict> {
-  const { settings } = runtime;
   const asked = parseTypedUrl(text);
   // What cannot be parsed is not echoed, since it may hold a password.
   const url = asked?.href ?? '';
@@ -78,13 +77,14 @@ export async function checkUrl(
   const { target, isService } = destination;
   if (isService) return { url, allowed: true, requestUrl: target.href, service: true };
 
+  await runtime.paidPages.restore(target);
   const plan = await authorise(runtime, requestFor(asked, agent), context, target);
   if (plan instanceof Refusal) return refuse(plan);
   const { account, permit, obligations } = plan;
-  const purchases = purchasesFor(context, agent.name, permit, undefined);
+  const purchases = purchasesFor(buyerOf(context, agent, permit), permit.tokens);
   if (purchases instanceof Refusal) return refuse(purchases);
   for (const purchase of purchases) {
-    const refusal = await runtime.spending.refusalOf(purchase, spendingLimitsOf(settings, agent.name));
+    const refusal = await runtime.spending.refusalOf(purchase);
     if (refusal) return refuse(refusal);
   }
   const [offered] = purchases;

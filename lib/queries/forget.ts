@@ -16,6 +16,7 @@ export async function forgetSite(runtime: Runtime, text: string): Promise<{ site
   const site = siteOf(named);
   const origins = [false, true].flatMap((secure) => parseOrigin(secure, site) ?? []);
 
+  await runtime.paidPages.forgetSite(site);
   const linked = gate.forgetPages(site);
   pageCache?.forgetOrigins(origins);
   for (const origin of origins) linked.push(...(await documentsOf(runtime, origin)));

@@ -6,9 +6,12 @@ export type Database = Libsql.Database;
 /** Bind an array of strings, numbers and nulls: libsql aborts the process on a boolean or a lone Buffer. */
 export type PreparedStatement = Libsql.Statement;
 
+/** SQL, or a function for what SQL cannot say. */
+type Migration = string | ((database: Database) => void);
+
 export interface DatabaseFormat {
   /** Entry N takes the format from version N to N + 1. Released entries never change. */
-  readonly migrations: readonly string[];
+  readonly migrations: readonly Migration[];
   /** Whether a commit must survive a power cut, at the cost of an fsync. Every commit survives a kill. */
   readonly durable: boolean;
 }
@@ -85,7 +88,7 @@ function versionOf(database: Database): number {
   return (database.prepare('PRAGMA user_version').get([]) as { user_version: number }).user_version;
 }
 
-function migrate(database: Database, path: string, migrations: readonly string[]): void {
+function migrate(database: Database, path: string, migrations: readonly Migration[]): void {
   inTransaction(database, () => {
     const version = versionOf(database);
     if (version > migrations.length) {
@@ -93,7 +96,10 @@ function migrate(database: Database, path: string, migrations: readonly string[]
         `${path} has format version ${version}, from a newer goodguest; upgrade to use it.`,
       );
     }
-    for (const migration of migrations.slice(version)) database.exec(migration);
+    for (const migration of migrations.slice(version)) {
+      if (typeof migration === 'string') database.exec(migration);
+      else migration(database);
+    }
     database.exec(`PRAGMA user_version = ${migrations.length}`);
   });
 }

@@ -5,7 +5,7 @@ import { parseSettings } from '#lib/config/load.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
 import { Accounts } from '#lib/payment/accounts.js';
-import { dayOf } from '#lib/payment/ledger.js';
+import { today } from '#lib/payment/caps.js';
 import { CLIENT_LEFT, Context } from '#lib/pipeline/context.js';
 import { handle } from '#lib/pipeline/handle.js';
 import { UpstreamFailure } from '#lib/refusal/failure.js';
@@ -23,7 +23,7 @@ const as = (name, headers) => ({
 });
 const ALL = '<permits type="usage">all</permits>';
 const SUBSCRIPTION = licence(`${ALL}<payment type="subscription"/>`);
-const spent = ({ pipeline }) => pipeline.ledger.entries(dayOf(Date.now())).map(({ micros }) => micros);
+const spent = ({ pipeline }) => pipeline.ledger.entries(today()).map(({ micros }) => micros);
 const offers = (site) => site.requests.filter(({ headers }) => headers['crawler-exact-price']);
 const priced =
   (price, paid = { headers: { 'crawler-charged': price, 'cache-control': 'max-age=60' }, body: 'page' }) =>
@@ -57,7 +57,7 @@ t.test("an account's cookies stay in the proxy, which sends them back for the sa
 });
 
 t.test('an account meets a payment for its hosts, uses, agents and days, over TLS', async (t) => {
-  const account = { hosts: ['127.0.0.1'], headers: { Cookie: 'member=secret' }, until: dayOf(Date.now()) };
+  const account = { hosts: ['127.0.0.1'], headers: { Cookie: 'member=secret' }, until: today() };
   const proxy = await startPipeline(t, { agents, accounts: { fern: account } });
   const pages = {
     '/robots.txt': 'License: /l',

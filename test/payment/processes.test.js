@@ -11,7 +11,7 @@ const budget = { currency: 'USD', perPage: 0.01, perDay: 0.07 };
 
 for (const [name, options, share] of variants(
   [['one state folder', {}, async () => ({ stateDir: folder() })]],
-  [['Redis', needsRedis, async (t) => ({ store: (await startRedis(t)).url })]],
+  [['Redis', needsRedis, async (t) => ({ store: (await startRedis(t, '--appendonly', 'yes')).url })]],
 )) {
   t.test(`a cap holds on ${name}, through a kill`, options, async (t) => {
     const answer = (isHeld) => (request, response) => {

@@ -1,5 +1,6 @@
 import { messageOf, UsageError } from '../../config/errors.js';
-import { dayOf, Ledger, type LedgerEntry } from '../../payment/ledger.js';
+import { today } from '../../payment/caps.js';
+import { Ledger, type LedgerEntry } from '../../payment/ledger.js';
 import { formatMicros } from '../../payment/money.js';
 import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
 import { table } from '../table.js';
@@ -19,18 +20,12 @@ function spend(options: SpendOptions): void {
     ?.currency;
   const totalIn = (wanted: string | undefined): string =>
     formatMicros(entries.reduce((sum, entry) => sum + (entry.currency === wanted ? entry.micros : 0), 0));
-  const payments = entries.map(({ time, requestId, url, agent, scheme, micros, currency, isSettled }) => {
-    return {
-      time,
-      id: requestId,
-      url,
-      agent,
-      scheme,
-      amount: formatMicros(micros),
-      currency,
-      settled: isSettled,
-    };
-  });
+  const payments = entries.map(
+    ({ time, requestId, url, agent, scheme, micros, currency, isSettled, claimed }) => {
+      const amount = formatMicros(micros);
+      return { time, id: requestId, url, agent, scheme, amount, currency, settled: isSettled, claimed };
+    },
+  );
   if (options.json)
     return console.log(
       JSON.stringify({ currency: currency ?? null, today: totalIn(currency), payments }, undefined, 2),
@@ -42,9 +37,9 @@ function spend(options: SpendOptions): void {
     console.log(`Spent today (UTC): ${totalIn(each)}${cap} ${each}`);
   }
   if (payments.length === 0) return;
-  const rows = payments.map(({ time, amount, currency, settled, scheme, agent = '', url }) => [
+  const rows = payments.map(({ time, amount, currency, settled, claimed, scheme, agent = '', url }) => [
     time.slice(11, 19),
-    `${amount} ${currency}${settled ? '' : ' (unconfirmed)'}`,
+    `${amount} ${currency}${settled ? '' : ' (unconfirmed)'}${claimed ? ` (the site claims ${claimed})` : ''}`,
     scheme,
     agent,
     url,
@@ -54,7 +49,7 @@ function spend(options: SpendOptions): void {
 
 function readToday(ledger: Ledger): LedgerEntry[] {
   try {
-    return ledger.exists ? ledger.entries(dayOf(Date.now())) : [];
+    return ledger.entries(today());
   } catch (error) {
     throw new UsageError(`Cannot read the ledger ${ledger.path}: ${messageOf(error)}.`);
   } finally {

@@ -5,7 +5,8 @@ import type { Settings } from '../../config/schema.js';
 import { boundsInForce } from '../../history/bounds.js';
 import { historyFolder } from '../../history/files.js';
 import type { Description } from '../../identity/identity.js';
-import { dayOf, type Ledger } from '../../payment/ledger.js';
+import { allBudgets, scopeOf, today } from '../../payment/caps.js';
+import type { Ledger } from '../../payment/ledger.js';
 import { formatMicros, microsOf } from '../../payment/money.js';
 import { USES } from '../../terms/uses.js';
 import { json, problem, type Reply } from './reply.js';
@@ -56,9 +57,9 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
 }
 
 /** What this state folder's ledger holds for today, in each currency that has a budget. */
-export function spendingToday(ledger: Ledger, { budget, agents }: Settings): DailySpending[] {
-  const budgets = [budget, ...Object.values(agents).map((agent) => agent.budget)];
-  const currencies = new Set(budgets.flatMap((each) => each?.currency ?? []));
+export function spendingToday(ledger: Ledger, settings: Settings): DailySpending[] {
+  const { budget } = settings;
+  const currencies = new Set(allBudgets(settings).map(({ currency }) => currency));
   return Array.from(currencies, (currency) => ({
     currency,
     today: spentIn(ledger, currency),
@@ -68,8 +69,7 @@ export function spendingToday(ledger: Ledger, { budget, agents }: Settings): Dai
 
 function spentIn(ledger: Ledger, currency: string): string | undefined {
   try {
-    const [reserved, released] = ledger.exists ? ledger.totals({ day: dayOf(Date.now()), currency }) : [0, 0];
-    return formatMicros(reserved - released);
+    return formatMicros(ledger.spent(today(), scopeOf(currency)));
   } catch {
     // A ledger that is locked or damaged must not take the page and the other metrics with it.
     return undefined;

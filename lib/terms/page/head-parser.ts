@@ -199,8 +199,9 @@ export class HeadParser {
     const isWrapped = trimmed.startsWith('<![CDATA[') && trimmed.endsWith(']]>');
     const xml = isWrapped ? trimmed.slice('<![CDATA['.length, -']]>'.length) : text;
     // Without the copy, the licence would keep alive all the text that it was cut from.
-    const document = parseRsl(structuredClone(xml));
+    const copy = structuredClone(xml);
+    const document = parseRsl(copy);
     if ('unreadable' in document) this.#terms.unreadable = document.unreadable;
-    else this.#terms.inlineLicences.push(document);
+    else this.#terms.inlineLicences.push({ ...document, text: copy });
   }
 }

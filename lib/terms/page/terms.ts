@@ -6,7 +6,7 @@ import type { Statement } from '../usage/statement.js';
 export interface PageTerms {
   statements: Statement[];
   licenceUrls: Target[];
-  inlineLicences: RslDocument[];
+  inlineLicences: (RslDocument & { readonly text: string })[];
   /** The page has a licence that cannot be had. Our own words, completing "The licence …". */
   unreadable?: string;
   /** The page asks that no copy of it be kept. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { spendingToday } from '#lib/frontends/admin/status.js';
 import { parseSettings } from '#lib/config/load.js';
+import { today } from '#lib/payment/caps.js';
 import { Ledger } from '#lib/payment/ledger.js';
 import { ask } from '../../support/client.js';
 import { serve } from '../../support/commands.js';
@@ -112,9 +113,10 @@ t.test("today's spending is what the ledger holds, in each currency with a budge
   t.has(spendingToday(ledger, settings), [{ today: '0.00' }, { today: '0.00' }]);
   t.notOk(ledger.exists, 'asking makes no file');
   const purchase = { requestId: 'one', url: 'u', host: 'h', scheme: 'rsl', currency: 'USD', micros: 50_000 };
-  ledger.add(purchase, Date.now() - 86_400_000);
-  ledger.add(purchase, Date.now());
-  ledger.settle(ledger.add(purchase, Date.now()), 20_000);
+  const payment = { ...purchase, day: today() };
+  ledger.add({ ...purchase, day: '2020-01-01' });
+  ledger.add(payment);
+  ledger.settle(ledger.add(payment), payment, { micros: 20_000 });
   t.strictSame(spendingToday(ledger, settings), [
     { currency: 'USD', today: '0.07', perDay: '5.00' },
     { currency: 'EUR', today: '0.00', perDay: undefined },
