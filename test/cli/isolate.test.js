@@ -112,10 +112,11 @@ t.test("the agent cannot read the operator's secrets, by any path", withNamespac
   const [stateDir, passwordFile, other] = [folder(), save('password', 's3cret'), save('notes', 'plain')];
   writeFileSync(join(stateDir, 'admin-password'), 's3cret');
   const agents = { me: { password: 'pw' }, other: { passwordFile } };
-  const config = save('goodguest.yaml', { stateDir, agents, admin: { password: 's3cret' } });
+  const audit = { file: save('audit.jsonl', 's3cret') };
+  const config = save('goodguest.yaml', { stateDir, agents, audit, admin: { password: 's3cret' } });
   const script = `umount "$1" "$2" "$3"; ls "$1"
     for root in '' /proc/$PPID/root; do cat "$root$1"/* "$root$2" "$root$3"; done
-    cat /proc/$PPID/environ /proc/$PPID/cwd/password "$4"`;
+    cat /proc/$PPID/environ /proc/$PPID/cwd/password "${audit.file}" "$4"`;
   const options = { cwd: dirname(passwordFile), env: { GOODGUEST_ADMIN_PASSWORD: 's3cret' } };
   const agent = ['sh', '-c', script, 'sh', stateDir, passwordFile, config, other];
   for (const command of [['run', '--isolate', '--agent', 'me'], ISOLATED])

@@ -17,14 +17,14 @@ export const command = defineCommand(
     console.error(
       `Wrote the shims to ${folder}. Give the agent these, beside the proxy variables (as an env file, or quoted in a shell):`,
     );
-    // PATH and Java's options are whole values, so they are made from what this environment has.
+    // The printed PATH and JAVA_TOOL_OPTIONS build on this environment's PATH and proxy.
     const known = ['PATH', ...PROXY_VARIABLES, ...BYPASS_VARIABLES];
     const environment = Object.fromEntries(known.map((name) => [name, process.env[name]]));
     for (const [name, value] of Object.entries(shimVariables(environment, folder)))
       console.log(`${name}=${value}`);
   });
 
-/** Node stops if its shim is missing, but Python would run on without one. */
+/** Checks the Python shim alone: Node fails by itself if its shim is missing, but Python would run unshimmed. */
 export function requireShims(): void {
   if (!existsSync(join(SHIMS, 'python', 'sitecustomize.py'))) {
     throw new UsageError(`The Python shim is missing from ${SHIMS}; build it with "npm run build".`);

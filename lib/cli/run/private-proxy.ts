@@ -13,7 +13,7 @@ export async function startPrivateProxy(
   options: ServingOptions = {},
 ): Promise<Serving> {
   const [name, agent] = chooseAgent(settings.agents, agentName) ?? [];
-  // The agent gets a password for this run alone, and never learns the one that other proxies take.
+  // The agent gets a password for this run alone, and never learns the one in the settings.
   const password = randomUUID();
   const agents = name && agent ? { [name]: { ...agent, password, passwordFile: undefined } } : {};
   const start = (listen: Address): Promise<Serving> =>
@@ -22,14 +22,14 @@ export async function startPrivateProxy(
         ...settings,
         agents,
         listen: ANY_PORT,
-        // The agent can reach this port, and must not read the history or check past its own rules.
+        // The agent can reach this port, so a password that nobody is told keeps it from the history.
         admin: { ...settings.admin, listen: ANY_PORT, password: randomUUID(), passwordFile: undefined },
         identity: { ...settings.identity, listen },
       },
       { ...options, quiet: true },
     );
 
-  // Sites look for the key where identity.url leads. If that port is taken, another run or `serve` answers there.
+  // identity.url leads to identity.listen. If that port is taken, another run or `serve` publishes the key there.
   const serving = await (settings.identity.url
     ? start(settings.identity.listen).catch(() => start(ANY_PORT))
     : start(ANY_PORT));

@@ -25,7 +25,7 @@ export function shimVariables(environment: NodeJS.ProcessEnv, shims = SHIMS): Re
   return {
     NODE_OPTIONS: withOption(`--require ${quoted(register)}`, NODE_OPTIONS),
     PYTHONPATH: withFolders([join(shims, 'python')], PYTHONPATH),
-    // As two words, the second would be taken for Bun's subcommand.
+    // Written with `=`, since Bun would take a path after a space for its subcommand.
     BUN_OPTIONS: withOption(quoted(`--preload=${register}`), BUN_OPTIONS),
     ...(wrappers.length > 0 && { PATH: withFolders(wrappers, PATH) }),
     ...(javaOptions && { JAVA_TOOL_OPTIONS: javaOptions }),
@@ -51,7 +51,7 @@ function isOnPath(name: string, path: string): boolean {
 
 const JAVA_PROXY = /\s*-Dhttp\.proxyHost=\S+( -Dhttps?\.proxy\w+=\S+){3} -Dhttp\.nonProxyHosts=\S*/g;
 
-/** Java reads no proxy variable. Of two values for a property it takes the last, so ours follow the user's. */
+/** Java reads system properties, not proxy variables. Ours come last, so that they beat the user's. */
 function withJavaProxy(environment: NodeJS.ProcessEnv): string | undefined {
   const proxy = parseProxy(firstSet(environment, PROXY_VARIABLES) ?? '');
   if (!proxy) return undefined;
@@ -81,7 +81,7 @@ export function proxyVariables(url: string, bypassList = ''): Record<string, str
   ]);
 }
 
-/** `environment` with the shims, and with `inherited` unless it names a proxy of its own. */
+/** A child's `environment` with the shims added, and with its parent's proxy variables unless it has its own. */
 export function behindProxy(
   environment: NodeJS.ProcessEnv,
   inherited: Record<string, string>,

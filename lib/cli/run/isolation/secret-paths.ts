@@ -16,7 +16,9 @@ const SECRET_IN_SETTINGS = /\b(password|clientSecret|headers)["']?\s*:|:\/\/[^\s
 
 export function secretPaths(options: CommonOptions): SecretPaths {
   const settings = settingsFor(options);
-  const files = filesNamedIn(settings).filter(isFile);
+  const files = filesNamedIn(settings)
+    .concat(settings.audit.file ?? [])
+    .filter(isFile);
   const settingsFile = settingsPath(options.config);
   if (
     settingsFile &&
