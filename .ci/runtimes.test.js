@@ -89,6 +89,7 @@ test("Bun's fetch", async (t) => {
     await show(await fetch('${bypassed.url}/b'));
     console.log((await fetch('${NEWS}/moved', { redirect: 'manual' })).headers.get('location'));
     console.log((await (await fetch('${NEWS}/private/a')).json()).code, await (await fetch('data:,own')).text());
+    await fetch('${NEWS}/pinned', { tls: { checkServerIdentity() {} } }).catch((e) => console.log(/--direct/.test(e)));
     await fetch('${NEWS}/to-bypassed').catch(() => console.log('no TLS there'));`;
   const { status, stdout, stderr } = await underRun(
     ['bun', 'run', save('agent.mjs', script)],
@@ -105,6 +106,7 @@ test("Bun's fetch", async (t) => {
       `200 ${bypassed.url}/b false direct`,
       `${NEWS}/landed`,
       'robots-disallow own',
+      'true',
       'no TLS there',
     ],
     'answers',

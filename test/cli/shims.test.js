@@ -37,8 +37,9 @@ t.test('writes shims that work with just the variables it prints', async (t) => 
     cwd,
   });
   t.strictSame(mockProxy.targets(), [`https://${mockProxy.address}/a`]);
+  mockProxy.pages[`${mockProxy.url}/`] = { headers: { 'goodguest-id': '1' } };
   await run('curl', ['https://site.test/b'], { env, cwd }).catch(() => {});
-  t.equal(mockProxy.targets().at(-1), 'http://site.test:443/b', 'curl', needs('curl'));
+  t.equal(mockProxy.targets().at(-1), 'http://site.test/b', 'curl', needs('curl'));
 });
 
 t.test('the variables keep what the user had, and can be applied twice', async (t) => {

@@ -86,6 +86,12 @@ t.test('git', needs('git'), async (t) => {
     t.strictSame([headers['x-own'], headers['x-other']], ["it's", undefined]);
   });
 
+  t.test('Secure cookies in a cookie file are sent', async (t) => {
+    const jar = save('cookies', 'news.site.test\tFALSE\t/\tTRUE\t0\to\ttoken\n');
+    await shell(`git -c http.cookieFile=${jar} ls-remote ${NEWS}/old.git`);
+    t.equal(site.last(`/old.git/${REFS}`).headers.cookie, 'o=token');
+  });
+
   t.test('a refusal shows its reason', async (t) => {
     t.match(await shell(`git ls-remote ${NEWS}/private.git`), { status: 128, stderr: /remote: .*robots/ });
   });

@@ -1,8 +1,10 @@
-// The two shims must read the proxy variables alike, so both answer to the same tables.
+// The shims must read the proxy variables alike, so all answer to the same tables.
+import { join } from 'node:path';
 import t from 'tap';
 import { parseProxy } from '#lib/shims/node/proxy.cjs';
 import { run } from '../support/commands.js';
-import { behind, pythonWith } from './support.js';
+import { save } from '../support/files.js';
+import { behind, pythonWith, shims } from './support.js';
 
 const PROXY = 'http://proxy.test:8080';
 
@@ -47,7 +49,23 @@ const BYPASSES = [
   ['[::1]:81', '::1', 80, false],
   ['fd00::/8', 'fd12::1', 80, true],
   ['::/0', '10.1.2.3', 80, false],
-  ['.', 'site.test', 80, false],
+  ['[fd00::/8]:81', 'fd12::1', 81, true],
+  ['fd00::2:0/127', 'fd00::2:1', 80, true],
+  ['10.0.0.0/8:81', '10.1.2.3', 81, true],
+  ['10.0.0.0/8:81', '10.1.2.3', 80, false],
+  ...[
+    '.',
+    '*.',
+    '/',
+    ':80',
+    '/0',
+    '10.0.0.0/',
+    '10.0.0.0/x',
+    '10.0.0.0/-1',
+    '10.0.0.0/0/0',
+    '999.0.0.0/0',
+    ':/0',
+  ].flatMap((entry) => ['site.test', '10.1.2.3', 'fd00::1'].map((host) => [entry, host, 80, false])),
 ];
 
 function compare(t, [urls, bypasses]) {
@@ -62,6 +80,20 @@ t.test('Node', async (t) => {
     ),
     BYPASSES.map(([list, host, port]) => parseProxy(PROXY, list).isDirect(host, port)),
   ]);
+});
+
+t.test('the wrappers', async (t) => {
+  const program = `BEGIN {
+    for (i = 1; i < ARGC; i += 3) {
+      read_bypass_list(ARGV[i])
+      print is_direct(bare(ARGV[i + 1]), ARGV[i + 2])
+    }
+    exit
+  }`;
+  const args = ['-f', join(shims, 'shell/route.awk'), '-f', save('routes.awk', program)];
+  const rows = BYPASSES.flatMap((row) => row.slice(0, 3));
+  const answers = (await run('awk', [...args, ...rows], { env: behind(PROXY) })).stdout.split('\n');
+  BYPASSES.forEach((row, index) => t.equal(answers[index], row[3] ? '1' : '0', JSON.stringify(row)));
 });
 
 const [python, needsPython] = pythonWith('json');

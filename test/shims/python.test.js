@@ -124,7 +124,7 @@ test('a shim that cannot be installed stops the program', 'sys', async (t, { pyt
   const env = behind(proxyUrl, '', { PYTHONPATH: dirname(save('httpcore.py', 'CHANGED = True')) });
   t.match(await python('try: import httpcore\nexcept ImportError: pass', env), {
     status: 1,
-    stderr: /RuntimeError: goodguest: cannot take hold of this version of httpcore/,
+    stderr: /RuntimeError: goodguest: cannot adapt this version of httpcore/,
   });
 });
 

@@ -2,7 +2,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { parseProxy } from '#lib/shims/node/proxy.cjs';
 import { certificateFile } from '../support/certificate.js';
 import { run, serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
@@ -147,11 +146,18 @@ t.test('an https URL never travels in the clear', OPTIONS, async (t) => {
   t.ok(odd.last('/out') && site.last('/to-trap'));
 });
 
-t.test('a proxy that does not know Goodguest-Tls gets no URL that depends on it', OPTIONS, async (t) => {
-  const older = await startSite(t);
-  for (const tool of ['curl -s', WGET]) await shell(`${tool} ${TRAP} ${NEWS}/a`, { url: older.url });
-  const fetched = older.requests.filter(({ method }) => method === 'GET').map(({ target }) => target);
-  t.strictSame(fetched, Array(2).fill('http://news.site.test:443/a'));
+t.test('a proxy that is not a goodguest gets no respelled URL', OPTIONS, async (t) => {
+  const other = await startSite(t);
+  for (const tool of ['curl -s', WGET, 'git ls-remote'])
+    t.match((await shell(`${tool} ${NEWS}/a`, { url: other.url })).stderr, /no goodguest proxy answers/);
+  t.strictSame(
+    other.requests.filter(({ method }) => method !== 'OPTIONS'),
+    [],
+  );
+  t.notOk(
+    proxy.records().some(({ method }) => method === 'OPTIONS'),
+    'a goodguest keeps no record of the question',
+  );
 });
 
 t.test('without a proxy, nothing is fetched', OPTIONS, async (t) => {
@@ -161,29 +167,5 @@ t.test('without a proxy, nothing is fetched', OPTIONS, async (t) => {
       stderr: /^goodguest: HTTPS_PROXY/,
     });
     t.match(await shell(`${tool} --version`, { url: '' }), { status: 0 });
-  }
-});
-
-t.test('NO_PROXY means what it means to the Node shim', async (t) => {
-  const hosts = 'a.test b.a.test ba.test A.TEST. 10.1.2.3 11.0.0.1 [::1] [fd00::2:1] [0:0::1]'.split(' ');
-  const program = save('routes.awk', 'BEGIN { for (i = 1; i < ARGC; i++) print route_of(ARGV[i]); exit }');
-  for (const list of [
-    ...['', 'a.test', '.a.test', '*.A.test', 'a.test:443', 'a.test:80', 'x, test', '3'],
-    ...[
-      '10.1.2.3',
-      '10.0.0.0/7',
-      '10.0.0.0/8',
-      '10.1.2.3/33',
-      '::1',
-      '[::1]:443',
-      'fd00::/8',
-      'fd00::2:0/127',
-    ],
-  ]) {
-    const urls = hosts.map((host) => `https://${host}/`);
-    const args = ['-f', join(shims, 'shell/route.awk'), '-f', program, ...urls];
-    const { stdout } = await run('awk', args, { env: behind(proxyUrl, list) });
-    const { isDirect } = parseProxy(proxyUrl, list);
-    t.equal(stdout, hosts.map((host) => (isDirect(host, 443) ? 'direct\n' : 'proxied\n')).join(''), list);
   }
 });

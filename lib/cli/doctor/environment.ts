@@ -65,7 +65,7 @@ export async function checkShim(
   const mock = createServer(({ url = '', headers }, response) => {
     isForwarded ||= url.startsWith('https://') || (url.startsWith('http://') && 'goodguest-tls' in headers);
     // A shim that respells URLs first makes sure that the proxy is a goodguest.
-    response.setHeader('Goodguest-Id', 'doctor').end(JSON.stringify({ name: 'goodguest' }));
+    response.setHeader('Goodguest-Id', 'doctor').end();
   });
   const address = formatAddress(await listen(mock, { host: '127.0.0.1', port: 0 }, 'the loopback interface'));
   const env = { ...environment, ...proxyVariables(`http://${address}`) };

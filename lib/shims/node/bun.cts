@@ -3,10 +3,11 @@ import { subscribe } from 'node:diagnostics_channel';
 import { behindProxy } from './environment.cjs';
 import { noteRefusal } from './notes.cjs';
 import { authorityOf, type ProxyConfig } from './proxy.cjs';
+import { tlsSettingsError } from './tls-settings.cjs';
 import { isObject, wrap } from './wrap.cjs';
 
-/** Bun's own options are `proxy` and `unix`, among others. */
-type Options = RequestInit & { proxy?: string; unix?: string };
+/** Bun's own options include `proxy`, `unix` and `tls`. */
+type Options = RequestInit & { proxy?: string; unix?: string; tls?: unknown };
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 20;
@@ -42,7 +43,7 @@ export function forwardBun(proxy: ProxyConfig, inherited: Record<string, string>
       isObject(given) && !Array.isArray(given) ? given : given ? { protocols: [given].flat() } : {};
     return proceed(url, { ...options, proxy: proxy.url });
   });
-  guardWs(client, !inherited.NO_PROXY);
+  guardWs(client);
 
   const restore = (arg: unknown): unknown =>
     isObject(arg) && 'env' in arg && isObject(arg.env)
@@ -53,13 +54,13 @@ export function forwardBun(proxy: ProxyConfig, inherited: Record<string, string>
 }
 
 /** Bun puts a native client in place of the package ws. That cannot be replaced or given a proxy, only stopped. */
-function guardWs(client: BunClient, isNothingDirect: boolean): void {
+function guardWs(client: BunClient): void {
   const Ws = module.require('ws') as new () => object;
   const refuse = (): never => {
-    throw new Error("goodguest: Bun's ws would go around the proxy. Use Node, or name the host in NO_PROXY.");
+    throw new Error("goodguest: Bun's ws would go around the proxy. Use Node, or --direct.");
   };
-  // Bun 1.3 keeps the URL to itself.
-  if (String(Ws).startsWith('class BunWebSocket') && isNothingDirect) {
+  // Bun 1.3 does not show the URL, so there even a direct host is refused.
+  if (String(Ws).startsWith('class BunWebSocket')) {
     Object.setPrototypeOf(Ws, new Proxy(Object.getPrototypeOf(Ws) as object, { construct: refuse }));
   }
   Object.defineProperty(Ws.prototype, '_url', {
@@ -71,7 +72,7 @@ function guardWs(client: BunClient, isNothingDirect: boolean): void {
 }
 
 class BunClient {
-  #knowsTlsHeader?: true;
+  #isGoodguest = false;
 
   constructor(
     private readonly proxy: ProxyConfig,
@@ -102,7 +103,8 @@ class BunClient {
         redirect: 'manual',
       });
       const { status } = response;
-      const next = REDIRECTS.includes(status) ? this.#restoreLocation(response, url) : undefined;
+      const location = REDIRECTS.includes(status) ? response.headers.get('location') : null;
+      const next = location === null ? undefined : new URL(location, url);
       if (!next || redirect === 'manual') return asFetched(response, url, hops > 0);
       await response.body?.cancel();
 
@@ -121,10 +123,13 @@ class BunClient {
     if (this.isDirect(url)) return nativeFetch(url.href, options);
     const headers = new Headers(options.headers);
     let { href } = url;
-    // Port 443 means TLS to every release of the proxy. Left as https, a URL is refused as a tunnel.
-    if (url.protocol === 'https:' && (portOf(url) === 443 || (await this.#mayUseTlsHeader()))) {
+    headers.set('Goodguest-Shim', 'https-locations');
+    if (url.protocol === 'https:') {
+      const error = tlsSettingsError(url.hostname, options.tls);
+      if (error) throw error;
+      await this.#requireGoodguest();
       const user = url.username || url.password ? `${url.username}:${url.password}@` : '';
-      href = `http://${user}${authorityOf(url.hostname, portOf(url))}${url.pathname}${url.search}`;
+      href = `http://${user}${url.host}${url.pathname}${url.search}`;
       headers.set('Goodguest-Tls', 'required');
     }
     const response = await nativeFetch(href, { ...options, headers, proxy: this.proxy.url });
@@ -132,28 +137,14 @@ class BunClient {
     return response;
   }
 
-  /** A proxy that ignored the header would send the request in the clear. */
-  async #mayUseTlsHeader(): Promise<boolean> {
-    if (this.#knowsTlsHeader) return true;
-    const { host, port, url } = this.proxy;
-    const options = { method: 'OPTIONS', headers: { 'Max-Forwards': '0' }, proxy: url };
-    const answer = await (await nativeFetch(`http://${authorityOf(host, port)}/`, options)).text();
-    return /"name": *"goodguest"/.test(answer) && (this.#knowsTlsHeader = true);
-  }
-
-  /**
-   * The proxy respells an https `Location` as http, and remembers to use TLS for it. That is undone where it would
-   * do harm: for the same site, whose credentials would be dropped, and for a host that the proxy never sees.
-   */
-  #restoreLocation({ headers }: Response, from: URL): URL | undefined {
-    const location = headers.get('location');
-    if (location === null) return undefined;
-    const next = new URL(location, from);
-    if (next.protocol !== 'http:' || this.isDirect(from)) return next;
-    const secure = new URL(next.href.replace('http:', 'https:'));
-    if (secure.origin !== from.origin && !this.isDirect(next) && !this.isDirect(secure)) return next;
-    headers.set('location', secure.href);
-    return secure;
+  /** Any other proxy would send a respelled URL in the clear. */
+  async #requireGoodguest(): Promise<void> {
+    if (this.#isGoodguest) return;
+    const address = authorityOf(this.proxy.host, this.proxy.port);
+    const options = { method: 'OPTIONS', headers: { 'Max-Forwards': '0' }, proxy: this.proxy.url };
+    this.#isGoodguest = (await nativeFetch(`http://${address}/`, options)).headers.has('goodguest-id');
+    if (!this.#isGoodguest)
+      throw new Error(`goodguest: no goodguest proxy answers at ${address}, so nothing was sent.`);
   }
 }
 

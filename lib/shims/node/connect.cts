@@ -2,6 +2,7 @@ import net from 'node:net';
 import tls from 'node:tls';
 import { authorityOf, type ProxyConfig } from './proxy.cjs';
 import { ProxySocket } from './socket.cjs';
+import { tlsSettingsError } from './tls-settings.cjs';
 import { isObject, wrap } from './wrap.cjs';
 
 /**
@@ -16,7 +17,7 @@ export function divertConnections(proxy: ProxyConfig, isForHttp: (authority: str
     const offered = Array.isArray(options.ALPNProtocols) ? options.ALPNProtocols.map(String) : [];
     if (isForHttp(authority) || offered.includes('http/1.1')) return new ProxySocket(proxy, authority);
     if (!offered.includes('h2')) return undefined;
-    throw new Error(`goodguest: HTTP/2 to ${authority} cannot pass the proxy. Use HTTP/1.1, or NO_PROXY.`);
+    throw new Error(`goodguest: HTTP/2 to ${authority} cannot pass the proxy. Use HTTP/1.1, or --direct.`);
   };
 
   for (const name of ['connect', 'createConnection']) {
@@ -28,8 +29,9 @@ export function divertConnections(proxy: ProxyConfig, isForHttp: (authority: str
   wrap(tls, 'connect', (args, proceed) => {
     const options = optionsIn(args);
     const socket = options.socket ?? divert(options);
-    if (socket instanceof ProxySocket) return withListener(socket.secure(), 'secureConnect', args);
-    return proceed(...args);
+    if (!(socket instanceof ProxySocket)) return proceed(...args);
+    const error = tlsSettingsError(socket.site, options);
+    return error ? socket.destroy(error) : withListener(socket.secure(), 'secureConnect', args);
   });
 }
 

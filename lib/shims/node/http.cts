@@ -4,6 +4,7 @@ import type { Duplex } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import { authorityOf, isOwnBrowser, type ProxyConfig } from './proxy.cjs';
 import { ProxySocket } from './socket.cjs';
+import { tlsSettingsError } from './tls-settings.cjs';
 import { isObject, wrap } from './wrap.cjs';
 
 // Below the five seconds after which many servers drop an idle connection.
@@ -38,14 +39,32 @@ class ForwardingAgent extends http.Agent {
   }
 }
 
+/** Fails a request as a failed handshake would: with an `error` event. */
+class FailingAgent extends https.Agent {
+  constructor(private readonly error: Error) {
+    super();
+  }
+
+  override createConnection(_: unknown, done?: (error: Error, socket: Duplex) => void): undefined {
+    done?.(this.error, undefined as never);
+  }
+}
+
+/** An agent that opens tunnels, such as axios makes, keeps its TLS options under one of two other names. */
+function settingsOf(agent: unknown): unknown[] {
+  return isObject(agent)
+    ? ['options', 'proxy', 'connectOpts'].map((name): unknown => Reflect.get(agent, name))
+    : [];
+}
+
 /** Gives each request of node:http and node:https an agent that leads to the proxy, in place of its own. */
 export function forwardHttp(proxy: ProxyConfig): void {
   const [plain, secure] = [new ForwardingAgent(proxy, 'http:'), new ForwardingAgent(proxy, 'https:')];
-  const entrances = [
+  const entryPoints = [
     [http, ['request', 'get', 'ClientRequest']],
     [https, ['request', 'get']],
   ] as const;
-  for (const [module, names] of entrances) {
+  for (const [module, names] of entryPoints) {
     for (const name of names) {
       wrap(module, name, (args, proceed) => {
         const options = optionsIn(args);
@@ -56,6 +75,10 @@ export function forwardHttp(proxy: ProxyConfig): void {
         const onResponse = args.find((arg) => typeof arg === 'function');
         const browser = ownBrowserIn(options.path);
         if (browser) return proceed({ ...options, ...browser, agent: false }, onResponse);
+        const error =
+          agent === secure &&
+          tlsSettingsError(host, options, ...settingsOf(options.agent ?? https.globalAgent));
+        if (error) return proceed({ ...options, agent: new FailingAgent(error) }, onResponse);
         const request = proceed({ ...options, agent }, onResponse) as http.ClientRequest;
         return request.prependOnceListener('socket', (socket) => {
           // A mocking library puts its own socket here.

@@ -9,12 +9,14 @@ import { LOADED, proxyVariables } from './environment.cjs';
 import { forwardHttp } from './http.cjs';
 import { NOTES_VARIABLE, watchRefusals } from './notes.cjs';
 import { BYPASS_VARIABLES, firstSet, parseProxy, PROXY_VARIABLES } from './proxy.cjs';
+import { watchSecureContexts } from './tls-settings.cjs';
 import { followUndici } from './undici.cjs';
 
-function takeHold(): void {
+function install(): void {
   const bypassList = firstSet(process.env, BYPASS_VARIABLES);
   const proxy = parseProxy(firstSet(process.env, PROXY_VARIABLES) ?? '', bypassList);
   if (!proxy) throw new Error('HTTPS_PROXY or HTTP_PROXY must name the proxy, as in http://127.0.0.1:8080');
+  watchSecureContexts();
   forwardHttp(proxy);
   const notesFile = process.env[NOTES_VARIABLE];
   if (notesFile) watchRefusals(notesFile);
@@ -30,7 +32,7 @@ function takeHold(): void {
 }
 
 try {
-  if (!(LOADED in globalThis)) takeHold();
+  if (!(LOADED in globalThis)) install();
 } catch (error) {
   writeSync(
     2,

@@ -1,5 +1,6 @@
 import { Socket } from 'node:net';
 import type { ProxyConfig } from './proxy.cjs';
+import { unmetSettingError } from './tls-settings.cjs';
 
 const REQUEST_LINE = /^(\S+) (\S+) HTTP\/1\.[01]\r\n/;
 
@@ -24,8 +25,13 @@ export class ProxySocket extends Socket {
     this.#authorization = proxy.authorization;
     this.#authority = authority;
     this.connect({ host: proxy.host, port: proxy.port, noDelay: true });
-    // connect() has just hidden our write() behind Socket's.
+    // connect() copies Socket's write() onto this object, where it would shadow the override below.
     Reflect.deleteProperty(this, 'write');
+  }
+
+  /** The site, as `--direct` would name it. */
+  get site(): string {
+    return this.#authority.replace(/:443$/, '');
   }
 
   /** Stands in for a TLS handshake, which the proxy makes with the site. */
@@ -37,7 +43,12 @@ export class ProxySocket extends Socket {
     return this;
   }
 
-  /** Only the client knows where a request starts: a body may look just like one. */
+  /** For a client that checks a pin by itself. */
+  getPeerCertificate(): never {
+    throw unmetSettingError('a check of getPeerCertificate()', this.site);
+  }
+
+  /** The next write begins a request. It cannot be told from the bytes, since a body may look like a request. */
   expectRequest(): void {
     this.#nextWrite = 'request';
   }
@@ -64,10 +75,11 @@ export class ProxySocket extends Socket {
     if (!line || !target) return undefined;
     const origin = `${this.#scheme}://${this.#authority}`.replace(/^(http:.*):80$|^(https:.*):443$/, '$1$2');
     const requestLine = `${method} ${target.startsWith('/') ? origin : ''}${target} HTTP/1.1`;
+    const start = `${requestLine}\r\nGoodguest-Shim: https-locations`;
     const rest = chunk.slice(line.length - '\r\n'.length) as string;
-    if (!this.#authorization) return requestLine + rest;
+    if (!this.#authorization) return start + rest;
     const [fields = ''] = rest.split('\r\n\r\n', 1);
     const kept = fields.replace(/\r\nproxy-authorization:.*/gi, '');
-    return `${requestLine}\r\nProxy-Authorization: ${this.#authorization}${kept}${rest.slice(fields.length)}`;
+    return `${start}\r\nProxy-Authorization: ${this.#authorization}${kept}${rest.slice(fields.length)}`;
   }
 }

@@ -14,7 +14,7 @@ interface Sending {
 }
 
 /**
- * Follows every copy of undici (the one behind `fetch`, one from npm, one in a bundle) and every
+ * Watches every copy of undici (the one behind `fetch`, one from npm, one in a bundle) and every
  * dispatcher, through the diagnostics channels that they share. Returns a test of whether undici
  * is now opening a connection to an authority.
  */
@@ -37,7 +37,7 @@ export function followUndici(proxy: ProxyConfig): (authority: string) => boolean
     if (socket instanceof ProxySocket || isUnixSocket || proxy.isDirect(...address)) return;
     const cause = `a custom connector went around the proxy to ${authorityOf(...address)}`;
     socket.destroy(
-      new Error(`goodguest: ${cause}, so nothing was sent. Name the host in NO_PROXY to allow it.`),
+      new Error(`goodguest: ${cause}, so nothing was sent. To allow it, pass --direct to goodguest run.`),
     );
   });
 

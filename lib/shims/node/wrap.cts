@@ -16,7 +16,7 @@ export function wrap(
         around(args, (...given) => Reflect.construct(target, given, subclass) as unknown) as object,
     });
   if (!wrapped || !Reflect.set(owner, name, wrapped)) {
-    throw new Error(`cannot take hold of ${name}() in Node ${process.version}`);
+    throw new Error(`cannot replace ${name}() in Node ${process.version}`);
   }
 }
 

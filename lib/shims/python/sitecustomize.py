@@ -6,7 +6,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
 
-def _take_hold() -> None:
+def _install() -> None:
     try:
         import goodguest_shim
 
@@ -28,5 +28,5 @@ def _run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-_take_hold()
+_install()
 _run_hidden_sitecustomize()

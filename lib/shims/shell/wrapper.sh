@@ -26,7 +26,28 @@ run_planned() {
   real_curl=$found
   find_program wget
   plan=$(
-    REAL_CURL=$real_curl REAL_WGET=$found LC_ALL=C awk -f "$shell/route.awk" -f "$planner" -- "$@"
+    # mawk fails if stderr is closed.
+    true 3>&2 || exec 2>/dev/null
+    REAL_CURL=$real_curl REAL_WGET=$found LC_ALL=C \
+      awk -f "$shell/route.awk" -f "$shell/cookies.awk" -f "$planner" -- "$@"
   ) || exit
   eval "$plan"
+}
+
+# Runs a command as a child, with this shell's input, and ends it if this shell is told to end.
+run_to_end() {
+  { "$@" <&7 7<&- & } 7<&0
+  trap 'kill $!' HUP INT TERM
+  # A signal cuts the wait short.
+  while wait $!; ended=$?; kill -0 $! 2>/dev/null; do :; done
+  return $ended
+}
+
+# Writes the cookie jar $1 to the file $2, or to stdout for "-", with the cookies that cookies.awk masks made Secure.
+save_jar() {
+  [ -f "$1" ] || return
+  if [ "$2" != - ]; then save_jar "$1" - >"$2"; return; fi
+  LC_ALL=C awk -F '\t' -v OFS='\t' '
+    sub(/^~secure~/, "", $7) { $4 = "TRUE"; sub(/^~__/, "__", $6) }
+    NF < 7 || !seen[$0]++' "$1"
 }

@@ -4,7 +4,16 @@ import os
 import sys
 from functools import partial
 
-from . import patch_aiohttp, patch_http_client, patch_httpcore, patch_no_proxy, patch_scrapy, patch_subprocess
+from . import (
+    patch_aiohttp,
+    patch_http_client,
+    patch_httpcore,
+    patch_libcurl,
+    patch_no_proxy,
+    patch_scrapy,
+    patch_subprocess,
+    tls_settings,
+)
 from .imports import AfterImport
 from .proxy import Proxy
 
@@ -15,6 +24,9 @@ PATCHES = {
     "httpcore2": patch_httpcore.apply,  # httpx2
     "aiohttp.connector": patch_aiohttp.apply,
     "scrapy.core.downloader.handlers.http11": patch_scrapy.apply,
+    "pycurl": patch_libcurl.apply_to_pycurl,
+    "curl_cffi": patch_libcurl.apply_to_curl_cffi,
+    "ssl": tls_settings.watch_contexts,
     "urllib.request": patch_no_proxy.apply_to_urllib,
     "requests.utils": patch_no_proxy.apply_to_requests,
     "subprocess": patch_subprocess.apply,

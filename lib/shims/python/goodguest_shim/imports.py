@@ -22,7 +22,7 @@ class AfterImport:
             self._patch(sys.modules[name])
 
     def find_spec(self, name: str, path=None, target=None) -> ModuleSpec | None:
-        # Another finder of this kind asks us in turn.
+        # Another finder that delegates as this one does may call back here.
         if name not in self._patches or name in self._finding:
             return None
         self._finding.add(name)
@@ -40,7 +40,7 @@ class AfterImport:
             self._patches[module.__name__](module)
         except Exception as error:
             # Not an ImportError, which programs catch and pass over in silence.
-            message = f"goodguest: cannot take hold of this version of {module.__name__}"
+            message = f"goodguest: cannot adapt this version of {module.__name__}"
             raise RuntimeError(f"{message}, so it may not be used.") from error
 
 

@@ -7,11 +7,14 @@ from types import ModuleType
 
 from .notes import NOTES_FILE, note_refusal
 from .proxy import Proxy, origin_of
+from .tls_settings import PIN, explain, unmet_setting
 
 SCHEMES = {"ws": "http", "wss": "https"}
 
 
 def apply(proxy: Proxy, connector: ModuleType) -> None:
+    from aiohttp.client_exceptions import ClientSSLError
+    from aiohttp.client_reqrep import Fingerprint
     from yarl import URL
 
     proxy_url = URL(origin_of(False, proxy.host, proxy.port))
@@ -23,14 +26,21 @@ def apply(proxy: Proxy, connector: ModuleType) -> None:
         request.is_ssl = lambda: False
         if request.url.scheme in SCHEMES:
             request.url = request.url.with_scheme(SCHEMES[request.url.scheme])
-        if proxy.authorization:
-            request.headers["Proxy-Authorization"] = proxy.authorization
+        request.headers.update(proxy.headers)
+
+    def check_tls_settings(request, tcp_connector) -> None:
+        # A request's own setting takes the place of its connector's.
+        given = tcp_connector._ssl if request.ssl in (None, True) else request.ssl
+        if setting := PIN if isinstance(given, Fingerprint) else unmet_setting(given):
+            raise ClientSSLError(request.connection_key, OSError(1, explain(setting, request.url.host)))
 
     @wraps(own_connect)
     async def connect(self, req, *args, **kwargs):
         if proxy.is_direct(req.url.raw_host, req.url.port):
             req.proxy = None
         else:
+            if req.is_ssl():
+                check_tls_settings(req, self)
             forward(req)
         return await own_connect(self, req, *args, **kwargs)
 

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from .notes import NOTES_FILE, note_refusal
 from .proxy import Proxy, origin_of
+from .tls_settings import CLIENT_CERTIFICATE, PIN, explain, unmet_setting
 
 
 def apply(proxy: Proxy, client: ModuleType) -> None:
@@ -29,6 +30,10 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
         def connect(self):
             if not is_forwarded(self):
                 return own_connect(self)
+            if setting := self.default_port == 443 and _unmet_setting(self):
+                # Otherwise urllib3 blames the proxy.
+                self._has_connected_to_proxy = True
+                raise client.ssl.SSLError(1, explain(setting, self._tunnel_host or self.host))
             sockets = client.socket
             self.sock = sockets.create_connection((proxy.host, proxy.port), self.timeout)
             self.sock.setsockopt(sockets.IPPROTO_TCP, sockets.TCP_NODELAY, 1)
@@ -51,13 +56,13 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
             url = origin_of(self.default_port == 443, host, port or self.default_port) + (url or "/")
         self._goodguest_url = url
         put_request(self, method, url, *args, **kwargs)
-        if proxy.authorization:
-            put_header(self, "Proxy-Authorization", proxy.authorization)
+        for name, value in proxy.headers.items():
+            put_header(self, name, value)
         return None
 
     @wraps(put_header)
     def putheader(self, header, *values):
-        # Ours is sent already where it belongs. A library's copy could follow a redirect to a direct host.
+        # putrequest() has sent the password. A library's own copy could follow a redirect to a direct host.
         if not (proxy.authorization and header.lower() == "proxy-authorization"):
             put_header(self, header, *values)
 
@@ -74,6 +79,17 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
     for cls in classes:
         divert(cls)
         classes.extend(cls.__subclasses__())
+
+
+def _unmet_setting(connection) -> str | None:
+    """http.client keeps its TLS settings in a context. urllib3 and httplib2 keep some beside it."""
+    get = vars(connection).get
+    if get("cert_file"):
+        return CLIENT_CERTIFICATE
+    if get("assert_fingerprint") or get("assert_hostname"):
+        return PIN
+    context = get("ssl_context") or get("_context")
+    return unmet_setting(context, get("ca_certs"), get("ca_cert_dir"), get("ca_cert_data"))
 
 
 def _watch_refusals(base: type) -> None:

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from .notes import NOTES_FILE, note_refusal
 from .proxy import Proxy, origin_of
+from .tls_settings import explain, unmet_setting
 
 
 def apply(proxy: Proxy, httpcore: ModuleType) -> None:
@@ -15,12 +16,13 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
         is_on_the_web = url.scheme in (b"http", b"https", b"ws", b"wss") and not pool._uds
         if not is_on_the_web or proxy.is_direct(url.host.decode(), url.origin.port):
             return request
-        origin = origin_of(url.scheme in (b"https", b"wss"), url.host.decode(), url.origin.port)
+        is_secure = url.scheme in (b"https", b"wss")
+        if setting := is_secure and unmet_setting(pool._ssl_context):
+            raise httpcore.ConnectError(explain(setting, url.host.decode()))
+        origin = origin_of(is_secure, url.host.decode(), url.origin.port)
         target = origin.encode() + url.target if url.target.startswith(b"/") else url.target
-        headers = request.headers
-        if proxy.authorization:
-            headers = [field for field in headers if field[0].lower() != b"proxy-authorization"]
-            headers.append((b"Proxy-Authorization", proxy.authorization.encode()))
+        headers = [field for field in request.headers if field[0].decode().title() not in proxy.headers]
+        headers.extend(proxy.headers.items())
         return httpcore.Request(
             request.method,
             httpcore.URL(scheme=b"http", host=proxy.host.encode(), port=proxy.port, target=target),
@@ -30,7 +32,7 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
         )
 
     def connect_plainly(pool_class: type, connection_class: type) -> None:
-        """Each request has its first hop by now, so a pool must not add a proxy of its own."""
+        """forwarded() has already chosen where each request goes, so a pool must not add its own proxy."""
         create = pool_class.create_connection
 
         @wraps(create)

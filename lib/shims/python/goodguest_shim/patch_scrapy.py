@@ -27,8 +27,9 @@ def apply(proxy: Proxy, http11: ModuleType) -> None:
 
         def send(method, uri, headers, *args, **kwargs):
             headers.removeHeader(b"Proxy-Authorization")
-            if proxy.authorization and not is_direct:
-                headers.addRawHeader(b"Proxy-Authorization", proxy.authorization.encode())
+            if not is_direct:
+                for name, value in proxy.headers.items():
+                    headers.setRawHeaders(name, [value])
             answer = own_request(method, uri, headers, *args, **kwargs)
             return answer.addCallback(_note, uri.decode()) if NOTES_FILE and not is_direct else answer
 

@@ -33,7 +33,12 @@ class Proxy:
         self.host, self.port = _bare(parts.hostname), parts.port or 80
         credentials = unquote_to_bytes(f"{parts.username or ''}:{parts.password or ''}")
         self.authorization = None if credentials == b":" else f"Basic {b64encode(credentials).decode()}"
-        self._bypasses = bypass_list.replace(",", " ").split()
+        # What each request to the proxy carries. These clients can be given an https Location.
+        self.headers = {"Goodguest-Shim": "https-locations"}
+        if self.authorization:
+            self.headers["Proxy-Authorization"] = self.authorization
+        self.bypass_entries = [entry for entry in bypass_list.replace(",", " ").split() if entry != "*"]
+        self._is_goodguest = False
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Proxy:
@@ -49,7 +54,19 @@ class Proxy:
         host = _bare(host)
         if (host, port) == (self.host, self.port):
             return False
-        return any(_covers(entry, host, port) for entry in self._bypasses)
+        return any(_covers(entry, host, port) for entry in self.bypass_entries)
+
+    def is_goodguest(self) -> bool:
+        """Any other proxy would send an https URL that was respelled with http:// in the clear."""
+        if not self._is_goodguest:
+            import contextlib
+            import socket
+
+            fields = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
+            with contextlib.suppress(OSError), socket.create_connection((self.host, self.port), 30) as peer:
+                peer.sendall(f"OPTIONS * HTTP/1.0\r\n{fields}\r\n".encode())
+                self._is_goodguest = b"\r\ngoodguest-id:" in peer.recv(4096).lower()
+        return self._is_goodguest
 
 
 def _bare(host: str) -> str:
@@ -57,7 +74,7 @@ def _bare(host: str) -> str:
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
-    """An address, a CIDR range or a name with all below it, perhaps with a port. `*` covers nothing."""
+    """An address, a CIDR range or a name with all below it, perhaps with a port."""
     with_port = re.fullmatch(r"(\[.*\]|[^:]*):([0-9]+)", entry)
     if with_port and int(with_port[2]) != port:
         return False
