@@ -18,11 +18,21 @@ export interface HttpResponse {
   readonly body: Body;
 }
 
+/** A 1xx response, which the final one will follow. */
+export type InterimResponse = Pick<HttpResponse, 'status' | 'headers'>;
+
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);
 
-/** RFC 9110 §9.2.2. */
-export function isRepeatable({ method, body }: HttpRequest): boolean {
-  return IDEMPOTENT_METHODS.has(method) && typeof body !== 'function';
+/** It may be sent twice with no harm (RFC 9110 §9.2.2). */
+export function isRepeatable(request: HttpRequest): boolean {
+  return (
+    IDEMPOTENT_METHODS.has(request.method) && typeof request.body !== 'function' && !hasOwnPayment(request)
+  );
+}
+
+/** The agent pays for it itself, by x402. */
+export function hasOwnPayment({ headers }: HttpRequest): boolean {
+  return headers.has('payment-signature') || headers.has('x-payment');
 }
 
 /** The client spelled the URL with `http://`, since it would tunnel otherwise, and means https. */

@@ -1,14 +1,7 @@
 import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
-import type { Dispatcher } from 'undici';
-import Client from 'undici/lib/dispatcher/client.js';
-import { Body, type BodyFailure } from '../http/body.js';
-import { HeaderList } from '../http/headers.js';
-import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { BodyFailure } from '../http/body.js';
+import type { HttpRequest, HttpResponse, InterimResponse } from '../http/message.js';
 import type { Origin } from '../http/target.js';
-import { classifyError } from '../refusal/failure.js';
-import { CUT_SHORT } from './lenient-parser/parser.js';
-import { LenientStream } from './lenient-parser/stream.js';
 
 /** A request as it goes on the wire, with `Host` and the identity among its headers. */
 export interface WireRequest extends HttpRequest {
@@ -19,6 +12,7 @@ export interface WireRequest extends HttpRequest {
 export interface ResponseListener {
   /** The request's head is being written. */
   onSent(): void;
+  onInterim?(response: InterimResponse): void;
   /** Once, with the head of the response or with why there is none. */
   onResponse(response: HttpResponse | BodyFailure): void;
   /** Once, when the connection has nothing more to do for this request. */
@@ -28,17 +22,18 @@ export interface ResponseListener {
 /** Speaks something other than plain HTTP on a new connection, which is then its own to close. */
 export type Protocol = (connection: Connection, request: WireRequest, listener: ResponseListener) => void;
 
-const KEEP_ALIVE_MS = 30_000;
+/** How far a request got. `garbled`: bytes came back, but no status line. */
+export type Progress = 'unsent' | 'sent' | 'garbled' | 'answered';
 
-/**
- * One open socket, with undici speaking HTTP/1.1 on it. undici is handed the socket and cannot
- * open another, so the address is known, and has been judged, before a request is signed.
- */
-export class Connection {
+export const KEEP_ALIVE_MS = 30_000;
+
+/** One open socket, whose address has been judged. It carries one request at a time. */
+export abstract class Connection {
   /** It has been in the pool, where the site is free to close it at any moment. */
   wasPooled = false;
-  #attached: { client: Client; stream: LenientStream } | undefined;
-  #handler: ResponseHandler | undefined;
+  /** That of the latest request. */
+  abstract readonly progress: Progress;
+  abstract readonly isOpen: boolean;
 
   constructor(
     readonly origin: Origin,
@@ -47,107 +42,5 @@ export class Connection {
     readonly maxHeadBytes: number,
   ) {}
 
-  get isOpen(): boolean {
-    // Bytes that wait on an unused connection, such as a 408, would pass for the answer to its first request.
-    return this.socket.writable && this.socket.readable && this.socket.readableLength === 0;
-  }
-
-  send(
-    { method, target, headers, body, firstByteMs, idleMs }: WireRequest,
-    listener: ResponseListener,
-  ): void {
-    const options = {
-      method,
-      path: target.path,
-      headers: headers.raw as string[],
-      body: (typeof body === 'function' ? body() : body) as Dispatcher.DispatchOptions['body'],
-      headersTimeout: firstByteMs,
-      bodyTimeout: idleMs,
-    };
-    const { client, stream } = (this.#attached ??= this.#attach());
-    this.#handler = new ResponseHandler(stream, method, body !== undefined, listener);
-    client.dispatch(options, this.#handler);
-  }
-
-  #attach(): { client: Client; stream: LenientStream } {
-    let isUnused = this.isOpen;
-    const stream = new LenientStream(this.socket, this.maxHeadBytes);
-    stream.on('end', () => this.#handler?.beforeEnd());
-    const client = new Client(this.origin.href, {
-      connect: (_options, callback) => {
-        const isFirst = isUnused;
-        isUnused = false;
-        // undici expects to hear back only after this call has returned.
-        queueMicrotask(() => {
-          if (isFirst && this.isOpen) callback(null, stream as Duplex as Socket);
-          else callback(Object.assign(new Error('The connection is closed'), { code: 'EPIPE' }), null);
-        });
-      },
-      maxHeaderSize: this.maxHeadBytes,
-      keepAliveTimeout: KEEP_ALIVE_MS,
-      keepAliveMaxTimeout: KEEP_ALIVE_MS,
-    });
-    return { client, stream };
-  }
-}
-
-type Controller = Dispatcher.DispatchController;
-
-/** Turns undici's callbacks for one request into an `HttpResponse`. */
-class ResponseHandler implements Dispatcher.DispatchHandler {
-  #body: Body | undefined;
-  #controller: Controller | undefined;
-  #isDone = false;
-
-  constructor(
-    readonly stream: LenientStream,
-    readonly method: string,
-    readonly hasUpload: boolean,
-    readonly listener: ResponseListener,
-  ) {}
-
-  onRequestStart(controller: Controller): void {
-    this.#controller = controller;
-    this.stream.expect(this.method, { hasUpload: this.hasUpload });
-    this.listener.onSent();
-  }
-
-  onResponseStart(controller: Controller, status: number, _parsed: unknown, reason = ''): void {
-    if (status < 200) return;
-    const headers = new HeaderList(
-      (controller.rawHeaders as Buffer[]).map((bytes) => bytes.toString('latin1')),
-    );
-    const body = (this.#body = new Body({
-      resume: () => controller.resume(),
-      abort: () => this.stream.destroy(),
-    }));
-    this.listener.onResponse({ status, reason, headers, body });
-  }
-
-  onResponseData(controller: Controller, chunk: Buffer): void {
-    if (chunk.length > 0 && this.#body?.push(chunk) === false) controller.pause();
-  }
-
-  onResponseEnd(): void {
-    // undici takes any end of the stream for the end of a body that has no stated length.
-    this.#end(this.stream.failure ?? (this.stream.destroyed ? CUT_SHORT : undefined));
-  }
-
-  onResponseError(_controller: Controller, error: Error): void {
-    this.stream.destroy();
-    this.#end(this.stream.failure ?? classifyError(error));
-  }
-
-  /** Paused on the last byte of a body, undici would take it for unfinished when the stream ends. */
-  beforeEnd(): void {
-    if (!this.#isDone) this.#controller?.resume();
-  }
-
-  #end(failure: BodyFailure | undefined): void {
-    if (this.#isDone) return;
-    this.#isDone = true;
-    this.listener.onDone();
-    if (this.#body) this.#body.end(failure);
-    else if (failure) this.listener.onResponse(failure);
-  }
+  abstract send(request: WireRequest, listener: ResponseListener): void;
 }

@@ -1,10 +1,14 @@
 import { once } from 'node:events';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import type { HttpResponse } from '../http/message.js';
 import type { Origin } from '../http/target.js';
-import { failureOf } from '../refusal/failure.js';
+import { failureOf, UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
-import { Connection } from './connection.js';
+import type { Connection } from './connection.js';
 import type { Route } from './guard.js';
+import { Http1Connection } from './http1.js';
+import { Http2Connection } from './http2.js';
 import type { Issuers } from './issuers.js';
 import { blameParent, type Parent, ParentRefusal } from './parent.js';
 import { startTimeLimit } from './time-limit.js';
@@ -16,16 +20,17 @@ export interface ConnectOptions {
   readonly headBytes: number;
   /** The site's own time begins. */
   readonly onStart?: () => void;
-  /** What follows is not HTTP alone, so a parent cannot relay it. */
+  /** A WebSocket follows, which a parent cannot relay. */
   readonly needsTunnel?: boolean;
 }
 
 // Node abandons an address when it moves on to the next, and its own 250 ms is too short for a far site.
 const NEXT_ADDRESS_MS = 2000;
-/** Enough for a small DHE group and three missing intermediates. */
-const MAX_HANDSHAKES = 5;
+/** Enough for HTTP/2, a small DHE group and three missing intermediates. */
+const MAX_HANDSHAKES = 6;
 
 const STOPPING = new Refusal('overloaded', 'The proxy is stopping.');
+const NO_WEBSOCKET = new UpstreamFailure('the site has only HTTP/2, and a WebSocket needs HTTP/1.1');
 
 /** Opens every connection that the proxy makes to a site, directly or through its parent. */
 export class Connector {
@@ -41,6 +46,7 @@ export class Connector {
   /** A connection by a route that the guard has passed; for https, with the certificate verified. */
   async connect(origin: Origin, route: Route, options: ConnectOptions): Promise<Connection | Refusal> {
     let adjustments = this.#tls.adjustmentsFor(origin);
+    if (options.needsTunnel && adjustments.offersHttp2) adjustments = { ...adjustments, offersHttp2: false };
     for (let handshakes = 1; ; handshakes++) {
       try {
         return await this.#attempt(origin, route, options, adjustments);
@@ -55,6 +61,21 @@ export class Connector {
   /** The parent, if the connection ends there and is no tunnel to the site. */
   relayOf(connection: Connection): Parent | undefined {
     return this.#relays.get(connection);
+  }
+
+  /**
+   * Most sites that have only HTTP/2 say so in the handshake. Others answer 505, or name no protocol and then
+   * fail to answer. True if that has just happened, so that the next connection may fare better.
+   */
+  learnsHttp2({ origin, socket, progress }: Connection, response: HttpResponse | Refusal): boolean {
+    const isRejected =
+      response instanceof Refusal
+        ? response instanceof UpstreamFailure &&
+          !response.isTimeout &&
+          progress !== 'answered' &&
+          !alpnOf(socket)
+        : response.status === 505;
+    return isRejected && origin.secure && this.#tls.offerHttp2(origin);
   }
 
   close(): void {
@@ -95,12 +116,14 @@ export class Connector {
     const opening = connected.then<Socket>(() =>
       origin.secure ? this.#tls.handshake(socket, origin, adjustments) : socket,
     );
-    const connection = new Connection(
-      origin,
-      await this.#within(timeoutMs, socket, opening),
-      isPrivate,
-      headBytes,
-    );
+    const opened = await this.#within(timeoutMs, socket, opening);
+    const isHttp2 = alpnOf(opened) === 'h2';
+    if (isHttp2 && needsTunnel) {
+      opened.destroy();
+      return NO_WEBSOCKET;
+    }
+    const Protocol = isHttp2 ? Http2Connection : Http1Connection;
+    const connection = new Protocol(origin, opened, isPrivate, headBytes);
     if (parent && isRelayed) this.#relays.set(connection, parent);
     return connection;
   }
@@ -138,6 +161,10 @@ function dial({ addresses, port }: Route): Socket {
     autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS,
     noDelay: true,
   });
+}
+
+function alpnOf(socket: Socket): string | undefined {
+  return (socket as TLSSocket).alpnProtocol || undefined;
 }
 
 function errorWith(code: string): Error {

@@ -1,9 +1,12 @@
+import { readFileSync } from 'node:fs';
 import type { Origin } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Connection } from './connection.js';
 
 /** Each idle connection holds a descriptor, a parser and perhaps TLS buffers. */
 const MAX_IDLE = 256;
+/** The rest are for clients, files and the connections that are in use. */
+const IDLE_SHARE_OF_DESCRIPTORS = 1 / 4;
 const MAX_UNUSED_MS = 10_000;
 
 export function refuseFull(limit: number): Refusal {
@@ -24,6 +27,7 @@ export class Pool {
   readonly #waiters = new Map<string, Set<Waiter>>();
   /** By origin, the spare connections that are still being opened, and that no request counts on yet. */
   readonly #spares = new Map<string, Promise<unknown>>();
+  readonly #maxIdle = Math.min(MAX_IDLE, descriptorLimit() * IDLE_SHARE_OF_DESCRIPTORS);
   #generation = 0;
   #connecting = 0;
   #isClosed = false;
@@ -61,7 +65,7 @@ export class Pool {
 
   /** Has `open` park a connection that may never be needed, so only while it takes the room of no other. */
   addSpare({ href }: Origin, limit: number, open: () => Promise<unknown>): void {
-    const isBusy = this.#open.size + this.#connecting >= Math.min(MAX_IDLE, limit / 2);
+    const isBusy = this.#open.size + this.#connecting >= Math.min(this.#maxIdle, limit / 2);
     if (isBusy || this.#spares.has(href) || this.#idle.some(({ origin }) => origin.href === href)) return;
     const forget = (): boolean => this.#spares.delete(href);
     this.#spares.set(href, open().then(forget, forget));
@@ -73,7 +77,11 @@ export class Pool {
     const generation = this.#generation;
     this.#connecting++;
     const connection = await connect().finally(() => this.#connecting--);
-    if (connection instanceof Refusal) return connection;
+    if (connection instanceof Refusal) {
+      // No descriptor was free, but an idle connection holds one.
+      const mayRetry = connection.code === 'overloaded' && this.#evict();
+      return mayRetry ? this.add(limit, connect) : connection;
+    }
     this.#open.set(connection, generation);
     connection.socket.once('close', () => this.#forget(connection));
     if (this.#isClosed) connection.socket.destroy();
@@ -84,7 +92,7 @@ export class Pool {
     if (!connection.isOpen || this.#open.get(connection) !== this.#generation)
       return void connection.socket.destroy();
     connection.wasPooled = true;
-    if (this.#idle.push(connection) > MAX_IDLE) this.#evict();
+    if (this.#idle.push(connection) > this.#maxIdle) this.#evict();
     // undici acts on `Connection: close` only after it has reported the end of the response.
     if (this.#waiters.has(connection.origin.href)) queueMicrotask(() => this.#handOver(connection.origin));
   }
@@ -133,5 +141,16 @@ export class Pool {
     this.#open.delete(connection);
     const index = this.#idle.indexOf(connection);
     if (index >= 0) this.#idle.splice(index, 1);
+  }
+}
+
+/** `ulimit -n`, where the system shows it cheaply. */
+function descriptorLimit(): number {
+  try {
+    return Number(
+      /^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))?.[1] ?? Infinity,
+    );
+  } catch {
+    return Infinity;
   }
 }

@@ -11,14 +11,17 @@ import type { Issuers } from './issuers.js';
 export interface Adjustments {
   /** The site prefers a DHE group that is too small. Browsers offer no DHE, so they never meet it. */
   readonly withoutDhe: boolean;
+  /** The site has refused HTTP/1.1. It is offered HTTP/2 only then, since most sites would choose that. */
+  readonly offersHttp2: boolean;
   /** The certificates that it leaves out of its chain. */
   readonly intermediates: readonly X509Certificate[];
 }
 
-const NONE: Adjustments = { withoutDhe: false, intermediates: [] };
+const NONE: Adjustments = { withoutDhe: false, offersHttp2: false, intermediates: [] };
 const MAX_INTERMEDIATES = 3;
 const MAX_CHAIN_LENGTH = 10;
 const SMALL_DHE_GROUP = /^ERR_(SSL_(DH_KEY_TOO_SMALL|BAD_DH_VALUE)|TLS_DH_PARAM_SIZE)$/;
+const NO_COMMON_PROTOCOL = /NO_APPLICATION_PROTOCOL$/;
 const MISSING_ISSUER = /^UNABLE_TO_(VERIFY_LEAF_SIGNATURE|GET_ISSUER_CERT(_LOCALLY)?)$/;
 
 /** A handshake that failed, with the last certificate of the site's chain if it got that far. */
@@ -46,6 +49,13 @@ export class TlsClient {
     return this.#adjustments.get(href) ?? NONE;
   }
 
+  /** Offers the site HTTP/2 from now on. False if that is nothing new. */
+  offerHttp2(origin: Origin): boolean {
+    const known = this.adjustmentsFor(origin);
+    this.#adjustments.set(origin.href, { ...known, offersHttp2: true });
+    return !known.offersHttp2;
+  }
+
   /** Resolves only once the certificate is verified, for this name and up to a trusted root. */
   handshake(socket: Socket, { hostname, href }: Origin, adjustments: Adjustments): Promise<TLSSocket> {
     return new Promise((resolve, reject) => {
@@ -54,7 +64,7 @@ export class TlsClient {
         host: hostname,
         servername: isIP(hostname) ? undefined : hostname,
         secureContext: this.#contextFor(adjustments),
-        ALPNProtocols: ['http/1.1'],
+        ALPNProtocols: adjustments.offersHttp2 ? ['h2', 'http/1.1'] : ['http/1.1'],
         // Node would discard a chain that it cannot verify. Its verdict is enforced below, whatever the environment says.
         rejectUnauthorized: false,
         session: this.#sessions.get(href),
@@ -75,8 +85,9 @@ export class TlsClient {
 
   /** What to try after a handshake with `tried` ended in `error`, if anything may help. */
   async adjust(tried: Adjustments, error: unknown): Promise<Adjustments | Refusal | undefined> {
-    if (!tried.withoutDhe && SMALL_DHE_GROUP.test((error as NodeJS.ErrnoException).code ?? ''))
-      return { ...tried, withoutDhe: true };
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (!tried.withoutDhe && SMALL_DHE_GROUP.test(code)) return { ...tried, withoutDhe: true };
+    if (!tried.offersHttp2 && NO_COMMON_PROTOCOL.test(code)) return { ...tried, offersHttp2: true };
     if (!(error instanceof HandshakeError && error.lastCertificate && MISSING_ISSUER.test(error.code)))
       return undefined;
     const issuer = await this.#issuers.find(new X509Certificate(error.lastCertificate));

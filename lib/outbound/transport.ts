@@ -100,20 +100,22 @@ export class Transport {
     const idle = mayReuse ? this.#pool.takeIdle(origin) : undefined;
     const connection = idle ?? (await this.#awaitConnection(request, options, mayReuse));
     if (connection instanceof Refusal) return connection;
-    const { socket, wasPooled } = connection;
-    const { bytesRead, bytesWritten } = socket;
-    if (wasPooled) options.onStart?.();
+    if (connection.wasPooled) options.onStart?.();
     const exchange = this.#exchange(connection, request, options);
     if (options.opensSpare)
       this.#pool.addSpare(origin, this.#limits.connections, () => this.reach(origin, this.#connectMs));
 
     const response = await exchange;
-    const isLost = response instanceof UpstreamFailure && !response.isTimeout && !options.cancellation.reason;
-    if (isLost && wasPooled) {
-      // If nothing was sent, any request may take another connection.
-      if (socket.bytesWritten === bytesWritten)
-        return this.#send(request, { ...options, needsNewConnection: true });
-      if (socket.bytesRead === bytesRead) return STALE_CONNECTION;
+    if (options.cancellation.reason || options.protocol)
+      return this.#attribute(response, connection, options);
+    // If nothing was sent, any request may take another connection.
+    if (response instanceof UpstreamFailure && connection.wasPooled && connection.progress === 'unsent')
+      return this.#send(request, { ...options, needsNewConnection: true });
+    const isStale =
+      this.#connector.learnsHttp2(connection, response) || mayBeStale(connection, request, response);
+    if (isStale && isRepeatable(request) && !options.needsNewConnection) {
+      if ('body' in response) response.body.cancel();
+      return STALE_CONNECTION;
     }
     return this.#attribute(response, connection, options);
   }
@@ -242,4 +244,18 @@ export class Transport {
       idleMs: Math.ceil((identity ? idleSeconds : serviceSeconds) * 1000),
     };
   }
+}
+
+/** Whether the answer, or the lack of one, may stem from what the connection did before this request. */
+function mayBeStale(
+  { wasPooled, progress }: Connection,
+  { method }: HttpRequest,
+  response: HttpResponse | Refusal,
+): boolean {
+  if (!wasPooled) return false;
+  // RFC 9112 §9.3.1: a site may close an idle connection, perhaps with a 408, just as a request goes out on it.
+  if (!(response instanceof Refusal)) return response.status === 408;
+  if (!(response instanceof UpstreamFailure) || response.isTimeout) return false;
+  // After stray bytes from the answer before, the site has probably acted on this request too.
+  return progress === 'sent' || (progress === 'garbled' && (method === 'GET' || method === 'HEAD'));
 }

@@ -11,10 +11,14 @@ export class UpstreamFailure extends Refusal {
   }
 }
 
+export const NO_ANSWER = new UpstreamFailure('no answer came in time', true);
+export const STALLED = new UpstreamFailure('the answer stalled', true);
+export const CONNECTION_BROKEN = new UpstreamFailure('the connection was closed or reset');
+
 const TIMEOUTS: [RegExp, string][] = [
   [/^ETIMEDOUT$/, 'the connection timed out'],
-  [/^UND_ERR_HEADERS_TIMEOUT$/, 'no answer came in time'],
-  [/^UND_ERR_BODY_TIMEOUT$/, 'the answer stalled'],
+  [/^UND_ERR_HEADERS_TIMEOUT$/, NO_ANSWER.cause],
+  [/^UND_ERR_BODY_TIMEOUT$/, STALLED.cause],
 ];
 
 const CAUSES: [RegExp, string][] = [
@@ -53,7 +57,7 @@ export function classifyError(error: Error): Refusal | Error {
   const timeout = TIMEOUTS.find(([pattern]) => pattern.test(label))?.[1];
   const cause = timeout ?? CAUSES.find(([pattern]) => pattern.test(label))?.[1];
   if (cause) return new UpstreamFailure(cause, timeout !== undefined);
-  return BROKEN_CONNECTION.test(label) ? new UpstreamFailure('the connection was closed or reset') : error;
+  return BROKEN_CONNECTION.test(label) ? CONNECTION_BROKEN : error;
 }
 
 /** For a `catch` around network work: it throws again what is not the network's doing. */

@@ -36,11 +36,7 @@ t.test('a POST of which nothing was sent takes another connection', async (t) =>
 t.test('a request that the site began to answer is not repeated', async (t) => {
   const [proxy, site] = [shared, await startSite(t)];
   for (const method of ['DELETE', 'GET']) {
-    for (const answer of [
-      'not HTTP\r\n\r\n',
-      'HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n',
-      'HTTP/1.1 200 OK\r\nA: b',
-    ]) {
+    for (const answer of ['HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n', 'HTTP/1.1 200 OK\r\nA: b']) {
       await proxy.get(`${site.url}/a`);
       let arrivals = 0;
       site.pages['/broken'] = ({ socket }) => {
@@ -51,6 +47,37 @@ t.test('a request that the site began to answer is not repeated', async (t) => {
       t.strictSame([code, arrivals], ['upstream-failed', 1], `${method}, ${JSON.stringify(answer)}`);
     }
   }
+});
+
+t.test('what is left of an earlier answer fails no GET, and repeats nothing else', async (t) => {
+  const site = await startSite(t);
+  const payment = { headers: { 'payment-signature': 'e30=' } };
+  for (const [stray, options, status, arrivals] of [
+    ['</html>\n', {}, 200, 2],
+    ['\0'.repeat(200_000), {}, 200, 2],
+    ['HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n', {}, 200, 2],
+    ['</html>\n', { method: 'DELETE' }, 502, 1],
+    ['</html>\n', { method: 'POST', body: 'one' }, 502, 1],
+    ['</html>\n', payment, 502, 1],
+  ]) {
+    await shared.get(`${site.url}/a`);
+    const sockets = [];
+    site.pages['/next'] = ({ socket }, response) => {
+      if (sockets.push(socket) === 1) socket.write(stray);
+      response.end('page');
+    };
+    const answer = await shared.get(`${site.url}/next`, options);
+    t.strictSame([answer.status, new Set(sockets).size], [status, arrivals], JSON.stringify(options));
+  }
+});
+
+t.test('idle connections leave descriptors for new sites', async (t) => {
+  const limited = { wrapper: ['sh', '-c', 'ulimit -n 96 && exec "$@"', 'sh'] };
+  const proxy = await serve(t, {}, limited);
+  const statuses = new Set();
+  for (let count = 0; count < 120; count++)
+    statuses.add((await proxy.get(`${(await startSite(t)).url}/a`)).status);
+  t.strictSame([...statuses], [200]);
 });
 
 for (const [limit, expected] of [

@@ -48,9 +48,10 @@ export const run = (program, args, options) => launch(program, args, options).en
 /** `options.bin` names the command of another build. */
 export const goodguest = (args, options) => run(process.execPath, [options?.bin ?? bin, ...args], options);
 
-/** Starts a long-running goodguest command, and waits until its stderr matches `ready`. */
+/** Starts a long-running goodguest command, and waits until its stderr matches `ready`. `options.wrapper` starts it. */
 export async function daemon(t, args, ready, options) {
-  const started = launch(process.execPath, [options?.bin ?? bin, ...args], options);
+  const [program, ...rest] = [...(options?.wrapper ?? []), process.execPath, options?.bin ?? bin, ...args];
+  const started = launch(program, rest, options);
   const stop = (signal = 'SIGKILL') => {
     started.child.kill(signal);
     return started.ended;

@@ -1,4 +1,5 @@
 import { isCompression } from '../../http/codings.js';
+import { HeaderList } from '../../http/headers.js';
 import { UpstreamFailure } from '../../refusal/failure.js';
 
 /** Where a body ends: after so many bytes, with its last chunk, or when the connection closes. */
@@ -79,6 +80,10 @@ export function repairHead([first = '', ...lines]: string[], method: string): He
   const written = fields.map(([name, value]) => `${name}: ${value}\r\n`).join('');
   const text = `HTTP/1.1 ${code} ${trim(blankControls(reason))}\r\n${written}\r\n`;
   return { text, status, framing: hasBody ? (stated ?? 0) : 0 };
+}
+
+export function headersOf({ text }: Head): HeaderList {
+  return new HeaderList(readFields(text.split('\r\n').slice(1)).flat());
 }
 
 /** Joins folded lines, and leaves out each line that is no field. */

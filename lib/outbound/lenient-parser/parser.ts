@@ -1,10 +1,11 @@
+import type { InterimResponse } from '../../http/message.js';
 import { UpstreamFailure } from '../../refusal/failure.js';
-import { type Head, isStatusLine, repairHead, NOT_HTTP, wellFormedHead } from './head.js';
+import { type Head, headersOf, isStatusLine, repairHead, NOT_HTTP, wellFormedHead } from './head.js';
 
 export const CUT_SHORT = new UpstreamFailure('the answer was cut short');
 const HEAD_TOO_LARGE = new UpstreamFailure("the answer's header fields are too large");
 const BAD_CHUNKS = new UpstreamFailure("the answer's chunks are not framed as their sizes say");
-const ENDLESS_INTERIM = new UpstreamFailure('interim answers came without end');
+export const ENDLESS_INTERIM = new UpstreamFailure('interim answers came without end');
 
 const LF = 0x0a;
 const END_OF_HEAD = Buffer.from('\r\n\r\n');
@@ -14,7 +15,7 @@ const WELL_FORMED_SIZE = /^[\da-f]+\r\n$/i;
 // Anything may follow the digits, as in curl, unless they are 0: `0x5` must not pass for the last chunk.
 const SIZE = /^[ \t]*0*([1-9a-f][\da-f]{0,12}(?![\da-f])|0(?=[ \t\r\n;]))/i;
 const PROCESSING = 'HTTP/1.1 102 Processing\r\n\r\n';
-const MAX_INTERIM_BYTES = 1 << 20;
+export const MAX_INTERIM_BYTES = 1 << 20;
 
 /** What the next byte is part of. */
 type Part = 'nothing' | 'head' | 'body' | 'chunk-size' | 'chunk' | 'chunk-end' | 'trailers' | 'rest';
@@ -28,8 +29,11 @@ export class LenientParser {
   failure: UpstreamFailure | undefined;
   /** Of the response in hand, once its head has been read. */
   status = 0;
+  /** What has come since the request is an answer to it, and not the leftovers of an earlier one. */
+  hasStatusLine = false;
   readonly #maxLineBytes: number;
   readonly #output: (bytes: Buffer) => void;
+  readonly #onInterim: ((response: InterimResponse) => void) | undefined;
   #part: Part = 'nothing';
   #method = '';
   #mayUpgrade = false;
@@ -44,10 +48,15 @@ export class LenientParser {
   /** Where the bytes begin, in the buffer being read, that are to go out unchanged. */
   #keptFrom = 0;
 
-  constructor(maxHeadBytes: number, output: (bytes: Buffer) => void) {
+  constructor(
+    maxHeadBytes: number,
+    output: (bytes: Buffer) => void,
+    onInterim?: (response: InterimResponse) => void,
+  ) {
     // The parser that follows applies the exact limit, to names and values alone.
     this.#maxLineBytes = 2 * maxHeadBytes;
     this.#output = output;
+    this.#onInterim = onInterim;
   }
 
   /**
@@ -72,6 +81,7 @@ export class LenientParser {
     this.#part = 'head';
     this.#method = method;
     this.#mayUpgrade = mayUpgrade;
+    this.hasStatusLine = false;
     this.status = this.#lineBytes = this.#interimBytes = 0;
   }
 
@@ -145,6 +155,7 @@ export class LenientParser {
     if (lines.length > 0 || isStatusLine(line)) lines.push(line);
     else if (BLANK_LINE.test(line)) this.#isRepaired = true;
     else this.failure = NOT_HTTP;
+    this.hasStatusLine ||= lines.length > 0;
     return '';
   }
 
@@ -160,6 +171,7 @@ export class LenientParser {
     }
     if ((this.#interimBytes += this.#lineBytes) > MAX_INTERIM_BYTES) return this.#fail(ENDLESS_INTERIM);
     this.#lineBytes = 0;
+    this.#onInterim?.({ status: head.status, headers: headersOf(head) });
     // Of the interim answers only 102 asks for more time, which undici grants on seeing it.
     return head.status === 102 ? PROCESSING : '';
   }
@@ -176,6 +188,7 @@ export class LenientParser {
 
   #beginBody({ status, framing }: Head): void {
     this.status = status;
+    this.hasStatusLine = true;
     this.#lineBytes = 0;
     if (status === 101 || framing === 'close') this.#part = 'rest';
     else if (framing === 'chunked') this.#part = 'chunk-size';

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { BodyFailure } from '../../http/body.js';
+import type { InterimResponse } from '../../http/message.js';
 import { classifyError } from '../../refusal/failure.js';
 import { CUT_SHORT, LenientParser } from './parser.js';
 
@@ -19,13 +20,11 @@ export class LenientStream extends Duplex {
   #hasWriteFailed = false;
   #hasEnded = false;
 
-  constructor(socket: Socket, maxHeadBytes: number) {
+  constructor(socket: Socket, maxHeadBytes: number, onInterim?: (response: InterimResponse) => void) {
     super({ decodeStrings: false });
     this.#socket = socket;
-    const parser = (this.#parser = new LenientParser(
-      maxHeadBytes,
-      (bytes) => this.push(bytes) || socket.pause(),
-    ));
+    const output = (bytes: Buffer): unknown => this.push(bytes) || socket.pause();
+    const parser = (this.#parser = new LenientParser(maxHeadBytes, output, onInterim));
     socket.on('data', (bytes: Buffer) => {
       if (this.#hasEnded) return;
       parser.write(bytes);
@@ -34,6 +33,10 @@ export class LenientStream extends Duplex {
     socket.on('end', () => this.#onEnd());
     socket.on('error', (error) => this.#onBreak(classifyError(error)));
     socket.on('close', () => this.#hasEnded || this.destroy());
+  }
+
+  get hasStatusLine(): boolean {
+    return this.#parser.hasStatusLine;
   }
 
   /** A request is about to be written. */

@@ -173,13 +173,15 @@ t.test('a compression bomb is read only as far as the limits', async (t) => {
     headers: { ...headers, 'content-encoding': 'gzip' },
     body: Buffer.concat([gzipSync(start), ...Array(256).fill(spaces)]),
   });
-  const page = bomb('<head>', html('').headers);
+  const page = bomb('<head></head><body>', html('').headers);
   const bombed = await startSite(t, {
     '/robots.txt': bomb('User-agent: *\nDisallow: /private\n'),
     '/a': page,
+    '/endless-head': bomb('<head>', html('').headers),
   });
   t.equal((await proxy.get(`${bombed.url}/private`)).code, 'robots-disallow');
   t.ok((await proxy.get(`${bombed.url}/a`)).body.equals(page.body), 'a page is relayed as it came');
+  t.equal((await proxy.get(`${bombed.url}/endless-head`)).code, 'terms-unreadable');
   t.equal((await proxy.get(`${(await licensedSite(t, bomb(FORBIDDEN))).url}/a`)).code, 'licence-unreadable');
 });
 

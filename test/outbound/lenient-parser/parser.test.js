@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
-import { Connection } from '#lib/outbound/connection.js';
+import { Http1Connection } from '#lib/outbound/http1.js';
 import { LenientParser } from '#lib/outbound/lenient-parser/parser.js';
 import { manners, write } from './slips.js';
 
@@ -38,7 +38,7 @@ async function receive(wire, { sizes = [Infinity], method = 'GET', closes = true
     done(void (sent += Buffer.from(chunk, encoding).toString('latin1')));
   const socket = new Duplex({ read() {}, write: record });
   Object.assign(socket, { ref() {}, unref() {} });
-  const connection = new Connection(target.origin, socket, true, 1000);
+  const connection = new Http1Connection(target.origin, socket, true, 1000);
   const request = {
     method,
     target: { ...target, path },
