@@ -78,3 +78,13 @@ t.test('the README leads to every page, and each page of the guide to the next',
   t.equal(guide[0], 'start.md');
   t.same(guide.slice(0, -1).map(nextOf), guide.slice(1));
 });
+
+t.test('every page that the code or a sample file cites is there', async (t) => {
+  const broken = [];
+  for (const file of [...filesIn('lib'), ...filesIn('conf')]) {
+    for (const [citation, path, anchor] of read(file).matchAll(/(docs\/[\w/-]+\.md)(?:#([\w-]+))?/g)) {
+      if (!exists(path, anchor)) broken.push(`${file} ${citation}`);
+    }
+  }
+  t.same(broken, []);
+});

@@ -89,7 +89,11 @@ export async function checkJava(environment: NodeJS.ProcessEnv): Promise<DoctorF
     .flatMap((scheme) => [`${scheme}.proxyHost = ${proxy.host}`, `${scheme}.proxyPort = ${proxy.port}`])
     .every((property) => properties.includes(property));
   if (isProxied)
-    return finding('java', 'ok', 'Java uses the proxy. Its https needs the recipe in docs/clients.md.');
+    return finding(
+      'java',
+      'ok',
+      'Java uses the proxy. Its https needs the recipe in docs/reference/clients.md.',
+    );
   const remedy = 'Use "goodguest run", or the JAVA_TOOL_OPTIONS that "goodguest shims DIR" prints';
   return finding('java', 'warn', `Java is not told of the proxy, so it goes direct. ${remedy}.`);
 }
