@@ -1,4 +1,4 @@
-// Everything in the state folder is its owner's alone. Make each file through this module, and it is so from birth.
+// Everything in the state folder is its owner's alone. A file that is made through this module is private from the start.
 import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
@@ -17,7 +17,7 @@ import { dirname, join } from 'node:path';
 
 /** What goodguest keeps in a state folder, with any suffix, such as SQLite's `-wal`. The rest is the user's. */
 const OWN_NAME =
-  /^((cache|outbox|ledger|hub|pages)\.db|(keys|public-keys|enrolment|application)\.json|(identity|outbox|history)\.lock|(admin-password|history)$)/;
+  /^((cache|outbox|ledger|hub)\.db|(keys|public-keys|enrolment|application)\.json|(identity|outbox|history)\.lock|(admin-password|history)$)/;
 const OTHERS = 0o077;
 const STICKY = 0o1000;
 
@@ -74,22 +74,29 @@ export function writePrivateFile(
 export function restrictStateFolder(stateDir: string): void {
   try {
     const names = readdirSync(stateDir);
-    const own = names.filter((name) => OWN_NAME.test(name));
-    for (const name of own) restrict(join(stateDir, name));
+    const own = names.filter((name) => OWN_NAME.test(name)).map((name) => join(stateDir, name));
+    // Usually none is open, and then the many files of the history are not looked at.
+    if (own.some(isOpen)) own.forEach(restrictTree);
     if (own.length === names.length) restrict(stateDir);
   } catch {
-    // There is no folder yet. If it cannot be read, whatever needs it will say so.
+    // The folder is missing or read-only. Whatever needs to write there will say so.
   }
 }
 
-/** A closed folder protects all that is in it, so it is not entered, and a large history costs one call. */
+function isOpen(path: string): boolean {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (!stats || stats.uid !== process.getuid?.() || stats.isSymbolicLink()) return false;
+  return (stats.mode & OTHERS) !== 0 && (stats.mode & STICKY) === 0;
+}
+
 function restrict(path: string): void {
+  if (isOpen(path)) chmodSync(path, lstatSync(path).mode & 0o700);
+}
+
+function restrictTree(path: string): void {
   try {
-    const stats = lstatSync(path);
-    const isOwned = stats.uid === process.getuid?.() && !stats.isSymbolicLink() && !(stats.mode & STICKY);
-    if (!isOwned || !(stats.mode & OTHERS)) return;
-    if (stats.isDirectory()) for (const name of readdirSync(path)) restrict(join(path, name));
-    chmodSync(path, stats.mode & 0o700);
+    if (lstatSync(path).isDirectory()) for (const name of readdirSync(path)) restrictTree(join(path, name));
+    restrict(path);
   } catch {
     // The file has just been deleted, or the file system is read-only.
   }

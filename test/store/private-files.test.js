@@ -39,6 +39,7 @@ t.test('older files become private, and so does a folder that holds nothing else
     'outbox.lock',
     'history/v1/a.jsonl.gz',
   );
+  chmodSync(join(root, 'history'), 0o700);
   restrictStateFolder(root);
   t.same(openToOthers(root), []);
 });
