@@ -34,7 +34,9 @@ t.test('every setting is listed, with its default', async (t) => {
   );
   const stated = rows.filter(([key, value]) => value && key !== 'stateDir');
   const flags = Object.fromEntries(stated.map(([key, value]) => [key, parse(value)]));
-  t.strictSame(loadSettings(undefined, flags, {}), parseSettings({}));
+  // A budget's defaults apply only once there is a budget.
+  const budget = { 'budget.currency': 'USD', 'budget.perPage': 1, 'budget.perDay': 1 };
+  t.strictSame(loadSettings(undefined, { ...budget, ...flags }, {}), loadSettings(undefined, budget, {}));
   t.strictSame(loadSettings('conf/goodguest.yaml', {}, {}), parseSettings({}), 'and in the sample file');
 });
 
