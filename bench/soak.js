@@ -29,12 +29,11 @@ requirePrograms({ prlimit: 'util-linux', setpriv: 'util-linux', 'redis-server': 
 
 const [findings, random] = [new Findings(), seeded(seed)];
 let requests = 0;
-const [quarters, sharedBudget] = await withOwner(async (owner) => {
+const quarters = await withOwner(async (owner) => {
   const sites = await startSites(owner, findings, random);
-  const soak = { findings, random, sites, nextSerial: () => ++requests, lastSerial: () => requests };
-  const replicas = soakReplicas(seconds, owner, soak);
-  const others = Promise.all([replicas, soakWithMishaps(seconds, soak)]);
-  return Promise.all([soakSteadily(seconds, soak, others), replicas]);
+  const soak = { findings, random, sites, nextSerial: () => ++requests };
+  const others = Promise.all([soakReplicas(seconds, owner, soak), soakWithMishaps(seconds, soak)]);
+  return soakSteadily(seconds, soak, others);
 });
 // A cache that never answers would keep every secret, and a proxy that buys nothing would keep every cap.
 for (const [name, ending] of [
@@ -74,7 +73,6 @@ printTable(
         : 'not judged: the run was too short',
   ]),
 );
-console.log(`\nPages bought past a cap because Redis had lost its data: ${sharedBudget.boughtOnLostData}.`);
 for (const [name, { examples }] of findings.byPromise) {
   for (const example of examples) console.log(`\n${name}: ${example}`);
   if (examples.length > 0) process.exitCode = 1;

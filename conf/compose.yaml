@@ -13,6 +13,7 @@ services:
     <<: *goodguest
     environment:
       GOODGUEST_USE: ai-input
+      GOODGUEST_STORE: redis://redis:6379
       # `docker compose exec proxy goodguest status` prints a link to the status page.
       GOODGUEST_ADMIN_LISTEN: 0.0.0.0:8082
       # Unless this is set, the proxy makes a password and keeps it in its volume.
@@ -24,7 +25,7 @@ services:
       GOODGUEST_IDENTITY_CONTACT: ${GOODGUEST_IDENTITY_CONTACT:-}
       # The agent's own APIs, such as its model's.
       GOODGUEST_SERVICES: ${GOODGUEST_SERVICES:-}
-    networks: [inside, outside]
+    networks: [inside, outside, store]
     ports:
       - 127.0.0.1:8081:8081
       - 127.0.0.1:8082:8082
@@ -32,6 +33,21 @@ services:
     tmpfs: [/tmp]
     # Longer than limits.drainSeconds.
     stop_grace_period: 30s
+    restart: unless-stopped
+    depends_on:
+      redis: { condition: service_healthy }
+
+  # Holds the turns and the spending that replicas share. The proxy buys only through a Redis with an append-only file.
+  redis:
+    image: redis:7-alpine
+    command: [redis-server, --appendonly, 'yes', --appendfsync, always, --maxmemory-policy, noeviction]
+    user: redis
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ['no-new-privileges:true']
+    networks: [store]
+    volumes: ['redis:/data']
+    healthcheck: { test: [CMD, redis-cli, ping], interval: 2s, retries: 15 }
     restart: unless-stopped
 
   # Writes the shims that send a Node or Python agent's https requests to the proxy, and exits.
@@ -64,7 +80,10 @@ services:
 networks:
   inside: { internal: true }
   outside: {}
+  # The agent must not reach Redis, where it could rewrite sites' terms.
+  store: { internal: true }
 
 volumes:
   state: {}
+  redis: {}
   shims: {}

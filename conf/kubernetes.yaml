@@ -5,7 +5,8 @@ kind: StatefulSet
 metadata:
   name: goodguest
 spec:
-  # More than one needs GOODGUEST_STORE and a shared key, or each keeps its own Crawl-delay.
+  # More than one needs GOODGUEST_STORE and a shared key, or each keeps its own Crawl-delay and its own budget.
+  # To buy pages, that Redis needs "appendonly yes" and a lasting volume.
   replicas: 1
   serviceName: goodguest
   selector:

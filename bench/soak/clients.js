@@ -10,7 +10,7 @@ const PATIENCE_MS = 30_000;
 /** Reads the whole answer, after a pause if `stallMs` is given. It tells the site who asks, and through which proxy. */
 export const patient =
   ({ method = 'GET', agent = 'reader', fields, body, stallMs } = {}) =>
-  async (proxy, url, { serial }) => {
+  async (proxy, url) => {
     const signal = AbortSignal.timeout(PATIENCE_MS);
     const headers = {
       host: new URL(url).host,
@@ -18,7 +18,6 @@ export const patient =
       'proxy-authorization': authorizationOf(agent),
       'soak-agent': agent,
       'soak-proxy': proxy.name,
-      'soak-serial': serial,
       ...fields,
     };
     const request = http.request(proxy.url, { agent: proxy.pool, method, path: url, headers, signal });
@@ -43,10 +42,10 @@ export const patient =
 /** Any one of the agents. Two times in three it sends its secret, in the fields that `fieldsWith` gives. */
 export const anyAgent =
   (fieldsWith) =>
-  (proxy, url, { random, serial }) => {
+  (proxy, url, { random }) => {
     const agent = random.pick(Object.keys(AGENTS));
     const fields = fieldsWith && random.below(3) > 0 ? fieldsWith(secretOf(agent)) : {};
-    return patient({ agent, fields })(proxy, url, { serial });
+    return patient({ agent, fields })(proxy, url);
   };
 
 export const head = (url, { method = 'GET', version = '1.1', fields = '' } = {}) =>

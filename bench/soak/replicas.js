@@ -1,3 +1,5 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { folder } from '../../test/support/files.js';
 import { startRedis } from '../../test/support/redis.js';
 import { eventually, sleep } from '../../test/support/wait.js';
@@ -17,7 +19,7 @@ const allowingOutage = (fault) =>
 export async function soakReplicas(seconds, owner, soak) {
   const { findings, random } = soak;
   const deadline = Date.now() + seconds * 1000;
-  const [redis, budget] = [await startRedis(owner), new Budget(findings)];
+  const [redis, budget] = [await startRedis(owner, '--appendonly', 'yes'), new Budget(findings)];
   const replicas = await Promise.all(
     [1, 2].map(() => startProxy(folder(), budget, soak, { store: redis.url })),
   );
@@ -29,17 +31,19 @@ export async function soakReplicas(seconds, owner, soak) {
     await sleep(500 + random.below(3000));
     redis.signal('SIGCONT');
   }
-  async function restartAfter(downMs) {
-    budget.noteLoss(Infinity);
+  async function restartAfter(downMs, { isEmpty }) {
     await redis.stop();
-    budget.noteLoss(soak.lastSerial());
+    if (isEmpty) rmSync(join(redis.dir, 'appendonlydir'), { recursive: true });
     await sleep(downMs);
     await redis.start();
   }
-  const failures = [
+  const outages = [
     { name: 'Redis: paused', happen: pause },
-    { name: 'Redis: restarted empty', happen: () => restartAfter(0) },
-    { name: 'Redis: down for 4 s, then empty', happen: () => restartAfter(4000) },
+    { name: 'Redis: restarted', happen: () => restartAfter(0, { isEmpty: false }) },
+  ];
+  const losses = [
+    { name: 'Redis: restarted empty', happen: () => restartAfter(0, { isEmpty: true }) },
+    { name: 'Redis: down for 4 s, then empty', happen: () => restartAfter(4000, { isEmpty: true }) },
   ];
 
   // The store matters to few of the faults, so those come more often here.
@@ -51,11 +55,7 @@ export async function soakReplicas(seconds, owner, soak) {
   ];
   const faults = weighted.map(allowingOutage);
   const stops = replicas.map((replica) => startTraffic(replica, CLIENTS, soak, { faults }));
-  for (let n = 0; n < failures.length || Date.now() < deadline; n++) {
-    const { name, happen } = failures[n] ?? random.pick(failures);
-    await sleep(HEALTHY_MS);
-    budget.raiseIfReached();
-    for (const replica of replicas) replica.reload();
+  async function survive({ name, happen }) {
     await happen();
     for (const replica of replicas) {
       const takesTurns = async () => (await attempt(replica, allowingOutage(PACED), soak)) === '200';
@@ -63,6 +63,17 @@ export async function soakReplicas(seconds, owner, soak) {
       findings.expect('recovery', hasRecovered, `${name}: a replica never got a turn again`);
       findings.tally(name, hasRecovered ? 'recovered' : 'stuck');
     }
+  }
+  for (let n = 0; n < outages.length || Date.now() < deadline - (seconds * 1000) / 3; n++) {
+    await sleep(HEALTHY_MS);
+    budget.raiseIfReached();
+    for (const replica of replicas) replica.reload();
+    await survive(outages[n] ?? random.pick(outages));
+  }
+  // A loss ends the day's buying, so losses come last. The caps stay, so that any purchase too many shows.
+  for (let n = 0; n < losses.length || Date.now() < deadline; n++) {
+    await sleep(HEALTHY_MS);
+    await survive(losses[n] ?? random.pick([...outages, ...losses]));
   }
   await sleep(HEALTHY_MS);
   await Promise.all(stops.map((stop) => stop()));
@@ -73,5 +84,4 @@ export async function soakReplicas(seconds, owner, soak) {
     findings.expect('process', status === 0, `SIGTERM gave a replica exit status ${status}`);
     checkAudit(replica, soak);
   }
-  return budget;
 }

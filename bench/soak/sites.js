@@ -170,7 +170,7 @@ export async function startSites(owner, findings, random) {
       'soak-agent': agent,
     } = request.headers;
     if (offer !== PRICE) return quotes(PRICE)(request, response);
-    budgets.get(replica).charge({ replica, agent, host, serial: Number(request.headers['soak-serial']) });
+    budgets.get(replica).charge({ agent, host });
     deliver(request, response);
   };
   const wares = {

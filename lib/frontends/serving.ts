@@ -126,6 +126,7 @@ export async function startServing(
     const health = (): Health => ({
       notReady: isStopping ? 'The proxy is stopping.' : identity.signer.blocked()?.detail,
       storeAvailable: runtime().store.isAvailable,
+      paymentAlerts: runtime().spending.alerts,
       reloadError,
       droppedRecords: history.dropped,
     });

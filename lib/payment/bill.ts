@@ -116,7 +116,7 @@ export class Bill {
     for (const { reservation, charge, paid } of charges) {
       if (charge) await this.#spending.settle(reservation, charge);
       const hasFailed = response !== undefined && crawlerErrorIn(response.headers) === 'PaymentFailed';
-      if (paid.scheme === 'pay-per-crawl' && (hasFailed || charge?.micros))
+      if (paid.scheme === 'pay-per-crawl' && (hasFailed || (response && paid.micros > 0)))
         this.#spending.noteBilling(paid.host, hasFailed);
     }
     return charges.some(({ paid }) => paid.micros > 0);

@@ -209,6 +209,8 @@ export class Ledger {
     const database = openDatabase(this.path, { migrations: MIGRATIONS, durable: true });
     // SQLite would wait for another process's lock without yielding; `transact` waits instead.
     database.exec('PRAGMA busy_timeout = 0');
+    // Otherwise the file would keep the old text of the URLs that a migration has redacted.
+    database.exec('PRAGMA wal_checkpoint(PASSIVE)');
     return (this.#database = database);
   }
 }

@@ -3,6 +3,7 @@ import { siteOf } from '../documents/site.js';
 import { hasSecret } from '../http/secrets.js';
 import { parseUrl, type Target } from '../http/target.js';
 import type { PageMemory } from '../policy/page-memory.js';
+import type { Refusal } from '../refusal/refusal.js';
 import type { Store } from '../store/store.js';
 import { noTerms, type PageTerms } from '../terms/page/terms.js';
 import { parseRsl } from '../terms/rsl/parse.js';
@@ -17,10 +18,15 @@ interface StoredTerms {
   readonly unreadable: string | undefined;
 }
 
-const KEEP_MS = 30 * 86_400_000;
+const DAY_MS = 86_400_000;
+const KEEP_MS = 30 * DAY_MS;
 const RESTORED_MS = 3_600_000;
+const UNREADABLE: PageTerms = {
+  ...noTerms(),
+  unreadable: 'may be in a part of the page that could not be read when it was last bought',
+};
 
-/** Keeps the terms that came with paid pages in the store, so that no process pays again to learn that it may not have one. */
+/** Keeps paid pages' terms in the store, so that no process pays again for a page that it may not have. */
 export class PaidPages {
   readonly #store: Store;
   readonly #memory: PageMemory;
@@ -33,8 +39,9 @@ export class PaidPages {
   }
 
   /** Call it once a paid page has been judged. */
-  async save(target: Target): Promise<void> {
-    const terms = this.#memory.recall(target);
+  async save(target: Target, refusal: Refusal | undefined): Promise<void> {
+    const known = this.#memory.recall(target);
+    const terms = known ?? (refusal?.code === 'terms-unreadable' ? UNREADABLE : undefined);
     if (!terms) return void (await this.#store.remove(this.#keyOf(target)));
     const stored: StoredTerms = {
       savedAt: Date.now(),
@@ -43,7 +50,7 @@ export class PaidPages {
       inlineLicences: terms.inlineLicences.map(({ text }) => text),
       unreadable: terms.unreadable,
     };
-    await this.#store.save(this.#keyOf(target), stored, KEEP_MS);
+    await this.#store.save(this.#keyOf(target), stored, known ? KEEP_MS : DAY_MS);
   }
 
   /** Call it before a page is paid for. It returns whether there are terms that this process did not know. */

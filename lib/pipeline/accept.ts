@@ -43,7 +43,7 @@ export async function accept(
 ): Promise<Delivery | Refusal | NextStep<Attempt>> {
   const { sent, response, cacheUse, credentials, paid } = fetched;
   const again = (): NextStep<Attempt> => new NextStep({ ...attempt, knowsPageTerms: true });
-  if (paid) await runtime.paidPages.save(sent.target);
+  if (paid) await runtime.paidPages.save(sent.target, inspected instanceof Refusal ? inspected : undefined);
   if (inspected instanceof Refusal) {
     // No report can be made of a copy.
     if (cacheUse && inspected.code === 'licence-reporting') return again();

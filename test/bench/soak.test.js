@@ -7,13 +7,11 @@ import { Findings } from '../../bench/soak/findings.js';
 function shop() {
   const findings = new Findings();
   const budget = new Budget(findings);
-  let serial = 0;
   const buy = (count, purchase) => {
-    for (let n = 0; n < count; n++)
-      budget.charge({ replica: 'one', agent: 'reader', host: 'a', serial: ++serial, ...purchase });
+    for (let n = 0; n < count; n++) budget.charge({ agent: 'reader', host: 'a', ...purchase });
     return findings.byPromise.get('budget').broken;
   };
-  return { budget, buy, loseData: () => budget.noteLoss(serial) };
+  return { budget, buy };
 }
 
 t.test('each cap that the proxy is given breaks the promise at its next cent', async (t) => {
@@ -22,7 +20,7 @@ t.test('each cap that the proxy is given breaks the promise at its next cent', a
   const [host, agent, all] = [shop(), shop(), shop()];
   t.strictSame([host.buy(8), host.buy(1)], [0, 1]);
   t.strictSame([agent.buy(3, { agent: 'trainer' }), agent.buy(1, { agent: 'trainer' })], [0, 1]);
-  t.strictSame([all.buy(6), all.buy(6, { host: 'b', replica: 'two' }), all.buy(1)], [0, 0, 1]);
+  t.strictSame([all.buy(6), all.buy(6, { host: 'b' }), all.buy(1)], [0, 0, 1]);
 });
 
 t.test('a cap is raised only after it has refused a page', async (t) => {
@@ -32,19 +30,6 @@ t.test('a cap is raised only after it has refused a page', async (t) => {
   budget.raiseIfReached();
   budget.raiseIfReached();
   t.strictSame([budget.settings.general.perHostPerDay, buy(16), buy(1)], [0.16, 0, 1]);
-});
-
-t.test("after Redis loses its data, another replica's spending counts once it buys again", async (t) => {
-  const { budget, buy, loseData } = shop();
-  buy(4, { replica: 'two' });
-  loseData();
-  t.strictSame([buy(6), budget.boughtOnLostData], [0, 2]);
-  t.equal(buy(1, { replica: 'two' }), 1);
-
-  const alone = shop();
-  alone.buy(8);
-  alone.loseData();
-  t.equal(alone.buy(1), 1, "a replica's own spending always counts");
 });
 
 t.test("another agent's secret breaks the promise, in the body or in a header", async (t) => {

@@ -35,13 +35,22 @@ t.test('Compose: the agent has no way out but the proxy', async (t) => {
   t.ok(parseInt(proxy.stop_grace_period) > limits.drainSeconds);
 });
 
-t.test('Compose: only a password opens the admin listener, and an identity requires signing', async (t) => {
+t.test('Compose: the admin listener is published, and an identity requires signing', async (t) => {
   const settingsUnder = (shell) => settingsWith(composeWith(shell).services.proxy.environment);
-  t.has(settingsUnder({}), { admin: { listen: { host: '127.0.0.1' } }, identity: { signing: 'auto' } });
+  t.has(settingsUnder({}), { admin: { listen: { host: '0.0.0.0' } }, identity: { signing: 'auto' } });
   t.has(settingsUnder({ GOODGUEST_ADMIN_PASSWORD: 'pw', GOODGUEST_IDENTITY_URL: 'https://bots.site.test' }), {
     admin: { listen: { host: '0.0.0.0' }, password: 'pw' },
     identity: { signing: 'required' },
   });
+});
+
+t.test("Compose: Redis outlives a restart, and is out of the agent's reach", async (t) => {
+  const { proxy, redis, agent } = compose.services;
+  t.equal(settingsWith(proxy.environment).store, 'redis://redis:6379');
+  t.match(redis.command.join(' '), '--appendonly yes');
+  t.strictSame(redis.volumes, ['redis:/data']);
+  const reachesRedis = ({ networks }) => networks.some((name) => redis.networks.includes(name));
+  t.strictSame([reachesRedis(proxy), reachesRedis(agent), redis.ports], [true, false, undefined]);
 });
 
 t.test('Kubernetes: the same agent, and the ports that the proxy really opens', async (t) => {

@@ -52,7 +52,7 @@ export async function startAdmin(t, settings = {}) {
       signsPublicSites: true,
       summary: 'Every request is signed.',
     },
-    health: { storeAvailable: true, droppedRecords: 0 },
+    health: { storeAvailable: true, paymentAlerts: [], droppedRecords: 0 },
     spending: [],
     check: async (url) => ({ url, allowed: true }),
     /** Each search of the history waits for this. */

@@ -15,6 +15,8 @@ export interface Health {
   /** Why the proxy should be sent no request. Anyone may read it, so it names no path and no secret. */
   readonly notReady?: string;
   readonly storeAvailable: boolean;
+  /** What keeps the proxy from buying pages. */
+  readonly paymentAlerts: readonly string[];
   /** Why the last reload left the old settings in force. */
   readonly reloadError?: string;
   readonly droppedRecords: number;

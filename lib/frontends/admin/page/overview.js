@@ -35,10 +35,11 @@ export function showOutage({ message }) {
   showAlerts([[message, heardAt && `This page shows how things stood at ${clock(heardAt)}.`]]);
 }
 
-function alertsOf({ health: { notReady, storeAvailable, reloadError, droppedRecords } }) {
+function alertsOf({ health: { notReady, storeAvailable, paymentAlerts, reloadError, droppedRecords } }) {
   return [
     notReady && ['The proxy is not ready.', notReady],
     !storeAvailable && ['The store is failing.', "The proxy's messages on stderr say why."],
+    ...paymentAlerts.map((alert) => ['Pages cannot be bought.', alert]),
     reloadError && ['The last reload failed, so the old settings are in force.', reloadError],
     droppedRecords > 0 && [
       `The history has lost ${plural(droppedRecords, 'record')}.`,
