@@ -159,7 +159,11 @@ test(
   'a note has the fix, and one that cannot be written fails no request',
   'sys',
   async (t, { python, mockProxy, proxyUrl, page }) => {
-    const headers = { 'goodguest-refusal': 'private-address', 'goodguest-fix': '--allow-private 127.0.0.1' };
+    const headers = {
+      'goodguest-refusal': 'private-address',
+      'goodguest-refused-url': page,
+      'goodguest-fix': '--allow-private 127.0.0.1',
+    };
     mockProxy.pages[page] = { status: 403, headers };
     const script = `import http.client as h, subprocess
 c = h.HTTPSConnection("${new URL(page).host}"); c.request("GET", "/a"); print(c.getresponse().status, flush=True)

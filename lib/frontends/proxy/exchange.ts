@@ -91,6 +91,7 @@ export class Exchange {
     if (grounds.retryAfter !== undefined) headers.push('Retry-After', String(grounds.retryAfter));
     // The curl shim reads `%{url_effective}` from this field.
     if (context.url && isFromShim(this.headers)) headers.push('Goodguest-Url', urlField(context.url));
+    if (problem.url) headers.push('Goodguest-Refused-Url', urlField(problem.url));
     if (grounds.fix) headers.push('Goodguest-Fix', grounds.fix);
     if (code === 'proxy-auth-required')
       headers.push('Proxy-Authenticate', 'Basic realm="goodguest", charset="UTF-8"');

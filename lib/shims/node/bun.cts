@@ -133,7 +133,7 @@ class BunClient {
       headers.set('Goodguest-Tls', 'required');
     }
     const response = await nativeFetch(href, { ...options, headers, proxy: this.proxy.url });
-    if (this.notesFile) noteRefusal(this.notesFile, url.href, (name) => response.headers.get(name));
+    if (this.notesFile) noteRefusal(this.notesFile, (name) => response.headers.get(name));
     return response;
   }
 

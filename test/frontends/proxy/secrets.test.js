@@ -58,6 +58,7 @@ t.test('a secret in a URL reaches its site, and no record, refusal, report or fi
   );
   t.equal((await proxy.recordOf(answers[0])).url, 'https://api.site.test');
   t.has(await proxy.recordOf(answers[5]), { url: `${site.url}/paid?key=REDACTED`, paid: { amount: '0.01' } });
+  t.equal(answers[3].headers['goodguest-refused-url'], `${site.url}/withheld?key=REDACTED`);
   t.match(await eventually(() => reports[0]), '/reported?key=REDACTED');
 
   const { text: status } = await proxy.admin('/status');

@@ -1,4 +1,4 @@
-/* global history, location, sessionStorage */
+/* global history, location */
 
 const NO_ANSWER = 'The proxy did not answer. Is it still running?';
 

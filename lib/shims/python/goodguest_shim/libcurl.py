@@ -134,7 +134,7 @@ class Handle:
             elif not name.strip():
                 self._location = self._fields.get("goodguest-location")
                 if NOTES_FILE:
-                    note_refusal(self._url, self._fields.get)
+                    note_refusal(self._fields.get)
             self._fields[name.lower()] = value.strip()
         if read := self.options.get(HEADERFUNCTION):
             written = read(line)

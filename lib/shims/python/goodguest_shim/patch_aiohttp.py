@@ -58,7 +58,7 @@ def _watch_refusals(proxy: Proxy) -> None:
     async def start(self, *args, **kwargs):
         started = await own_start(self, *args, **kwargs)
         if not proxy.is_direct(self.url.raw_host, self.url.port):
-            note_refusal(str(self.url), self.headers.get)
+            note_refusal(self.headers.get)
         return started
 
     ClientResponse.start = start

@@ -54,7 +54,7 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
                 (self._tunnel_host, self._tunnel_port) if self._tunnel_host else (self.host, self.port)
             )
             url = origin_of(self.default_port == 443, host, port or self.default_port) + (url or "/")
-        self._goodguest_url = url
+        self._goodguest_is_proxied = True
         put_request(self, method, url, *args, **kwargs)
         for name, value in proxy.headers.items():
             put_header(self, name, value)
@@ -98,8 +98,8 @@ def _watch_refusals(base: type) -> None:
     @wraps(get_response)
     def getresponse(self):
         response = get_response(self)
-        if hasattr(self, "_goodguest_url"):
-            note_refusal(self._goodguest_url, response.getheader)
+        if hasattr(self, "_goodguest_is_proxied"):
+            note_refusal(response.getheader)
         return response
 
     base.getresponse = getresponse

@@ -57,7 +57,7 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
         sent = forwarded(self, request)
         response = handle(self, sent)
         if NOTES_FILE and sent is not request:
-            _note(sent, response)
+            _note(response)
         return response
 
     @wraps(handle_async)
@@ -65,7 +65,7 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
         sent = forwarded(self, request)
         response = await handle_async(self, sent)
         if NOTES_FILE and sent is not request:
-            _note(sent, response)
+            _note(response)
         return response
 
     httpcore.ConnectionPool.handle_request = handle_request
@@ -78,6 +78,6 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
             connect_plainly(cls, connection_class)
 
 
-def _note(request, response) -> None:
+def _note(response) -> None:
     headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers}
-    note_refusal(request.url.target.decode("latin-1"), headers.get)
+    note_refusal(headers.get)

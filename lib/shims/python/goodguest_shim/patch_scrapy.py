@@ -31,7 +31,7 @@ def apply(proxy: Proxy, http11: ModuleType) -> None:
                 for name, value in proxy.headers.items():
                     headers.setRawHeaders(name, [value])
             answer = own_request(method, uri, headers, *args, **kwargs)
-            return answer.addCallback(_note, uri.decode()) if NOTES_FILE and not is_direct else answer
+            return answer.addCallback(_note) if NOTES_FILE and not is_direct else answer
 
         agent.request = send
         return agent
@@ -39,6 +39,6 @@ def apply(proxy: Proxy, http11: ModuleType) -> None:
     downloader._get_agent = get_agent
 
 
-def _note(response, url: str):
-    note_refusal(url, lambda name: response.headers.getRawHeaders(name, [None])[0])
+def _note(response):
+    note_refusal(lambda name: response.headers.getRawHeaders(name, [None])[0])
     return response
