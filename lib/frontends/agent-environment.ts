@@ -27,12 +27,14 @@ export function agentEnvironment(
       ? []
       : [[name, value.replace(JAVA_PROXY_CREDENTIALS, '')] as const],
   );
-  const bypassList = formatBypassList([
-    ...inheritedBypassList(inherited).filter(coversOnlyLoopback),
-    ...direct,
-  ]);
+  const bypassList = agentBypassList(inherited, direct);
   const environment = { ...Object.fromEntries(kept), ...proxyVariables(proxyUrl, bypassList) };
   return { ...environment, ...shimVariables(environment) };
+}
+
+/** The agent's `NO_PROXY`. */
+export function agentBypassList(inherited: NodeJS.ProcessEnv, direct: readonly BypassEntry[]): string {
+  return formatBypassList([...inheritedBypassList(inherited).filter(coversOnlyLoopback), ...direct]);
 }
 
 /** Finds a tool's own copy of the network's proxy, such as `PIP_PROXY`, and any other copy of its URL with credentials. */

@@ -86,10 +86,11 @@ t.test('git', needs('git'), async (t) => {
     t.strictSame([headers['x-own'], headers['x-other']], ["it's", undefined]);
   });
 
-  t.test('Secure cookies in a cookie file are sent', async (t) => {
+  t.test('Secure cookies in a cookie file are sent and saved', async (t) => {
     const jar = save('cookies', 'news.site.test\tFALSE\t/\tTRUE\t0\to\ttoken\n');
-    await shell(`git -c http.cookieFile=${jar} ls-remote ${NEWS}/old.git`);
+    await shell(`git -c http.cookieFile=${jar} -c http.saveCookies=true ls-remote ${NEWS}/old.git`);
     t.equal(site.last(`/old.git/${REFS}`).headers.cookie, 'o=token');
+    t.match(readFileSync(jar, 'utf8'), /libcurl.*\tTRUE\t0\to\ttoken\n/s);
   });
 
   t.test('a refusal shows its reason', async (t) => {

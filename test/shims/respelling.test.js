@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { certificateFile } from '../support/certificate.js';
-import { run, serve } from '../support/commands.js';
+import { launch, run, serve } from '../support/commands.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';
 import { behind, needs } from './support.js';
@@ -89,6 +89,20 @@ t.test('wget keeps Secure cookies, in a jar too', OPTIONS, async (t) => {
     ...['FALSE\topen\t3', 'TRUE\t__Host-k\t2', 'TRUE\tid\t1', 'TRUE\told\t4', ''],
   ]);
   t.strictSame(leftOver, []);
+});
+
+t.test("wget's own Referer names the https page", OPTIONS, async (t) => {
+  pages['/tree'] = { headers: { 'content-type': 'text/html' }, body: '<a href="leaf">leaf</a>' };
+  await shell(`wget -qr ${NEWS}/tree`);
+  t.equal(site.last('/leaf').headers.referer, `${NEWS}/tree`);
+});
+
+t.test('a signal ends a curl that has a jar', OPTIONS, async (t) => {
+  const TMPDIR = folder();
+  const env = behind(proxy.url, '', { PATH, TMPDIR });
+  const { child, ended } = launch('curl', ['-sc', 'jar', `${NEWS}/silent`], { cwd: folder(), env });
+  pages['/silent'] = () => child.kill();
+  t.strictSame([(await ended).status, readdirSync(TMPDIR)], [143, []]);
 });
 
 t.test('what cannot work as it does direct fails, and names the cause', OPTIONS, async (t) => {

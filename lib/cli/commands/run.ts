@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { type BypassEntry, inheritedBypassList, parseDirect } from '../../config/bypass-list.js';
 import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { formatAddress } from '../../config/hosts.js';
-import { agentEnvironment } from '../../frontends/agent-environment.js';
+import { agentBypassList, agentEnvironment } from '../../frontends/agent-environment.js';
 import { parseBypassList, parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
 import { defineCommand, repeated } from '../command.js';
 import {
@@ -113,7 +113,7 @@ async function runBehindPrivate(
   const { startPrivateProxy } = await import('../run/private-proxy.js');
   const proxy = await startPrivateProxy(settings, options.agent, {
     isUnderRun: true,
-    isDirect: parseBypassList(agentEnvironment(process.env, '', direct).NO_PROXY ?? ''),
+    isDirect: parseBypassList(agentBypassList(process.env, direct)),
     onRecord({ code, url, fix, detail }) {
       // The agent has the right password, but some clients send it only once they are challenged.
       if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });

@@ -48,6 +48,6 @@ save_jar() {
   [ -f "$1" ] || return
   if [ "$2" != - ]; then save_jar "$1" - >"$2"; return; fi
   LC_ALL=C awk -F '\t' -v OFS='\t' '
-    sub(/^~secure~/, "", $7) { $4 = "TRUE"; sub(/^~__/, "__", $6) }
+    NF == 7 && sub(/^~secure~/, "", $7) { $4 = "TRUE"; sub(/^~__/, "__", $6) }
     NF < 7 || !seen[$0]++' "$1"
 }
