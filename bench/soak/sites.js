@@ -13,7 +13,7 @@ export const UNTIDY = untidyAnswers(PAGE.toString());
 const pageWith = (secret) => Buffer.from(`<html><head></head><body>${secret}</body></html>`);
 export const PERSONAL_PAGES = [PAGE, ...Object.keys(AGENTS).map(secretOf).map(pageWith)];
 const bombAfter = (text) => gzipSync(Buffer.concat([Buffer.from(text), Buffer.alloc(200e6, ' ')]));
-export const PAGE_BOMB = bombAfter('<html><head>');
+export const PAGE_BOMB = bombAfter('<html><head></head><body>');
 const ROBOTS_BOMB = bombAfter('User-agent: *\nDisallow: /\n');
 
 const ROBOTS = 'User-agent: *\nDisallow: /private/\n';

@@ -37,6 +37,7 @@ export class Connector {
   readonly #tls: TlsClient;
   readonly #opening = new Set<Socket>();
   readonly #relays = new WeakMap<Connection, Parent>();
+  readonly #offeredOnlyHttp1 = new WeakSet<Connection>();
   #isClosed = false;
 
   constructor(issuers: Issuers) {
@@ -67,15 +68,17 @@ export class Connector {
    * Most sites that have only HTTP/2 say so in the handshake. Others answer 505, or name no protocol and then
    * fail to answer. True if that has just happened, so that the next connection may fare better.
    */
-  learnsHttp2({ origin, socket, progress }: Connection, response: HttpResponse | Refusal): boolean {
-    const isRejected =
-      response instanceof Refusal
-        ? response instanceof UpstreamFailure &&
-          !response.isTimeout &&
-          progress !== 'answered' &&
-          !alpnOf(socket)
-        : response.status === 505;
-    return isRejected && origin.secure && this.#tls.offerHttp2(origin);
+  learnsHttp2(connection: Connection, response: HttpResponse | Refusal): boolean {
+    if (!this.#offeredOnlyHttp1.has(connection)) return false;
+    const { origin, socket } = connection;
+    const isBroken = response instanceof UpstreamFailure && !response.isTimeout;
+    const isRejected = isBroken
+      ? connection.progress !== 'answered' && !alpnOf(socket)
+      : response.status === 505;
+    if (!isRejected) return false;
+    this.#tls.offerHttp2(origin);
+    socket.destroy();
+    return true;
   }
 
   close(): void {
@@ -122,8 +125,9 @@ export class Connector {
       opened.destroy();
       return NO_WEBSOCKET;
     }
-    const Protocol = isHttp2 ? Http2Connection : Http1Connection;
-    const connection = new Protocol(origin, opened, isPrivate, headBytes);
+    const ConnectionClass = isHttp2 ? Http2Connection : Http1Connection;
+    const connection = new ConnectionClass(origin, opened, isPrivate, headBytes);
+    if (origin.secure && !adjustments.offersHttp2) this.#offeredOnlyHttp1.add(connection);
     if (parent && isRelayed) this.#relays.set(connection, parent);
     return connection;
   }

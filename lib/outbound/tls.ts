@@ -49,11 +49,9 @@ export class TlsClient {
     return this.#adjustments.get(href) ?? NONE;
   }
 
-  /** Offers the site HTTP/2 from now on. False if that is nothing new. */
-  offerHttp2(origin: Origin): boolean {
-    const known = this.adjustmentsFor(origin);
-    this.#adjustments.set(origin.href, { ...known, offersHttp2: true });
-    return !known.offersHttp2;
+  /** Offers the site HTTP/2 from now on. */
+  offerHttp2(origin: Origin): void {
+    this.#adjustments.set(origin.href, { ...this.adjustmentsFor(origin), offersHttp2: true });
   }
 
   /** Resolves only once the certificate is verified, for this name and up to a trusted root. */

@@ -46,7 +46,7 @@ export async function readHead(
 
   let windowBytes: number | undefined;
   async function* received(): AsyncGenerator<Buffer> {
-    for await (const chunk of withTimeLimits(body.peek(), reader, limits.pageHeadSeconds * 1000)) {
+    for await (const chunk of withTimeLimits(body.peek(), reader, limits)) {
       heldBytes += chunk.length;
       await makeRoom((windowBytes ??= decoderWindowBytes(headers, chunk)));
       yield chunk;
@@ -81,10 +81,12 @@ export async function readHead(
 async function* withTimeLimits(
   chunks: AsyncIterator<Buffer>,
   reader: HeadReader,
-  silenceMs: number,
+  { firstByteSeconds, pageHeadSeconds }: Settings['limits'],
 ): AsyncGenerator<Buffer> {
   for (let speculativeMs = MAX_SPECULATIVE_WAIT_MS; ;) {
-    const { isInHead } = reader;
+    const { isInHead, bytesRead } = reader;
+    // Some sites send their header fields first, and only then make the page.
+    const silenceMs = (bytesRead > 0 ? pageHeadSeconds : firstByteSeconds) * 1000;
     const startedAt = performance.now();
     const next = await within(Math.min(silenceMs, isInHead ? Infinity : speculativeMs), chunks.next());
     if (!isInHead) speculativeMs -= performance.now() - startedAt;

@@ -58,8 +58,11 @@ t.test('HTTP/2 is used only where HTTP/1.1 is refused, however that is done', as
     [http2.createSecureServer(both, answer), { status: 200, text: '1.1' }],
     [http2.createSecureServer(both, rejecting), { status: 200, text: '2.0' }],
     [withoutAlert, { status: 200, text: '2.0' }],
-  ])
-    t.has(await proxy.get(`https://${await listening(t, server)}/page`), expected);
+  ]) {
+    const url = `https://${await listening(t, server)}/page`;
+    for (const answered of await Promise.all([1, 2, 3].map(() => proxy.get(url, { method: 'POST' }))))
+      t.has(answered, expected);
+  }
 });
 
 t.test('it is reached through a parent proxy', async (t) => {

@@ -96,6 +96,17 @@ t.test('on real sockets', async (t) => {
     answers.map((_, id) => (id % 2 ? 403 : 200)),
     'more large heads than a site may hold',
   );
+
+  await proxy.reloadWith({ limits: { pageHeadSeconds: 0.05 } });
+  site.pages['/thinking'] = async (_, response) => {
+    response.writeHead(200, HTML).flushHeaders();
+    response.end(await sleep(200, page('')));
+  };
+  t.equal(
+    (await proxy.get(`${site.url}/thinking`)).status,
+    200,
+    'a head that has not begun is not yet silent',
+  );
 });
 
 t.test('no site can take the memory for heads from the others, and every page gets its turn', async (t) => {
