@@ -107,17 +107,13 @@ for (const [name, paid, code] of [
     html(`<script type="application/rsl+xml">${FORBIDDEN}</script>`),
     'licence-prohibits',
   ],
-  [
-    'a head that cannot be read',
-    { headers: { 'content-type': 'text/html', 'content-encoding': 'unheard-of' }, body: '?' },
-    /-unreadable$/,
-  ],
+  ['a head that cannot be read', html('<meta>'.repeat(2000)), /-unreadable$/],
 ]) {
   t.test(`a page that was bought and withheld for ${name} is not bought by the next process`, async (t) => {
     const others = { '/l': FORBIDDEN, '/broken': '<rsl' };
     let stateDir;
     await t.test('the first', async (t) => {
-      const proxy = await start(t, { use: ['ai-train'] });
+      const proxy = await start(t, { use: ['ai-train'], limits: { pageHeadBytes: 4096 } });
       t.match((await shop(proxy, paid, others).buy()).record, { code, paid: { amount: '0.01' } });
       ({ stateDir } = proxy);
     });
