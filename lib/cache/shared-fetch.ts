@@ -1,35 +1,31 @@
 import { Cancellation } from '../concurrency/cancellation.js';
-import type { IdentityHeaders } from '../outbound/signer.js';
+import type { Receipt } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { StoredPage } from './stored-page.js';
 
 const NOBODY_WAITS = new Refusal('upstream-failed', 'Every client left before the answer was complete.');
 
 /**
- * What a fetch leaves for those who waited: a page, a refusal, `undefined` if it cannot be shared, or `not-sent`
- * if the site's terms came to refuse the client that began it.
+ * What a fetch leaves for those who waited: a page, a refusal, `undefined` if it cannot be shared, or `again`
+ * if they should start again, since what stopped the client that began it need not stop them.
  */
-export type SharedResult = StoredPage | Refusal | 'not-sent' | undefined;
+export type SharedResult = StoredPage | Refusal | 'again' | undefined;
 
 /** One request to a site that several clients wait for. It is cancelled only when all of them have left. */
 export class SharedFetch {
   readonly cancellation = new Cancellation();
-  /** Settles when the request has gone out, or never will. */
-  readonly sent: Promise<void>;
   readonly result: Promise<SharedResult>;
-  identity: IdentityHeaders | undefined;
   /** A client has given up waiting for it, so later ones do not begin to. */
   isSlow = false;
   #clients = 0;
-  #onSent!: () => void;
   #onResult!: (result: SharedResult) => void;
 
   constructor(
     /** The cache's, when the fetch began. */
     readonly version: number,
+    readonly receipt: Receipt,
     readonly onSettled: () => void,
   ) {
-    this.sent = new Promise((resolve) => (this.#onSent = resolve));
     this.result = new Promise((resolve) => (this.#onResult = resolve));
   }
 
@@ -48,15 +44,9 @@ export class SharedFetch {
     return leave;
   }
 
-  markSent(identity: IdentityHeaders | undefined): void {
-    this.identity = identity;
-    this.#onSent();
-  }
-
   /** Only the first result counts. */
   settle(result: SharedResult): void {
     this.onSettled();
-    this.#onSent();
     this.#onResult(result);
   }
 }

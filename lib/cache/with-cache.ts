@@ -1,9 +1,8 @@
-import type { PacedOptions } from '../pacing/with-pacing.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { isSensitive } from '../http/secrets.js';
 import { overTls, parseTarget, resolveUrl, targetAt } from '../http/target.js';
-import type { Send } from '../outbound/send.js';
-import type { IdentityHeaders } from '../outbound/signer.js';
+import { type Receipt, type Send, type SendOptions, STALE_CONNECTION } from '../outbound/send.js';
+import type { WaitBudget } from '../pacing/wait-budget.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { KeepOptions, PageCache } from './page-cache.js';
@@ -12,11 +11,20 @@ import { StoredPage } from './stored-page.js';
 
 export type CacheUse = 'hit' | 'collapsed';
 
-export interface CachedOptions extends PacedOptions {
+export interface CachedOptions extends SendOptions {
+  readonly receipt: Receipt;
+  readonly wait: WaitBudget;
+  /** The site has a Crawl-delay. */
+  readonly isPaced: boolean;
   /** False where the site's terms, or the way in which the page is got, rule out sharing it. */
   readonly mayShare: boolean;
-  /** The response comes from the cache, or from another client's request, which went out as `identity`. */
-  readonly onShared: (use: CacheUse, identity?: IdentityHeaders) => void;
+}
+
+export interface CachedResponse extends HttpResponse {
+  /** Absent if the site answered this very request. */
+  readonly cacheUse?: CacheUse;
+  /** Of the other client's request, if the response was collapsed. */
+  readonly sharedReceipt?: Receipt;
 }
 
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
@@ -27,11 +35,17 @@ const COMMON_REFUSALS = ['crawl-delay', 'back-off', 'store-unavailable'];
 /** How long to wait for another client's response, which may be a long poll or a stream. */
 const FOLLOW_MS = 5000;
 
-/** Serves pages from the cache, and lets requests for one page share one fetch. It goes above pacing. */
-export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<CachedOptions> {
+/** Serves pages from the cache, and lets requests for one page share one fetch. It goes above the scheduler. */
+export function withCache<Options extends SendOptions>(
+  send: Send<Options>,
+  cache: PageCache,
+): Send<Options & CachedOptions, CachedResponse> {
   const fetches = new Map<string, SharedFetch>();
 
-  async function get(request: HttpRequest, options: CachedOptions): Promise<HttpResponse | Refusal> {
+  async function get(
+    request: HttpRequest,
+    options: Options & CachedOptions,
+  ): Promise<CachedResponse | Refusal> {
     const { target, headers } = request;
     const wantsReload = /no-cache|max-age=0(?!\d)/i.test(
       headers.get('cache-control') ?? headers.get('pragma') ?? '',
@@ -40,10 +54,8 @@ export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<Cach
     // A fetch can turn out to be of another variant, once; after that the key tells the variants apart.
     for (let triesLeft = wantsReload || isConditional ? 0 : 2; ;) {
       const stored = cache.find(request);
-      if (stored && !wantsReload && stored.isFreshFor(request)) {
-        options.onShared('hit');
-        return stored.serve('hit');
-      }
+      if (stored && !wantsReload && stored.isFreshFor(request))
+        return { ...stored.serve('hit'), cacheUse: 'hit' };
       const stale = isConditional ? undefined : stored;
       if (triesLeft === 0 || cache.isUnshareable(target))
         return fetchAndKeep(request, options, stale, { version: cache.version });
@@ -55,42 +67,38 @@ export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<Cach
       if (result instanceof Refusal) return result;
       const isOtherVariant = result instanceof StoredPage && !result.matches(request);
       if (result instanceof StoredPage && !isOtherVariant && result.isFreshFor(request)) {
-        options.onShared('collapsed', fetch.identity);
-        return result.serve('fwd=uri-miss; collapsed');
+        const response = result.serve('fwd=uri-miss; collapsed');
+        return { ...response, cacheUse: 'collapsed', sharedReceipt: fetch.receipt };
       }
-      if (result !== 'not-sent') triesLeft = isOtherVariant ? triesLeft - 1 : 0;
+      if (result !== 'again') triesLeft = isOtherVariant ? triesLeft - 1 : 0;
     }
   }
 
   async function lead(
     key: string,
     request: HttpRequest,
-    options: CachedOptions,
+    options: Options & CachedOptions,
     stale: StoredPage | undefined,
   ): Promise<HttpResponse | Refusal> {
     const fetch: SharedFetch = new SharedFetch(
       cache.version,
+      options.receipt,
       () => fetches.get(key) === fetch && fetches.delete(key),
     );
     fetches.set(key, fetch);
     const leave = fetch.join(options.cancellation);
-    const onSent: CachedOptions['onSent'] = (identity) => {
-      fetch.markSent(identity);
-      options.onSent?.(identity);
-    };
-    const afterWait: CachedOptions['afterWait'] = async (waitedMs) => {
-      const refusal = await options.afterWait?.(waitedMs);
-      if (refusal) fetch.settle('not-sent');
-      return refusal;
-    };
-    const shared = { ...options, cancellation: fetch.cancellation, onSent, afterWait };
+    const shared = { ...options, cancellation: fetch.cancellation };
     const fetching = fetchAndKeep(request, shared, stale, {
       version: fetch.version,
       onKept: (page) => fetch.settle(page),
       onAbandoned: leave,
     });
     fetching.then(
-      (response) => response instanceof Refusal && fetch.settle(response),
+      (response) => {
+        // The site's terms are judged for each client, and a stale connection is tried again.
+        if (response instanceof Refusal)
+          fetch.settle(response.terms || response === STALE_CONNECTION ? 'again' : response);
+      },
       () => fetch.settle(undefined),
     );
     const response = await options.cancellation.race(fetching);
@@ -101,7 +109,7 @@ export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<Cach
 
   async function fetchAndKeep(
     request: HttpRequest,
-    options: PacedOptions,
+    options: Options,
     stale: StoredPage | undefined,
     keeping: KeepOptions,
   ): Promise<HttpResponse | Refusal> {
@@ -111,16 +119,14 @@ export function withCache(send: Send<PacedOptions>, cache: PageCache): Send<Cach
     response.body.cancel();
     const renewed = cache.keep(request, stale.renewedBy(response.headers), keeping);
     return {
+      ...response,
       ...renewed,
       headers: renewed.headers.with('Cache-Status', 'goodguest; fwd=stale; fwd-status=304'),
     };
   }
 
   /** RFC 9111 §4.4. A request that failed, or whose client left, may have reached the site all the same. */
-  async function sendAndInvalidate(
-    request: HttpRequest,
-    options: PacedOptions,
-  ): Promise<HttpResponse | Refusal> {
+  async function sendAndInvalidate(request: HttpRequest, options: Options): Promise<HttpResponse | Refusal> {
     const { target } = request;
     const response = await send(request, options);
     const isRefusal = response instanceof Refusal;
@@ -159,27 +165,33 @@ function isShareable(request: HttpRequest): boolean {
   );
 }
 
-/** Waits for another client's fetch. With `undefined` this request goes alone, and with `not-sent` it starts again. */
+/** Waits for another client's fetch. With `undefined` this request goes alone, and with `again` it starts again. */
 async function follow(
   fetch: SharedFetch,
-  { cancellation, wait, pace, afterWait }: CachedOptions,
+  { cancellation, wait, isPaced }: CachedOptions,
 ): Promise<SharedResult> {
   const leave = fetch.join(cancellation);
-  const queuedAt = performance.now();
+  const { receipt } = fetch;
+  const joinedAt = performance.now();
+  // Going alone would cost a turn, so on a paced site the wait is worth that much more.
+  const patienceMs = FOLLOW_MS + (isPaced ? wait.leftMs : 0);
   let timer: NodeJS.Timeout | undefined;
+  const timeout = new Promise<undefined>((resolve) => {
+    // The time runs only from when the request has gone out.
+    const check = (): void => {
+      const leftMs = Math.max(joinedAt, receipt.sentAt ?? performance.now()) + patienceMs - performance.now();
+      fetch.isSlow ||= leftMs <= 0;
+      if (leftMs > 0) timer = setTimeout(check, leftMs);
+      else resolve(undefined);
+    };
+    check();
+  });
   try {
-    await wait.spendOn(cancellation.race(fetch.sent));
-    const waitedMs = performance.now() - queuedAt;
-    // Going alone would cost a turn, so on a paced site the wait is worth that much more.
-    const timeoutMs = FOLLOW_MS + (pace?.crawlDelay ? wait.leftMs : 0);
-    const timeout = new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs))).then(() => {
-      fetch.isSlow = true;
-      return undefined;
-    });
     const result = await cancellation.race(Promise.race([fetch.result, timeout]));
+    wait.spend(Math.max(0, (receipt.sentAt ?? performance.now()) - joinedAt));
     if (cancellation.reason) return cancellation.reason;
     if (result instanceof Refusal && COMMON_REFUSALS.includes(result.code)) return result;
-    return (await afterWait?.(waitedMs)) ?? (result instanceof Refusal ? undefined : result);
+    return result instanceof Refusal ? undefined : result;
   } finally {
     clearTimeout(timer);
     leave();

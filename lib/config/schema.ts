@@ -263,7 +263,7 @@ export const schema = z.strictObject({
       drainSeconds: timeout.default(25),
       connectionsPerHost: count.default(64),
       connections: count.default(2048),
-      waitingPerHost: count.default(512),
+      waitingPerHost: count.default(16_384),
       cacheMemoryMegabytes: count.default(64),
       cacheDiskMegabytes: count.default(512),
       decisionWork: count.default(8_000_000),

@@ -8,10 +8,10 @@ import { readingsOf } from '../terms/path/readings.js';
 import { matchAccess } from '../terms/robots/match.js';
 import { isOffLimits } from '../routing/operator-rules.js';
 import type { UrlResolver } from '../routing/url-resolver.js';
-import type { Pace } from '../pacing/pacer.js';
+import type { Pace } from '../pacing/pace.js';
 import type { ResumePoints } from '../pacing/resume-points.js';
+import type { ScheduledOptions } from '../pacing/scheduler.js';
 import type { WaitBudget } from '../pacing/wait-budget.js';
-import type { PacedOptions } from '../pacing/with-pacing.js';
 import type { DocumentCache, Lookup } from './cache.js';
 import { fetchDocument, type PrepareHop } from './fetch.js';
 import { type Document, type Kind, Unreadable } from './kind.js';
@@ -21,7 +21,7 @@ export interface DocumentDeps {
   readonly settings: Settings;
   readonly cache: DocumentCache;
   readonly urlResolver: UrlResolver;
-  readonly sendFor: (kind: Kind<unknown>['name']) => Send<PacedOptions>;
+  readonly sendFor: (kind: Kind<unknown>['name']) => Send<ScheduledOptions>;
   readonly resumePoints: ResumePoints;
   readonly onLookup?: (kind: Kind<unknown>['name'], wasFresh: boolean) => void;
 }
@@ -36,17 +36,15 @@ export interface ProbeOptions {
   readonly needsTls?: boolean;
   /** The document is kept at least this long, whatever the site says. */
   readonly keepMs?: number;
-  /** It lets every page go first. */
-  readonly yields?: boolean;
-  /** The caller holds the turn that a fetch would wait for, so it gets the last copy or `NEEDS_TURN`. */
-  readonly holdsTurn?: boolean;
+  /** No page waits for it, so it lets them all go first. */
+  readonly isBackground?: boolean;
+  /** Gives the last copy, however old, and requests nothing but robots.txt. */
+  readonly onlyIfCached?: boolean;
 }
 
 export const DISALLOWED = new Unreadable('robots.txt at its own origin disallows it');
 const OFF_LIMITS = new Unreadable("it is on a host that the operator's rules deny");
-export const NEEDS_TURN = new Refusal('overloaded', "The site's terms changed while the request waited.", {
-  retryAfter: 1,
-});
+const NOT_CACHED = new Unreadable('it has not been fetched yet');
 
 export function paceOf({ value, source }: Document<Robots>): Pace {
   return { crawlDelay: value?.txt.crawlDelay, source };
@@ -86,7 +84,7 @@ export class Documents {
     const robots =
       target.origin.href === namedBy?.href ? undefined : await this.#robotsAllowing(target, wait);
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    if (options.holdsTurn) return (await this.recall(kind, target)) ?? NEEDS_TURN;
+    if (options.onlyIfCached) return (await this.recall(kind, target)) ?? NOT_CACHED;
     return (
       this.#fresh(kind, target) ??
       wait.spendOn(
@@ -162,7 +160,7 @@ export class Documents {
     const opensSpare = expectsMore && !isRedirected && target.origin.secure;
     return {
       target,
-      send: (request, options) => send(request, { ...options, pace: undefined, wait, opensSpare }),
+      send: (request, options) => send(request, { ...options, wait, opensSpare }),
     };
   }
 
@@ -170,7 +168,7 @@ export class Documents {
     kind: Kind<unknown>,
     url: Target,
     isRedirected: boolean,
-    { needsTls, yields, wait }: ProbeOptions,
+    { needsTls, isBackground, wait }: ProbeOptions,
   ): ReturnType<PrepareHop> {
     const { urlResolver } = this.#deps;
     const send = this.#deps.sendFor(kind.name);
@@ -186,7 +184,7 @@ export class Documents {
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
     return {
       target,
-      send: (request, options) => send(request, { ...options, pace: paceOf(robots), wait, yields }),
+      send: (request, options) => send(request, { ...options, pace: paceOf(robots), wait, isBackground }),
     };
   }
 

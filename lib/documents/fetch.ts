@@ -5,7 +5,7 @@ import { type Download, download } from '../outbound/download.js';
 import type { Send } from '../outbound/send.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
-import { NextStep, type ResumePoints } from '../pacing/resume-points.js';
+import type { ResumePoints } from '../pacing/resume-points.js';
 import { MAX_DOCUMENT_BYTES, Unreadable } from './kind.js';
 
 /** The headers for a request to one URL, which depend on the copy that is held. */
@@ -39,31 +39,30 @@ export interface DocumentFetchOptions {
 export const MAX_REDIRECTS = 5;
 
 /** Requests a document and follows its redirects. */
-export function fetchDocument(first: Target, options: DocumentFetchOptions): Promise<FetchedDocument> {
+export async function fetchDocument(first: Target, options: DocumentFetchOptions): Promise<FetchedDocument> {
   const { headersFor, prepare, resumePoints } = options;
+  const key = `document ${first.href}`;
   let { timeoutMs } = options;
-  return resumePoints.run(
-    `document ${first.href}`,
-    { url: first, redirects: 0 },
-    async ({ url, redirects }) => {
-      const hop = await prepare(url, redirects > 0);
-      if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
-      const { target, send } = hop;
-      const response = await download(send, {
-        target,
-        headers: headersFor(target),
-        maxBytes: MAX_DOCUMENT_BYTES,
-        timeoutMs,
-      });
-      if (response instanceof Refusal) {
-        const leadsInside = redirects > 0 && response.code === 'private-address';
-        return leadsInside ? new UpstreamFailure('it redirects to a private address') : response;
-      }
-      timeoutMs = Math.max(1, timeoutMs - response.elapsedMs);
-      const location = redirectTarget(response.status, response.headers, target);
-      return location && redirects < MAX_REDIRECTS
-        ? new NextStep({ url: location, redirects: redirects + 1 })
-        : { ...response, url: target, isEndless: location !== undefined };
-    },
-  );
+  let { url, redirects } = resumePoints.take<{ url: Target; redirects: number }>(key) ?? {
+    url: first,
+    redirects: 0,
+  };
+  for (; ; redirects++) {
+    const hop = await prepare(url, redirects > 0);
+    if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
+    const { target, send } = hop;
+    const headers = headersFor(target);
+    const response = await download(send, { target, headers, maxBytes: MAX_DOCUMENT_BYTES, timeoutMs });
+    if (response instanceof Refusal) {
+      if (redirects === 0) return response;
+      if (response.code === 'private-address')
+        return new UpstreamFailure('it redirects to a private address');
+      return resumePoints.save(key, { url, redirects }, response);
+    }
+    timeoutMs = Math.max(1, timeoutMs - response.elapsedMs);
+    const location = redirectTarget(response.status, response.headers, target);
+    if (!location || redirects >= MAX_REDIRECTS)
+      return { ...response, url: target, isEndless: location !== undefined };
+    url = location;
+  }
 }

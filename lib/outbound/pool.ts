@@ -9,7 +9,7 @@ const MAX_IDLE = 256;
 const IDLE_SHARE_OF_DESCRIPTORS = 1 / 4;
 const MAX_UNUSED_MS = 10_000;
 
-export function refuseFull(limit: number): Refusal {
+function refuseFull(limit: number): Refusal {
   const detail = `All ${limit} of the proxy's connections to sites are in use (limits.connections).`;
   return new Refusal('overloaded', detail, { retryAfter: 1 });
 }
@@ -71,16 +71,17 @@ export class Pool {
     this.#spares.set(href, open().then(forget, forget));
   }
 
-  /** Opens a connection with `connect`, if there is room for it among `limit`. */
-  async add(limit: number, connect: Connect): Promise<Connection | Refusal> {
-    if (this.#open.size + this.#connecting >= limit && !this.#evict()) return refuseFull(limit);
+  /** Opens a connection with `connect`, if there is room for it among `limit`, or the scheduler has counted it already. */
+  async add(limit: number, connect: Connect, isCounted = false): Promise<Connection | Refusal> {
+    const isFull = this.#open.size + this.#connecting >= limit && !this.#evict();
+    if (isFull && !isCounted) return refuseFull(limit);
     const generation = this.#generation;
     this.#connecting++;
     const connection = await connect().finally(() => this.#connecting--);
     if (connection instanceof Refusal) {
       // No descriptor was free, but an idle connection holds one.
       const mayRetry = connection.code === 'overloaded' && this.#evict();
-      return mayRetry ? this.add(limit, connect) : connection;
+      return mayRetry ? this.add(limit, connect, isCounted) : connection;
     }
     this.#open.set(connection, generation);
     connection.socket.once('close', () => this.#forget(connection));

@@ -5,12 +5,14 @@ import type { Refusal } from '../refusal/refusal.js';
 import type { Protocol } from './connection.js';
 import type { IdentityHeaders } from './signer.js';
 
+/**
+ * A probe is the proxy's own request, as for robots.txt. A service is the operator's own account somewhere: the
+ * proxy neither names itself there nor holds back.
+ */
+export type RequestKind = 'page' | 'probe' | 'service';
+
 export interface SendOptions {
-  /**
-   * A probe is the proxy's own request, and never queues behind pages. A service is the operator's own
-   * account somewhere: the proxy neither names itself there nor holds back.
-   */
-  readonly kind: 'page' | 'probe' | 'service';
+  readonly kind: RequestKind;
   readonly cancellation: Cancellation;
   readonly protocol?: Protocol;
   readonly needsNewConnection?: boolean;
@@ -18,20 +20,45 @@ export interface SendOptions {
   readonly opensSpare?: boolean;
   /** The site's time begins: the proxy's own queues, the DNS lookup and a parent's tunnel are behind. */
   readonly onStart?: () => void;
-  /** The head is being written. A service gets no identity. */
-  readonly onSent?: (identity: IdentityHeaders | undefined) => void;
+  readonly turn?: {
+    /** Asked once the connection is open: the site may have begun a back-off since the turn was given. */
+    refusal(): Refusal | undefined;
+    /** The request is being written, and the Crawl-delay runs from now. */
+    sent(): void;
+  };
+  readonly receipt?: Receipt;
+}
+
+/**
+ * Says whether a request has gone out, and how. A result could not: it must be known while the response is still
+ * awaited, by a client that leaves or that shares the fetch.
+ */
+export class Receipt {
+  /** By `performance.now()`; `undefined` while nothing has been sent. */
+  sentAt: number | undefined;
+  /** A service gets none. */
+  identity: IdentityHeaders | undefined;
+
+  get isSent(): boolean {
+    return this.sentAt !== undefined;
+  }
+
+  stamp(identity: IdentityHeaders | undefined): void {
+    this.sentAt = performance.now();
+    this.identity = identity;
+  }
 }
 
 /** Sends a request, and returns when the head of the response is in. The transport and each layer over it are one. */
-export type Send<Options extends SendOptions = SendOptions> = (
+export type Send<Options extends SendOptions = SendOptions, Response extends HttpResponse = HttpResponse> = (
   request: HttpRequest,
   options: Options,
-) => Promise<HttpResponse | Refusal>;
+) => Promise<Response | Refusal>;
 
 /** RFC 9112 §9.3.1: a site may close an idle connection just as a request goes out on it. */
 export const STALE_CONNECTION = new UpstreamFailure('the connection was closed or reset');
 
-/** Repeats a request that met a stale connection, once. It goes above pacing, so that the repeat takes a turn. */
+/** Repeats a probe or a call to a service that met a stale connection, once. A page is repeated by `handle`. */
 export function withStaleRetry<Options extends SendOptions>(send: Send<Options>): Send<Options> {
   return async (request, options) => {
     const response = await send(request, options);

@@ -15,7 +15,6 @@ import { blameParent } from './parent.js';
 import { Pool } from './pool.js';
 import { Resolver } from './resolver.js';
 import { type Send, type SendOptions, STALE_CONNECTION } from './send.js';
-import { Shares } from './shares.js';
 import type { IdentityHeaders, Signer } from './signer.js';
 import { StartQueue } from './start-queue.js';
 
@@ -47,7 +46,6 @@ export class Transport {
   readonly #connector: Connector;
   readonly #handshakes = new StartQueue(HANDSHAKES);
   readonly #pool = new Pool();
-  readonly #shares = new Shares(() => this.#limits);
   #limits: Settings['limits'];
   #guard: Guard;
 
@@ -74,24 +72,10 @@ export class Transport {
     return this.#limits.connectSeconds * 1000;
   }
 
-  readonly send: Send = async (request, options) => {
+  readonly send: Send = (request, options) => {
     const { kind, cancellation } = options;
-    const { origin } = request.target;
     const refusal = cancellation.reason ?? (kind === 'service' ? undefined : this.#deps.signer?.blocked());
-    if (refusal) return refusal;
-    // A page may hold its connection while it waits for a probe, so a probe waits for no page.
-    if (kind === 'probe') return this.#send(request, options);
-
-    const host = origin.authority;
-    const noShare = this.#shares.take(host) ? undefined : await this.#shares.wait(host, cancellation);
-    if (noShare) return noShare;
-    let response: HttpResponse | Refusal | undefined;
-    try {
-      return (response = await this.#send(request, options));
-    } finally {
-      if (response && 'body' in response) response.body.onClose(() => this.#shares.release(host));
-      else this.#shares.release(host);
-    }
+    return refusal ? Promise.resolve(refusal) : this.#send(request, options);
   };
 
   async #send(request: HttpRequest, options: SendOptions): Promise<HttpResponse | Refusal> {
@@ -126,7 +110,12 @@ export class Transport {
     mayReuse: boolean,
   ): Promise<Connection | Refusal> {
     const { origin } = request.target;
-    const options = { timeoutMs: this.#connectMs, onStart, needsTunnel: !!protocol };
+    const options = {
+      timeoutMs: this.#connectMs,
+      onStart,
+      needsTunnel: !!protocol,
+      isCounted: kind !== 'probe',
+    };
     const connect = (): Promise<Connection | Refusal> => this.#connect(origin, options, cancellation);
     // Waiting for another probe to finish is often a round trip quicker than a handshake. Pages do not, since
     // each would leave a handshake running, past limits.connectionsPerHost.
@@ -158,7 +147,7 @@ export class Transport {
 
   async #connect(
     origin: Origin,
-    options: Omit<ConnectOptions, 'headBytes'>,
+    options: Omit<ConnectOptions, 'headBytes'> & { readonly isCounted?: boolean },
     cancellation?: Cancellation,
   ): Promise<Connection | Refusal> {
     const guard = this.#guard;
@@ -167,8 +156,10 @@ export class Transport {
     const connection = await this.#handshakes.run(origin.authority, async () => {
       if (guard !== this.#guard || cancellation?.reason) return cancellation?.reason;
       const { connections, headBytes } = this.#limits;
-      return this.#pool.add(connections, () =>
-        this.#connector.connect(origin, route, { ...options, headBytes }),
+      return this.#pool.add(
+        connections,
+        () => this.#connector.connect(origin, route, { ...options, headBytes }),
+        options.isCounted,
       );
     });
     // After a reload, the new guard has its say.
@@ -194,20 +185,23 @@ export class Transport {
     request: HttpRequest,
     options: SendOptions,
   ): Promise<HttpResponse | Refusal> {
-    const { kind, cancellation, protocol, onSent } = options;
+    const { kind, cancellation, protocol, turn, receipt } = options;
     const { origin } = request.target;
     return new Promise((resolve, reject) => {
       const identity =
         kind === 'service'
           ? undefined
-          : (this.#deps.signer?.identify(request, connection.isPrivate) ?? UNSIGNED);
+          : (turn?.refusal() ?? this.#deps.signer?.identify(request, connection.isPrivate) ?? UNSIGNED);
       if (identity instanceof Refusal) {
         this.#pool.park(connection);
         return resolve(identity);
       }
       let result: HttpResponse | Refusal | Error | undefined;
       const listener: ResponseListener = {
-        onSent: () => onSent?.(identity),
+        onSent() {
+          receipt?.stamp(identity);
+          turn?.sent();
+        },
         onResponse: (response) => {
           result ??= response;
           if (response instanceof Error) return reject(response);

@@ -1,141 +1,292 @@
+import type { Cancellation } from '../concurrency/cancellation.js';
+import type { Settings } from '../config/schema.js';
+import type { RequestKind } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
-import { advance, type Placement, type ScheduleUpdate, SLIP_MS, type Waiter } from './schedule.js';
+import type { ConnectionLimit } from './connection-limit.js';
+import { gapMsOf, type Pace, refuseBackOff, refuseCrawlDelay } from './pace.js';
+import { advance, type Placement, RANK, SLIP_MS } from './schedule.js';
 import type { Schedules } from './schedules.js';
 
-/** A placement that is not a refusal means "send now". */
-export type TurnResult = Placement | Refusal;
+export interface TurnRequest {
+  readonly kind: RequestKind;
+  /** Absent where the settings list no agents, and for the proxy's own requests. */
+  readonly agent?: string;
+  /** By `performance.now()`: how long to wait for what the site demands. A wait for a connection extends it. */
+  readonly deadline: number;
+  readonly cancellation: Cancellation;
+  /** Absent where no Crawl-delay applies, as for robots.txt itself. */
+  readonly pace?: Pace;
+  /** No page waits for this probe, so it lets them all go first. */
+  readonly isBackground?: boolean;
+}
 
-/** Its times are on the clock of `performance.now()`. */
-interface QueuedRequest extends Pick<Waiter, 'id' | 'gapMs' | 'yields'> {
-  readonly settle: (result: TurnResult) => void;
-  readonly waitsUntil: number;
-  /** When its turn should come, once the store has given it a place. */
-  dueAt: number | undefined;
+/** The end of a wait. The request has a connection, and under a Crawl-delay nothing else goes until it leaves. */
+export interface Place {
+  /** Not counting any wait for a connection. */
+  readonly waitedMs: number;
+  leave(): void;
+}
+
+/** What the queues of all hosts share. */
+export interface QueueDeps {
+  readonly schedules: Schedules;
+  readonly connections: ConnectionLimit;
+  readonly limits: () => Settings['limits'];
+  /** By host. A queue removes itself when it is empty. */
+  readonly queues: Map<string, HostQueue>;
+  /** The queues that lack only a connection, the longest waiting first. */
+  readonly blocked: Set<HostQueue>;
+}
+
+/** `joinedAt` and `deadline` are on the queue's own clock. */
+interface Waiter extends Pick<TurnRequest, 'kind' | 'agent' | 'deadline' | 'pace'> {
+  readonly id: number;
+  readonly rank: number;
+  readonly gapMs: number;
+  readonly joinedAt: number;
+  readonly resolve: (result: Place | Refusal) => void;
+  /** When its turn under the Crawl-delay should come, once that is known. */
+  dueAt?: number;
   isCalled: boolean;
 }
 
-const RETRY_MS = 250;
+/** The whole record is rewritten for each send, so only the front of a long queue has tickets in it. */
+const MAX_TICKETS = 256;
+const STORE_RETRY_MS = 250;
 
-/** A ticket that a failing store still holds must not be taken for that of a later request. */
+/** Unique in the process, so that a ticket left in a failing store is not taken for a later request's. */
 let nextId = 0;
 
 /**
- * This process's requests for one host's turns. It reports to the store for all of them at once: when one
- * comes or goes, when the schedule changes, and when a turn is due. In between it is one timer.
+ * This process's requests that wait for one host, in the order in which they will go. Back-off and connections are
+ * decided here. A Crawl-delay binds all replicas together, so under one each request also needs its ticket in the
+ * host's stored schedule to be called. Between events a queue costs one timer.
  */
-export class TurnQueue {
-  readonly #schedules: Schedules;
-  readonly #authority: string;
-  readonly #owner: string;
-  readonly #onEnd: () => void;
-  readonly #entries = new Map<number, QueuedRequest>();
+export class HostQueue {
+  readonly #host: string;
+  readonly #deps: QueueDeps;
+  readonly #waiters: Waiter[] = [];
   #timer: NodeJS.Timeout | undefined;
-  #reporting: Promise<void> | undefined;
-  #hasChanged = false;
+  /** When a back-off ends, or a wait for a connection has lasted too long. */
+  #nextDispatchAt = Infinity;
+  #blockedSince: number | undefined;
+  #blockedMs = 0;
+  #usesTickets = false;
+  #syncing: Promise<void> | undefined;
+  #isOutOfSync = false;
+  #nextSyncAt = Infinity;
 
-  /** `onEnd` is called once nothing waits and the store has been told, before anything else can join. */
-  constructor(schedules: Schedules, authority: string, owner: string, onEnd: () => void) {
-    this.#schedules = schedules;
-    this.#authority = authority;
-    this.#owner = owner;
-    this.#onEnd = onEnd;
+  constructor(host: string, deps: QueueDeps) {
+    this.#host = host;
+    this.#deps = deps;
+    deps.queues.set(host, this);
   }
 
-  get size(): number {
-    return this.#entries.size;
+  /** The queue's clock stops while it lacks a connection: that wait is the proxy's doing, and uses up no deadline. */
+  get #now(): number {
+    return (this.#blockedSince ?? performance.now()) - this.#blockedMs;
   }
 
-  /** `settle` hears what becomes of the waiter. One that is called keeps its place until it is withdrawn. */
-  join(
-    { gapMs, maxWaitMs, yields }: Omit<Waiter, 'id' | 'isCalled'>,
-    settle: QueuedRequest['settle'],
-  ): number {
-    const [id, waitsUntil] = [nextId++, performance.now() + maxWaitMs];
-    this.#entries.set(id, { id, gapMs, yields, settle, waitsUntil, dueAt: undefined, isCalled: false });
-    this.wake();
-    return id;
+  join(request: TurnRequest): Promise<Place | Refusal> | Refusal {
+    const { kind, agent, cancellation, pace, isBackground } = request;
+    if (kind !== 'probe' && this.#waiters.length >= this.#deps.limits().waitingPerHost) {
+      const detail = `${this.#waiters.length} requests are already waiting for this host (limits.waitingPerHost).`;
+      return new Refusal('overloaded', detail, { retryAfter: 1 });
+    }
+    const gapMs = gapMsOf(pace);
+    const rank = kind !== 'probe' ? RANK.page : isBackground && gapMs > 0 ? RANK.background : RANK.document;
+    const joinedAt = this.#now;
+    const deadline = joinedAt + request.deadline - performance.now();
+    return new Promise((resolve) => {
+      const waiter: Waiter = {
+        id: nextId++,
+        kind,
+        agent,
+        pace,
+        rank,
+        gapMs,
+        joinedAt,
+        deadline,
+        resolve,
+        isCalled: false,
+      };
+      this.#waiters.splice(this.#waiters.findLastIndex((other) => other.rank <= rank) + 1, 0, waiter);
+      this.#usesTickets ||= gapMs > 0;
+      cancellation.onCancel((reason) => {
+        if (waiter.isCalled || !this.#remove(waiter)) return;
+        resolve(reason);
+        this.wake();
+      });
+      this.wake();
+    });
   }
 
-  withdraw(id: number): void {
-    if (this.#entries.delete(id)) this.wake();
-  }
-
-  /** Resolves once the store has been told. One that is called may still be sent, so it keeps its place. */
-  async refuseAll(refusal: Refusal): Promise<void> {
-    for (const entry of this.#entries.values()) if (!entry.isCalled) this.#refuse(entry, refusal);
-    this.wake();
-    await this.#reporting;
-  }
-
+  /** Looks at the queue again. It is called whenever anything has changed that could let a request go, or stop one. */
   wake(): void {
-    clearTimeout(this.#timer);
-    this.#hasChanged = true;
-    this.#reporting ??= this.#report();
+    this.#dispatch();
+    if (this.#usesTickets) {
+      this.#isOutOfSync = true;
+      this.#syncing ??= this.#sync();
+    }
+    this.#sleep();
   }
 
-  async #report(): Promise<void> {
-    let nextMs: number;
-    do {
-      this.#hasChanged = false;
-      const entries = [...this.#entries.values()];
-      const report = { owner: this.#owner, waiters: entries.map(waiterOf) };
-      const update = await this.#schedules.change(this.#authority, (schedule, now) =>
-        advance(schedule, report, now),
+  /** Whether there is a connection for the first request that needs one. */
+  get hasRoom(): boolean {
+    const next = this.#waiters.find(({ kind, isCalled }) => kind !== 'probe' && !isCalled);
+    return !next || this.#deps.connections.hasRoom(this.#host, next.kind);
+  }
+
+  /** Refuses all that still wait, and resolves once the store has been told. */
+  async close(refusal: Refusal): Promise<void> {
+    this.#refuseEach(() => refusal);
+    this.wake();
+    await this.#syncing;
+  }
+
+  /** Decides all that needs no ticket. */
+  #dispatch(): void {
+    const { schedules, connections, limits } = this.#deps;
+    if (schedules.mayBePaused(this.#host)) {
+      this.#setBlocked(false);
+      const [now, pausedMs] = [this.#now, schedules.pausedMs(this.#host)];
+      this.#nextDispatchAt = performance.now() + Math.max(1, pausedMs);
+      return this.#refuseEach(
+        (waiter) => pausedMs > Math.max(0, limitOf(waiter) - now) && refuseBackOff(this.#host, pausedMs),
       );
-      nextMs = update instanceof Refusal ? this.#doWithoutStore(update) : this.#announce(update);
-    } while (this.#hasChanged);
-    this.#reporting = undefined;
-    if (this.size === 0) this.#onEnd();
-    else this.#timer = setTimeout(() => this.wake(), Math.ceil(nextMs));
-  }
-
-  #announce({ placements, nextMs }: ScheduleUpdate): number {
-    const now = performance.now();
-    // A pause that came while the store was answering holds too. It has already asked for another report.
-    const isHeld = this.#hasChanged && this.#schedules.heldMs(this.#authority) > 0;
-    for (const placement of placements) {
-      const entry = this.#entries.get(placement.id);
-      if (!entry) continue;
-      entry.dueAt = now + placement.waitMs;
-      if (placement.refusedAs) this.#refuse(entry, placement);
-      else if (placement.waitMs === 0 && !isHeld) this.#call(entry);
     }
-    return nextMs;
-  }
-
-  /**
-   * No turn can be given without the store. A request that has a place keeps it until its turn is well overdue,
-   * and one that waits only for a pause needs no more than this process's memory of that.
-   */
-  #doWithoutStore(unavailable: Refusal): number {
-    const now = performance.now();
-    const heldMs = this.#schedules.heldMs(this.#authority);
-    let nextMs = Infinity;
-    for (const entry of this.#entries.values()) {
-      const { id, gapMs, dueAt = -Infinity, waitsUntil, isCalled } = entry;
-      if (isCalled) nextMs = 0;
-      else if (heldMs > Math.max(0, waitsUntil - now))
-        this.#refuse(entry, { id, waitMs: heldMs, refusedAs: 'back-off' });
-      else if (gapMs === 0 && heldMs <= 0) this.#call(entry);
-      else if (gapMs > 0 && now > dueAt + SLIP_MS) this.#refuse(entry, unavailable);
-      else nextMs = Math.min(nextMs, gapMs === 0 ? heldMs : dueAt - now);
+    for (let index = 0, waiter; (waiter = this.#waiters[index]);) {
+      if (waiter.gapMs > 0) index++;
+      else if (!this.#call(waiter)) break;
     }
-    return nextMs === Infinity ? RETRY_MS : Math.max(nextMs, RETRY_MS);
+    // However long a queue is, nobody is refused while it moves.
+    const stallMs = limits().firstByteSeconds * 1000;
+    if (performance.now() >= (this.#blockedSince ?? Infinity) + stallMs && !this.hasRoom)
+      this.#refuseEach(({ kind }) => kind !== 'probe' && connections.refusal(this.#host, kind));
+    this.#setBlocked(!this.hasRoom);
+    this.#nextDispatchAt = (this.#blockedSince ?? Infinity) + stallMs;
   }
 
-  #call(entry: QueuedRequest): void {
-    if (!entry.isCalled) entry.settle({ id: entry.id, waitMs: 0 });
-    entry.isCalled = true;
+  #setBlocked(isBlocked: boolean): void {
+    if (isBlocked) {
+      this.#blockedSince ??= performance.now();
+      this.#deps.blocked.add(this);
+    } else if (this.#blockedSince !== undefined) {
+      this.#blockedMs += performance.now() - this.#blockedSince;
+      this.#blockedSince = undefined;
+      this.#deps.blocked.delete(this);
+    }
   }
 
-  #refuse(entry: QueuedRequest, result: TurnResult): void {
-    this.#entries.delete(entry.id);
-    entry.settle(result);
+  /** Sets the timer for the next moment at which something is due, or ends an empty queue. */
+  #sleep(): void {
+    clearTimeout(this.#timer);
+    const sleepMs = Math.max(0, Math.min(this.#nextDispatchAt, this.#nextSyncAt) - performance.now());
+    if (this.#waiters.length > 0 && sleepMs < Infinity)
+      this.#timer = setTimeout(() => this.wake(), Math.ceil(sleepMs));
+    if (this.#waiters.length === 0 && !this.#syncing) this.#deps.queues.delete(this.#host);
+  }
+
+  /** Brings this process's tickets in the stored schedule up to date, and acts on where they stand. */
+  async #sync(): Promise<void> {
+    const { schedules } = this.#deps;
+    let nextMs: number;
+    this.#nextSyncAt = Infinity;
+    do {
+      this.#isOutOfSync = false;
+      const wasBlocked = this.#blockedSince !== undefined;
+      // A page with no connection could not use its turn, and would hold up probes and other replicas.
+      const paced = this.#waiters.filter(
+        ({ gapMs, kind, isCalled }) => gapMs > 0 && (!wasBlocked || kind === 'probe' || isCalled),
+      );
+      const ticketed = paced.filter(({ isCalled }, index) => index < MAX_TICKETS || isCalled);
+      const now = this.#now;
+      const requests = ticketed.map((waiter) => {
+        const { id, gapMs, rank, isCalled } = waiter;
+        return { id, gapMs, rank, isCalled, maxWaitMs: limitOf(waiter) - now };
+      });
+      const update = await schedules.change(this.#host, (schedule, storeNow) =>
+        advance(schedule, schedules.owner, requests, storeNow),
+      );
+      if (update instanceof Refusal) nextMs = this.#doWithoutStore(paced, update);
+      else {
+        this.#place(paced, update.placements);
+        nextMs = update.nextMs;
+      }
+      this.#dispatch();
+      this.#isOutOfSync ||= wasBlocked !== (this.#blockedSince !== undefined);
+    } while (this.#isOutOfSync);
+    this.#syncing = undefined;
+    this.#nextSyncAt = performance.now() + nextMs;
+    this.#sleep();
+  }
+
+  /** Calls or refuses each request as the schedule says. Those with no ticket yet follow the last that has one. */
+  #place(paced: readonly Waiter[], placements: readonly Placement[]): void {
+    const byId = new Map(placements.map((placement) => [placement.id, placement]));
+    const now = this.#now;
+    // A pause that came while the store was answering holds too.
+    const isPaused = this.#deps.schedules.pausedMs(this.#host) > 0;
+    const refusals = new Map<Waiter, Refusal>();
+    let freeInMs = 0;
+    for (const waiter of paced) {
+      const { id, gapMs, pace } = waiter;
+      const isTooLate = freeInMs > limitOf(waiter) - now;
+      const { waitMs, refusedAs } = byId.get(id) ?? {
+        waitMs: freeInMs,
+        refusedAs: isTooLate && 'crawl-delay',
+      };
+      freeInMs = refusedAs ? waitMs : waitMs + gapMs;
+      waiter.dueAt = performance.now() + waitMs;
+      if (refusedAs === 'crawl-delay' && pace?.crawlDelay)
+        refusals.set(waiter, refuseCrawlDelay(pace.crawlDelay, pace.source, waitMs));
+      else if (refusedAs) refusals.set(waiter, refuseBackOff(this.#host, waitMs));
+      else if (waitMs === 0 && !isPaused && !waiter.isCalled) this.#call(waiter);
+    }
+    this.#refuseEach((waiter) => refusals.get(waiter));
+    // Others move up into the tickets that those had.
+    this.#isOutOfSync ||= refusals.size > 0 && paced.length > placements.length;
+  }
+
+  /** No ticket is called while the store fails. Each request waits until it is well overdue. Returns when to try again. */
+  #doWithoutStore(paced: readonly Waiter[], unavailable: Refusal): number {
+    const now = performance.now();
+    const overdue = new Set(paced.filter(({ dueAt = -Infinity }) => now > dueAt + SLIP_MS));
+    this.#refuseEach((waiter) => overdue.has(waiter) && unavailable);
+    return Math.max(STORE_RETRY_MS, (this.#waiters.find(({ gapMs }) => gapMs > 0)?.dueAt ?? now) - now);
+  }
+
+  /** Ends a request's wait, if it can have a connection. Under a Crawl-delay it keeps its ticket until it is sent. */
+  #call(waiter: Waiter): boolean {
+    if (!this.#waiters.includes(waiter) || !this.#deps.connections.take(this.#host, waiter.kind))
+      return false;
+    if (waiter.kind !== 'probe') this.#setBlocked(false);
+    waiter.isCalled = true;
+    if (waiter.gapMs === 0) this.#remove(waiter);
+    const leave = (): void => void (waiter.gapMs > 0 && this.#remove(waiter) && this.wake());
+    waiter.resolve({ waitedMs: this.#now - waiter.joinedAt, leave });
+    return true;
+  }
+
+  /** A request that has been called may be on its way already, so it is left alone. */
+  #refuseEach(refusalOf: (waiter: Waiter) => Refusal | false | undefined): void {
+    let kept = 0;
+    for (const waiter of this.#waiters) {
+      const refusal = !waiter.isCalled && refusalOf(waiter);
+      if (refusal) waiter.resolve(refusal);
+      else this.#waiters[kept++] = waiter;
+    }
+    this.#waiters.length = kept;
+  }
+
+  #remove(waiter: Waiter): boolean {
+    const index = this.#waiters.indexOf(waiter);
+    if (index >= 0) this.#waiters.splice(index, 1);
+    return index >= 0;
   }
 }
 
-/** One that had a place, and must join again because the store has lost it, keeps its allowance for slips. */
-function waiterOf({ id, gapMs, yields, isCalled, waitsUntil, dueAt }: QueuedRequest): Waiter {
-  const maxWaitMs = waitsUntil - performance.now() + (dueAt === undefined ? 0 : SLIP_MS);
-  return { id, gapMs, yields, isCalled, maxWaitMs };
+/** The latest that a request may go. One that was promised a turn is not refused because that has slipped a little. */
+function limitOf({ deadline, dueAt }: Waiter): number {
+  return dueAt === undefined ? deadline : deadline + SLIP_MS;
 }

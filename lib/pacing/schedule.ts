@@ -1,3 +1,4 @@
+// A host's schedule, as the store keeps it for all replicas, and the pure functions that change it.
 import { retryAfterSeconds } from '../http/freshness.js';
 import type { HeaderList } from '../http/headers.js';
 import { type ClockReading, stepBetween } from '../store/clock.js';
@@ -16,66 +17,59 @@ export function statedPauseMs(headers: HeaderList, nowMs: number): number | unde
   return seconds === undefined ? undefined : Math.min(seconds * 1000, MAX_PAUSE_MS);
 }
 
-export function pauseMs(statedMs: number | undefined, strikes: number): number {
-  return statedMs ?? Math.min(FIRST_UNSTATED_MS * 2 ** strikes, MAX_UNSTATED_MS);
-}
-
-/** Requests that were already under way when a pause began do not lengthen it, unless the site says so. */
+/** Begins a back-off. Answers to requests that were already under way do not lengthen it, unless they state a time. */
 export function pause(schedule: HostSchedule, statedMs: number | undefined, now: number): HostSchedule {
-  return schedule.heldUntil > now
-    ? { ...schedule, heldUntil: Math.max(schedule.heldUntil, now + (statedMs ?? 0)) }
-    : { ...schedule, heldUntil: now + pauseMs(statedMs, schedule.strikes), strikes: schedule.strikes + 1 };
+  const { heldUntil, strikes } = schedule;
+  if (heldUntil > now) return { ...schedule, heldUntil: Math.max(heldUntil, now + (statedMs ?? 0)) };
+  const pauseMs = statedMs ?? Math.min(FIRST_UNSTATED_MS * 2 ** strikes, MAX_UNSTATED_MS);
+  return { ...schedule, heldUntil: now + pauseMs, strikes: strikes + 1 };
 }
 
 export function clearStrikes(schedule: HostSchedule, now: number): HostSchedule {
   return schedule.heldUntil > now ? schedule : { ...schedule, heldUntil: 0, strikes: 0 };
 }
 
-/**
- * One host's queue for turns, as the store keeps it. Times are milliseconds on the store's clock.
- * Earlier releases read and write the same records, and pass on the fields that they do not know.
- */
+/** Times are milliseconds on the store's clock. */
 export interface HostSchedule {
   readonly lastSentAt: number;
   /** The Crawl-delay that the last request was sent under. */
   readonly lastGapMs: number;
   /** The end of the site's back-off; 0 once that has passed. */
   readonly heldUntil: number;
-  /** Back-offs in a row, with no good answer between. */
+  /** Back-offs in a row, with no good answer between. Each doubles a pause whose length the site does not state. */
   readonly strikes: number;
+  /** The requests that wait under the Crawl-delay, in the order in which they will go. */
   readonly tickets: readonly Ticket[];
-  /** When each owner's lease begins to run out: at its next turn or, for an earlier release, at its last report. */
+  /** For each process with tickets, when its next is due. If it is silent for `LEASE_MS` after that, it has died. */
   readonly seenAt: Readonly<Record<string, number>>;
-  /** The clock at the last write. `sum` shows whether a release that keeps no reading has changed the times since. */
-  readonly clock?: ClockReading & { readonly sum: number };
+  /** The clock at the last write, by which the times are corrected if it is set. Records of 0.1.0 have none. */
+  readonly clock?: ClockReading;
 }
 
-/** A request that wants a turn. */
-export interface Waiter {
+/** Lower ranks go first. A page that has been fetched may be waiting for its licence, so documents precede pages. */
+export const RANK = { document: 0, page: 1, background: 2 };
+
+/** A request that waits under a Crawl-delay, as its process describes it. */
+export interface TicketRequest {
   readonly id: number;
   /** How long after the send before it this one may go. */
   readonly gapMs: number;
   readonly maxWaitMs: number;
-  /** It lets every other request go first. */
-  readonly yields: boolean;
-  /** Its turn has come. It keeps its place until it is sent, so that gaps are between real sends. */
+  readonly rank: number;
+  /** Its turn has come. It keeps its ticket until it is sent, so that gaps are between real sends. */
   readonly isCalled: boolean;
 }
 
-interface Ticket extends Omit<Waiter, 'maxWaitMs'> {
+interface Ticket extends Omit<TicketRequest, 'maxWaitMs' | 'rank'> {
+  /** The process that holds the request. */
   readonly owner: string;
+  /** Tickets written before 0.3.0 have none. */
+  readonly rank?: number;
   /** It is refused if its turn slips past this. */
   readonly deadline: number;
 }
 
-/** One process's report on its own requests. */
-export interface ScheduleReport {
-  readonly owner: string;
-  /** All that have been neither sent nor given up. */
-  readonly waiters: readonly Waiter[];
-}
-
-/** What becomes of a waiter. With no wait, its turn has come. */
+/** Where a request stands. With no wait, its turn has come. */
 export interface Placement {
   readonly id: number;
   readonly waitMs: number;
@@ -85,7 +79,7 @@ export interface Placement {
 
 export interface ScheduleUpdate {
   readonly placements: readonly Placement[];
-  /** When to report again, if nothing changes before. */
+  /** When the process must call `advance` again, if nothing changes before. */
   readonly nextMs: number;
 }
 
@@ -98,52 +92,57 @@ export const EMPTY_SCHEDULE: HostSchedule = {
   seenAt: {},
 };
 
-/** An owner that is this late has died, and its tickets lapse. Earlier releases hold others to the same figure. */
+/** A process that is this late for its turn has died, and its tickets lapse. */
 const LEASE_MS = 3000;
 /** A lease is not written again for a turn that has moved by less than this. */
 const LEASE_SLACK_MS = 500;
 /** How often the lease is renewed while a request whose turn has come is still connecting. */
-const CALLED_REPORT_MS = 1000;
+const CALLED_RENEWAL_MS = 1000;
 /** How often to look at a turn that is overdue. A change is usually announced before. */
-const OVERDUE_REPORT_MS = 250;
-/** However far off their turns are, a dead process's tickets lapse after this long and a lease. */
-const MAX_REPORT_MS = 300_000;
+const OVERDUE_POLL_MS = 250;
+/** A lease is renewed at least this often, so that a dead process's tickets lapse however far off they are. */
+const MAX_RENEWAL_MS = 300_000;
 /** Each send is a little later than its turn, and a request that has waited should not be refused for that. */
 export const SLIP_MS = 5000;
 const STRIKE_MEMORY_MS = 3_600_000;
 /** A store drops records by its own clock, so they are kept long enough to outlast a step forward. */
 const SPARE_KEEP_MS = 86_400_000;
 
-/** Brings a schedule up to date with one process's report: first come, first served. */
+/**
+ * Makes one process's tickets match its `requests`, which are all that it has neither sent nor given up, and works
+ * out when each may go. Other processes' tickets are left as they are, unless they have lapsed.
+ */
 export function advance(
   before: HostSchedule,
-  report: ScheduleReport,
+  owner: string,
+  requests: readonly TicketRequest[],
   now: number,
 ): { schedule: HostSchedule; result: ScheduleUpdate } {
-  const { owner } = report;
-  const { line, joining, lastSentAt } = lineUp(before, report, now);
+  const { line, joining, lastSentAt } = lineUp(before, owner, requests, now);
   const heldUntil = before.heldUntil > now ? before.heldUntil : 0;
   const placements: Placement[] = [];
   const tickets: Ticket[] = [];
   let previous = lastSentAt;
   let isBehindDueTurn = false;
   let firstLapseAt = Infinity;
-  let dueAt = now + MAX_REPORT_MS;
-  let reportAt = dueAt;
+  let dueAt = now + MAX_RENEWAL_MS;
+  let nextAt = dueAt;
   for (const ticket of line) {
     const { id, isCalled, gapMs, deadline } = ticket;
     const at = isCalled ? now : Math.max(now, heldUntil, previous + gapMs);
     const isOurs = ticket.owner === owner;
+    // A newcomer must fit within its own wait. Only a ticket that was placed before is allowed to slip.
     if (isOurs && at > now && at > (joining.has(id) ? deadline - SLIP_MS : deadline)) {
-      const isHeld = heldUntil >= lastSentAt + gapMs || gapMs === 0;
+      const isHeld = heldUntil >= lastSentAt + gapMs;
       placements.push({ id, waitMs: at - now, refusedAs: isHeld ? 'back-off' : 'crawl-delay' });
       continue;
     }
     if (isOurs) {
       placements.push({ id, waitMs: at - now });
-      const soonestMs = at === now ? CALLED_REPORT_MS : isBehindDueTurn ? OVERDUE_REPORT_MS : 0;
+      // Look again at this turn, or sooner if a ticket ahead of it may lapse.
+      const soonestMs = at === now ? CALLED_RENEWAL_MS : isBehindDueTurn ? OVERDUE_POLL_MS : 0;
       dueAt = Math.min(dueAt, at);
-      reportAt = Math.min(reportAt, Math.max(at, now + soonestMs), firstLapseAt + 1);
+      nextAt = Math.min(nextAt, Math.max(at, now + soonestMs), firstLapseAt + 1);
     } else firstLapseAt = Math.min(firstLapseAt, leaseEnd(before, ticket));
     tickets.push(isOurs && at === now ? { ...ticket, isCalled: true } : ticket);
     isBehindDueTurn ||= at === now;
@@ -156,32 +155,33 @@ export function advance(
   for (const ticket of tickets)
     seenAt[ticket.owner] = ticket.owner === owner ? ours : (before.seenAt[ticket.owner] ?? 0);
   const schedule = { ...before, lastSentAt, heldUntil, tickets, seenAt };
-  return { schedule, result: { placements, nextMs: reportAt - now } };
+  return { schedule, result: { placements, nextMs: nextAt - now } };
 }
 
 /** The tickets in the order in which they will go, without those that have lapsed or left, and with the new. */
 function lineUp(
   before: HostSchedule,
-  { owner, waiters }: ScheduleReport,
+  owner: string,
+  requests: readonly TicketRequest[],
   now: number,
-): { line: Ticket[]; joining: ReadonlyMap<number, Waiter>; lastSentAt: number } {
-  const joining = new Map(waiters.map((waiter) => [waiter.id, waiter]));
+): { line: Ticket[]; joining: ReadonlyMap<number, TicketRequest>; lastSentAt: number } {
+  const joining = new Map(requests.map((request) => [request.id, request]));
   const line: Ticket[] = [];
   let { lastSentAt } = before;
   for (const ticket of before.tickets) {
     if (ticket.owner === owner) {
-      const waiter = joining.get(ticket.id);
-      // The owner knows best: the answer that called a ticket may never have reached it.
-      if (waiter) line.push({ ...ticket, isCalled: waiter.isCalled });
+      const request = joining.get(ticket.id);
+      // The store's answer that called a ticket may have been lost, so the process says whether it was called.
+      if (request) line.push({ ...ticket, isCalled: request.isCalled });
       joining.delete(ticket.id);
     } else if (leaseEnd(before, ticket) >= now) line.push(ticket);
     // A process that died in its turn may have sent its request first.
     else if (ticket.isCalled) lastSentAt = Math.max(lastSentAt, leaseEnd(before, ticket));
   }
-  for (const { id, gapMs, maxWaitMs, yields, isCalled } of joining.values())
-    line.push({ id, gapMs, yields, owner, deadline: now + maxWaitMs + SLIP_MS, isCalled });
-  const rank = ({ isCalled, yields }: Ticket): number => (isCalled ? 0 : yields ? 2 : 1);
-  return { line: line.sort((a, b) => rank(a) - rank(b)), joining, lastSentAt };
+  for (const { id, gapMs, maxWaitMs, rank, isCalled } of joining.values())
+    line.push({ id, gapMs, rank, owner, deadline: now + maxWaitMs + SLIP_MS, isCalled });
+  const order = ({ isCalled, rank = RANK.page }: Ticket): number => (isCalled ? -1 : rank);
+  return { line: line.sort((a, b) => order(a) - order(b)), joining, lastSentAt };
 }
 
 function leaseEnd({ seenAt }: HostSchedule, { owner }: Ticket): number {
@@ -195,21 +195,15 @@ export function merge(stored: HostSchedule, remembered: HostSchedule, now: numbe
   return { ...stored, lastSentAt, lastGapMs, heldUntil, strikes };
 }
 
-/** Notes the clock that a schedule's times are on. */
-export function stamp(schedule: HostSchedule, reading: ClockReading): Required<HostSchedule> {
-  return { ...schedule, clock: { ...reading, sum: schedule.lastSentAt + schedule.heldUntil } };
-}
-
 /** Moves a schedule's times by as much as the store's clock has stepped since they were written. */
 export function onClock(schedule: HostSchedule, reading: ClockReading): HostSchedule {
   const { clock, lastSentAt, heldUntil } = schedule;
-  const written = clock?.sum === lastSentAt + heldUntil ? clock : undefined;
-  const stepMs = written ? stepBetween(written, reading) : 0;
+  const stepMs = clock ? stepBetween(clock, reading) : 0;
   const latestNow = reading.at + reading.maxOffset - reading.minOffset;
-  // Where a step back cannot be measured, a time is still no further off than it can have been when written.
+  // A step back cannot always be measured. Even so, no send lies in the future and no pause exceeds the longest.
   const moved = (time: number, maxAheadMs: number): number =>
     time && Math.min(time + stepMs, latestNow + maxAheadMs);
-  const quietMs = reading.at - stepMs - Math.max(written?.at ?? Infinity, heldUntil);
+  const quietMs = reading.at - stepMs - Math.max(clock?.at ?? Infinity, heldUntil);
   return {
     ...schedule,
     lastSentAt: moved(lastSentAt, 0),
@@ -217,7 +211,7 @@ export function onClock(schedule: HostSchedule, reading: ClockReading): HostSche
     strikes: quietMs > STRIKE_MEMORY_MS ? 0 : schedule.strikes,
     tickets: schedule.tickets.map((ticket) => ({ ...ticket, deadline: ticket.deadline + stepMs })),
     seenAt: Object.fromEntries(
-      Object.entries(schedule.seenAt).map(([owner, time]) => [owner, moved(time, MAX_REPORT_MS)]),
+      Object.entries(schedule.seenAt).map(([owner, time]) => [owner, moved(time, MAX_RENEWAL_MS)]),
     ),
   };
 }

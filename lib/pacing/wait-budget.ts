@@ -1,24 +1,44 @@
-/** How long one request may still wait, over all its attempts and all the documents that it needs. */
+/** How long one request may still wait for sites, over all its attempts and all the documents that it needs. */
 export class WaitBudget {
-  #leftMs: number;
-  #waits = 0;
-  #waitingSince = 0;
+  /** How many times it has waited, however briefly. A site's terms may have changed in any of them. */
+  waits = 0;
+  readonly #totalMs: number;
+  #spentMs = 0;
+  #running = 0;
+  #runningSince = 0;
 
   constructor(seconds: number) {
-    this.#leftMs = seconds * 1000;
+    this.#totalMs = seconds * 1000;
+  }
+
+  get spentMs(): number {
+    return this.#spentMs + (this.#running > 0 ? performance.now() - this.#runningSince : 0);
   }
 
   get leftMs(): number {
-    return Math.max(0, this.#leftMs - (this.#waits > 0 ? performance.now() - this.#waitingSince : 0));
+    return Math.max(0, this.#totalMs - this.spentMs);
+  }
+
+  /** When a wait that began now would have to end, by `performance.now()`. */
+  get deadline(): number {
+    return performance.now() + this.leftMs;
+  }
+
+  /** Counts a wait that is over, if there was one, and if `spendOn` is not counting that time already. */
+  spend(waitedMs: number | undefined): void {
+    if (waitedMs === undefined) return;
+    this.waits++;
+    if (this.#running === 0) this.#spentMs += waitedMs;
   }
 
   /** Waits that overlap are counted once. */
   async spendOn<T>(wait: Promise<T>): Promise<T> {
-    if (this.#waits++ === 0) this.#waitingSince = performance.now();
+    this.waits++;
+    if (this.#running++ === 0) this.#runningSince = performance.now();
     try {
       return await wait;
     } finally {
-      if (--this.#waits === 0) this.#leftMs -= performance.now() - this.#waitingSince;
+      if (--this.#running === 0) this.#spentMs += performance.now() - this.#runningSince;
     }
   }
 }

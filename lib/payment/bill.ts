@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Quote } from '../audit/record.js';
 import type { HttpResponse } from '../http/message.js';
+import type { Receipt } from '../outbound/send.js';
 import type { Permit } from '../policy/rule.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Purchase } from './caps.js';
@@ -49,7 +50,7 @@ export class Bill {
   readonly #spending: Spending;
   readonly #paid: (Purchase & Charge)[] = [];
   #reservations: Reservation[] = [];
-  #isOffered = false;
+  #receipt: Receipt | undefined;
 
   constructor(spending: Spending) {
     this.#spending = spending;
@@ -62,7 +63,7 @@ export class Bill {
 
   /** What has been paid or offered so far; `undefined` if it comes to nothing. */
   get total(): Quote | undefined {
-    const offered = this.#isOffered ? this.#reservations.map(({ payment }) => payment) : [];
+    const offered = this.#receipt?.isSent ? this.#reservations.map(({ payment }) => payment) : [];
     const payments: (Purchase & Charge)[] = [...this.#paid, ...offered].filter(({ micros }) => micros > 0);
     const last = payments.at(-1);
     if (!last) return undefined;
@@ -101,18 +102,21 @@ export class Bill {
     return renewed.find((each) => each instanceof Refusal);
   }
 
-  markOffered(): void {
-    this.#isOffered = true;
+  /** What is reserved counts as offered once this request has gone out. */
+  offerWith(receipt: Receipt): void {
+    this.#receipt = receipt;
   }
 
   /** Records what the attempt was charged, and returns whether that is anything. A lost answer counts in full. */
   async settle(response?: HttpResponse): Promise<boolean> {
     const charges = this.#reservations.map((reservation) => {
-      const charge = this.#isOffered ? response && chargeIn(response, reservation.payment) : { micros: 0 };
+      const charge = this.#receipt?.isSent
+        ? response && chargeIn(response, reservation.payment)
+        : { micros: 0 };
       return { reservation, charge, paid: { ...reservation.payment, ...charge } };
     });
     this.#paid.push(...charges.map(({ paid }) => paid));
-    [this.#reservations, this.#isOffered] = [[], false];
+    [this.#reservations, this.#receipt] = [[], undefined];
     for (const { reservation, charge, paid } of charges) {
       if (charge) await this.#spending.settle(reservation, charge);
       const hasFailed = response !== undefined && crawlerErrorIn(response.headers) === 'PaymentFailed';

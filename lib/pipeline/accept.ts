@@ -1,12 +1,12 @@
 import type { Quote } from '../audit/record.js';
-import { NextStep } from '../pacing/resume-points.js';
 import type { Permit } from '../policy/rule.js';
 import { isRepeatable } from '../http/message.js';
 import { redactUrl } from '../http/secrets.js';
 import { failedQuoteIn, quoteIn, readQuote } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { Attempt, Retry } from './attempt.js';
 import type { AgentRequest, Context } from './context.js';
-import { type Attempt, type FetchedPage, mayShare } from './fetch.js';
+import { type FetchedPage, mayShare } from './fetch.js';
 import type { Runtime } from './runtime.js';
 
 /** A response that the agent may have. */
@@ -40,13 +40,12 @@ export async function accept(
   attempt: Attempt,
   fetched: FetchedPage,
   inspected: Permit | Refusal,
-): Promise<Delivery | Refusal | NextStep<Attempt>> {
+): Promise<Delivery | Refusal | Retry> {
   const { sent, response, cacheUse, credentials, paid } = fetched;
-  const again = (): NextStep<Attempt> => new NextStep({ ...attempt, knowsPageTerms: true });
   if (paid) await runtime.paidPages.save(sent.target, inspected instanceof Refusal ? inspected : undefined);
   if (inspected instanceof Refusal) {
-    // No report can be made of a copy.
-    if (cacheUse && inspected.code === 'licence-reporting') return again();
+    // A usage report must name a signed request, which a cached copy lacks.
+    if (cacheUse && inspected.code === 'licence-reporting') return { retry: 'page-terms' };
     const licensed = (context.trace.payment = quoteIn(inspected));
     if (response.status !== 402 || inspected.code !== 'licence-payment') return inspected;
     const stated = await readQuote(sent.target, response);
@@ -56,7 +55,7 @@ export async function accept(
 
   if (!mayShare(inspected) && (cacheUse || mayShare(fetched.permit))) {
     runtime.pageCache?.forget(sent.target);
-    if (cacheUse) return again();
+    if (cacheUse) return { retry: 'page-terms' };
   }
   if (
     (inspected.tokens.length > 0 && !credentials?.token) ||
@@ -64,7 +63,7 @@ export async function accept(
   )
     return attempt.knowsPageTerms || attempt.price || paid || !isRepeatable(sent)
       ? NEEDS_CREDENTIALS
-      : again();
+      : { retry: 'page-terms' };
   if (response.status !== 402) {
     const quote = (context.trace.payment = failedQuoteIn(response.headers));
     return { permit: inspected, isCopy: cacheUse !== undefined, quote };
@@ -77,10 +76,10 @@ export async function accept(
     sent.method === 'GET' &&
     !sent.body &&
     sent.target.origin.secure &&
-    fetched.identity?.keyId !== undefined &&
+    fetched.receipt.identity?.keyId !== undefined &&
     runtime.spending.hasBudget(request.agent.name);
   // A price is offered once. If the site then wants another, that is for the agent to see.
   if (!price || !mayPay || attempt.price || paid) return { permit: inspected, quote };
   await runtime.paidPages.restore(sent.target);
-  return new NextStep({ ...attempt, price });
+  return { retry: 'price', price };
 }

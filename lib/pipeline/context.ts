@@ -8,6 +8,7 @@ import type { Permit } from '../policy/rule.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { redactText, redactUrl } from '../http/secrets.js';
 import type { Protocol } from '../outbound/connection.js';
+import type { Receipt } from '../outbound/send.js';
 import type { Bill } from '../payment/bill.js';
 import { quoteIn } from '../payment/quote.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
@@ -32,6 +33,12 @@ export interface AgentResponse extends HttpResponse {
 export type Trace = {
   -readonly [Field in keyof AuditRecord]?: AuditRecord[Field];
 };
+
+/** A request to the site that may or may not have gone out yet, and the account that it presents. */
+interface Outgoing {
+  readonly receipt: Receipt;
+  readonly account?: string;
+}
 
 /** How a request ended, as its front end saw it. */
 export interface Ending {
@@ -62,10 +69,11 @@ export class Context {
   readonly trace: Trace = {};
   /** The URL really requested, or that would have been. */
   url: string | undefined;
-  /** A request has gone to the site. */
-  requested = false;
   /** Present once the request has needed credentials. */
   bill: Bill | undefined;
+  /** A client that leaves has its record made at once, before any phase can return what was sent. */
+  outgoing: Outgoing | undefined;
+  #wasRequested = false;
   readonly #services: readonly string[];
   readonly #warn: (line: string) => void;
   readonly #arrivedAt = Date.now();
@@ -87,7 +95,18 @@ export class Context {
     return new Refusal('internal-error', 'The proxy met a fault of its own.');
   }
 
-  /** Notes the grounds of a yes, which are the record's unless a refusal brings its own. */
+  /** Notes an outgoing request in the trace, if it has been sent. */
+  traceOutgoing(outgoing = this.outgoing): void {
+    this.outgoing = undefined;
+    if (!outgoing?.receipt.isSent) return;
+    const { trace } = this;
+    this.#wasRequested = true;
+    trace.keyId = outgoing.receipt.identity?.keyId;
+    trace.nonce = outgoing.receipt.identity?.nonce;
+    trace.account = outgoing.account;
+  }
+
+  /** Notes why the page is allowed. A later refusal puts its own rule and documents in the record instead. */
   tracePermit({ access, terms }: Permit): void {
     this.trace.rule = access && describeRule(access.rule);
     this.trace.terms = terms;
@@ -96,9 +115,10 @@ export class Context {
   /** Agents log refusals and show them to models, so no URL in one keeps its secrets. */
   problemOf({ code, detail, grounds }: Refusal): Problem {
     const { source, reading, requested } = grounds;
+    this.traceOutgoing();
     const redacted = new Refusal(code, redactText(detail), {
       ...grounds,
-      requested: this.requested || requested,
+      requested: this.#wasRequested || requested,
       source: source && { ...source, url: redactUrl(source.url) },
       reading: reading && { ...reading, path: redactUrl(reading.path) },
     });
@@ -108,6 +128,7 @@ export class Context {
   recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {
     const isFault = refusal ? isCut || FAULTS.includes(refusal.code) : !isWhole;
     const { trace } = this;
+    this.traceOutgoing();
     // Field by field, so that every line has one order, and every record one shape.
     const record: AuditRecord = {
       time: new Date(this.#arrivedAt).toISOString(),

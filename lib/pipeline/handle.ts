@@ -1,11 +1,11 @@
-import { NextStep } from '../pacing/resume-points.js';
 import type { Target } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { accept } from './accept.js';
 import { withFix } from './advice.js';
+import { type Attempt, isRetry, type Retry } from './attempt.js';
 import { authorise, route } from './authorise.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
-import { type Attempt, fetchPage, fetchService, recordAttempt } from './fetch.js';
+import { fetchPage, fetchService, recordAttempt } from './fetch.js';
 import { inspect } from './inspect.js';
 import { present } from './present.js';
 import { retryFor, retryKey } from './retry.js';
@@ -42,11 +42,51 @@ async function callService(
   return response instanceof Refusal ? response : present(runtime, request, context, target, response);
 }
 
-/** A response may call for a retry in its own place, so this is a loop of attempts. */
-function getPage(runtime: Runtime, request: AgentRequest, context: Context, target: Target): Promise<Result> {
-  return runtime.resumePoints.run<Attempt, Result>(retryKey(request), { target }, (attempt) =>
-    attemptPage(runtime, request, context, attempt),
-  );
+/** The retry loop. Each attempt is judged afresh and takes its own turn. */
+async function getPage(
+  runtime: Runtime,
+  request: AgentRequest,
+  context: Context,
+  target: Target,
+): Promise<Result> {
+  const { resumePoints } = runtime;
+  const key = retryKey(request);
+  const first = { target };
+  // If a retry finds no turn, the client's next request begins with that retry.
+  for (let attempt = resumePoints.take<Attempt>(key) ?? first; ;) {
+    const outcome = await attemptPage(runtime, request, context, attempt);
+    if (!isRetry(outcome)) return attempt === first ? outcome : resumePoints.save(key, attempt, outcome);
+    attempt = nextAttempt(attempt, outcome);
+  }
+}
+
+/** Every reason for another attempt, and what that attempt does differently. */
+function nextAttempt(attempt: Attempt, outcome: Retry): Attempt {
+  switch (outcome.retry) {
+    // The site closed an idle connection just as the request went out on it.
+    case 'connection':
+      return { ...attempt, needsNewConnection: true };
+    // It redirects between http and https.
+    case 'scheme': {
+      const redirectedFrom = [...(attempt.redirectedFrom ?? []), attempt.target.origin.href];
+      return { ...attempt, target: outcome.target, redirectedFrom };
+    }
+    // Its Accept-Signature asks for a signature of another shape, which the signer now knows.
+    case 'signature':
+      return { ...attempt, isSignedAgain: true };
+    // It sent a part of an HTML page, which may lack the head and so the terms.
+    case 'range':
+      return { ...attempt, isWhole: true };
+    // It rejected a licence token.
+    case 'token':
+      return { ...attempt, rejectedToken: outcome.rejectedToken };
+    // The page's own terms rule out a cached copy, or need a token or an account.
+    case 'page-terms':
+      return { ...attempt, knowsPageTerms: true };
+    // A 402 quotes a price, and the agent has a budget.
+    case 'price':
+      return { ...attempt, price: outcome.price };
+  }
 }
 
 async function attemptPage(
@@ -54,25 +94,25 @@ async function attemptPage(
   request: AgentRequest,
   context: Context,
   attempt: Attempt,
-): Promise<Result | NextStep<Attempt>> {
+): Promise<Result | Retry> {
   const authorisation = await authorise(runtime, request, context, attempt.target);
   if (authorisation instanceof Refusal) return authorisation;
 
   const fetched = await fetchPage(runtime, request, context, attempt, authorisation);
-  if (fetched instanceof Refusal || fetched instanceof NextStep) return fetched;
+  if (fetched instanceof Refusal || isRetry(fetched)) return fetched;
 
-  let result: Result | NextStep<Attempt> | undefined;
+  let result: Result | Retry | undefined;
   try {
     const retry = await retryFor(runtime, request, attempt, fetched);
-    if (retry) return (result = retry instanceof Refusal ? retry : new NextStep(retry));
+    if (retry) return (result = retry);
 
     const inspected = await inspect(runtime, request, context, authorisation, fetched);
     const accepted = await accept(runtime, request, context, attempt, fetched, inspected);
-    if (accepted instanceof Refusal || accepted instanceof NextStep) return (result = accepted);
+    if (accepted instanceof Refusal || isRetry(accepted)) return (result = accepted);
 
     return (result = await present(runtime, request, context, attempt.target, fetched.response, accepted));
   } finally {
-    if (result instanceof NextStep) recordAttempt(runtime, context, fetched);
+    if (result && isRetry(result)) recordAttempt(runtime, context, fetched);
     if (!(result && 'body' in result)) fetched.response.body.cancel();
   }
 }

@@ -40,7 +40,9 @@ export async function inspect(
   // Content Telemetry §4.3: only a response with content is a retrieval.
   const isRetrieval = status < 300 && method !== 'HEAD';
   if (!isRetrieval || obligations.length === 0) return permit;
-  return (await reporter.file(obligations, permit, fetched.identity?.keyId, fetched.telemetryId)) ?? permit;
+  return (
+    (await reporter.file(obligations, permit, fetched.receipt.identity?.keyId, fetched.telemetryId)) ?? permit
+  );
 }
 
 /** The terms in a response's headers and, for HTML, in its head. None of the body is used up. */

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type AuditRecord, redactRecord } from '../audit/record.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
-import { type Send, type SendOptions, STALE_CONNECTION } from '../outbound/send.js';
-import type { IdentityHeaders } from '../outbound/signer.js';
+import { Receipt, type Send } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
 
 export type RecordProbe = (record: AuditRecord) => void;
@@ -11,13 +10,13 @@ export type RecordProbe = (record: AuditRecord) => void;
 export function probeRecord(
   probe: string,
   { method, target }: HttpRequest,
-  identity: IdentityHeaders | undefined,
+  { identity, sentAt = 0 }: Receipt,
   result: HttpResponse | Refusal,
-  sentAt: number,
 ): AuditRecord {
   const refusal = result instanceof Refusal ? result : undefined;
+  const ms = Math.round(performance.now() - sentAt);
   return redactRecord({
-    time: new Date(sentAt).toISOString(),
+    time: new Date(Date.now() - ms).toISOString(),
     id: randomUUID(),
     method,
     url: target.href,
@@ -29,28 +28,16 @@ export function probeRecord(
     nonce: identity?.nonce,
     probe,
     bytes: 0,
-    ms: Date.now() - sentAt,
+    ms,
   });
 }
 
 /** Records each request that goes out as the proxy's own, of the kind `probe`. */
-export function withProbeRecords<Options extends SendOptions>(
-  send: Send<Options>,
-  probe: string,
-  record: RecordProbe,
-): Send<Options> {
+export function withProbeRecords(send: Send, probe: string, record: RecordProbe): Send {
   return async (request, options) => {
-    let finish: ((result: HttpResponse | Refusal) => void) | undefined;
-    const response = await send(request, {
-      ...options,
-      onSent(identity) {
-        const sentAt = Date.now();
-        finish?.(STALE_CONNECTION);
-        finish = (result) => record(probeRecord(probe, request, identity, result, sentAt));
-        options.onSent?.(identity);
-      },
-    });
-    finish?.(response);
+    const receipt = new Receipt();
+    const response = await send(request, { ...options, receipt });
+    if (receipt.isSent) record(probeRecord(probe, request, receipt, response));
     return response;
   };
 }

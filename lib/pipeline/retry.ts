@@ -5,34 +5,34 @@ import { isSensitive } from '../http/secrets.js';
 import { overTls } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { mayBeHtml } from '../terms/page/media-type.js';
+import type { Attempt, Retry } from './attempt.js';
 import type { AgentRequest } from './context.js';
-import type { Attempt, FetchedPage } from './fetch.js';
+import type { FetchedPage } from './fetch.js';
 import type { Runtime } from './runtime.js';
 
-/** All that decides which retries a request may make. */
+/** Requests with one key would make the same retries, so one can resume another's. */
 export function retryKey(request: AgentRequest): string {
   return `page ${request.agent.name} ${request.method} ${request.target.href} ${isSensitive(request)} ${requiresTls(request)}`;
 }
 
-/** The attempt that a response calls for in its own place, if it does. */
+/** The retry that a response's status and headers call for, if any. */
 export async function retryFor(
   runtime: Runtime,
   request: HttpRequest,
   attempt: Attempt,
-  { sent, identity, response, credentials, paid }: FetchedPage,
-): Promise<Attempt | Refusal | undefined> {
+  { sent, receipt: { identity }, response, credentials, paid }: FetchedPage,
+): Promise<Retry | Refusal | undefined> {
   const { status, headers } = response;
   if (status === 401 && credentials?.token && !attempt.rejectedToken && !attempt.price && isRepeatable(sent))
-    return { ...attempt, rejectedToken: credentials.token };
+    return { retry: 'token', rejectedToken: credentials.token };
   // A payment is never repeated by the proxy itself.
   const mayRepeat = isRepeatable(sent) && !attempt.price && !paid;
   const wanted = headers.get('accept-signature');
   const willSignAsWanted = wanted && identity && runtime.signer.adapt(sent, identity, wanted);
-  if (willSignAsWanted && status >= 400 && !attempt.isSignedAgain && mayRepeat)
-    return { ...attempt, isSignedAgain: true };
+  if (willSignAsWanted && status >= 400 && !attempt.isSignedAgain && mayRepeat) return { retry: 'signature' };
   // A part of an HTML page may lack the head, and with it the terms. RFC 9110 §14.2 lets Range be ignored.
   if (status === 206 && mayBePartOfHtml(headers)) {
-    if (!attempt.isWhole && mayRepeat) return { ...attempt, isWhole: true };
+    if (!attempt.isWhole && mayRepeat) return { retry: 'range' };
     return new Refusal(
       'terms-unreadable',
       'The site sent only part of the page, which may leave out its terms.',
@@ -54,14 +54,14 @@ async function followScheme(
   request: HttpRequest,
   attempt: Attempt,
   { status, headers }: HttpResponse,
-): Promise<Attempt | Refusal | undefined> {
+): Promise<Retry | Refusal | undefined> {
   const { target: asked, method, body } = request;
   const { target: from, redirectedFrom = [] } = attempt;
   const to = redirectTarget(status, headers, from);
   const change = to && schemeChange(from, to);
   if (!to || !change) return undefined;
   const isPlainRead = (method === 'GET' || method === 'HEAD') && !body;
-  const next = { ...attempt, target: to, redirectedFrom: [...redirectedFrom, from.origin.href] };
+  const next: Retry = { retry: 'scheme', target: to };
   const refuse = (cause: string): Refusal => new Refusal('redirect-loop', `The site redirects ${cause}.`);
 
   if (redirectedFrom.includes(to.origin.href) || redirectedFrom.length > 1)

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { DocumentKind } from '../audit/metrics.js';
 import { PageCache } from '../cache/page-cache.js';
-import { type CachedOptions, withCache } from '../cache/with-cache.js';
+import { type CachedOptions, type CachedResponse, withCache } from '../cache/with-cache.js';
 import type { Address } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
 import { isService } from '../config/services.js';
@@ -10,10 +10,8 @@ import { DocumentCache, storedBytes } from '../documents/cache.js';
 import { Documents } from '../documents/documents.js';
 import { Gate } from '../policy/gate.js';
 import { UrlResolver } from '../routing/url-resolver.js';
-import { Pacer } from '../pacing/pacer.js';
 import { ResumePoints } from '../pacing/resume-points.js';
-import { Slots } from '../pacing/slots.js';
-import { withPacing } from '../pacing/with-pacing.js';
+import { type ScheduledOptions, Scheduler, withScheduler } from '../pacing/scheduler.js';
 import { PageMemory } from '../policy/page-memory.js';
 import { RateLimits } from '../routing/rate-limits.js';
 import { HstsStore } from '../routing/hsts-store.js';
@@ -35,6 +33,7 @@ import { type Post, ReportSender } from '../telemetry/report-sender.js';
 import { Reporter } from '../telemetry/reporter.js';
 import { Agents } from './agents.js';
 import { type RecordProbe, withProbeRecords } from './probes.js';
+import { type PageOptions, type PageResponse, withPageTurns } from './send-page.js';
 import { HeadMemory } from './head-memory.js';
 
 /** What is read from the settings and the files that they name, and may fail to be. */
@@ -54,7 +53,7 @@ export interface Runtime extends ConfiguredSecrets {
   readonly paidPages: PaidPages;
   readonly pageCache: PageCache | undefined;
   readonly rateLimits: RateLimits;
-  readonly pacer: Pacer;
+  readonly scheduler: Scheduler;
   readonly urlResolver: UrlResolver;
   readonly hsts: HstsStore;
   readonly documents: Documents;
@@ -64,8 +63,8 @@ export interface Runtime extends ConfiguredSecrets {
   readonly headMemory: HeadMemory;
   readonly signer: Signer;
   readonly transport: Transport;
-  readonly sendPage: Send<CachedOptions>;
-  readonly sendService: Send;
+  readonly sendPage: Send<PageOptions & CachedOptions, PageResponse & CachedResponse>;
+  readonly sendService: Send<ScheduledOptions>;
   readonly recordProbe: RecordProbe;
   readonly warn: (line: string) => void;
 }
@@ -122,17 +121,18 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const onDocument = history.keepDocument.bind(history);
 
   const hsts = new HstsStore(store);
+  const scheduler = new Scheduler(store, limits);
+  const probeSender = (send: Send, probe: string): Send<ScheduledOptions> =>
+    withStaleRetry(withScheduler(withProbeRecords(send, probe, recordProbe), scheduler));
   const transport = new Transport(initial, {
     signer: exceptAtServices(signer, () => current.settings.services),
     ownAddresses: () => ({ listeners, hubUrl: identity.hubUrl }),
     onSecureResponse: (origin, headers) => hsts.worked(origin, headers),
-    aroundIssuers: (send) => withProbeRecords(send, 'issuer', recordProbe),
+    aroundIssuers: (send) => probeSender(send, 'issuer'),
   });
   const urlResolver = new UrlResolver(() => current.settings, hsts, transport);
-  const pacer = new Pacer(store, limits);
   const send = options.send ?? transport.send;
-  const sendPaced = withStaleRetry(withPacing(send, pacer, new Slots(limits)));
-  const sendUnpaced = withStaleRetry(send);
+  const sendUncached = withPageTurns(send, scheduler);
   const rateLimits = new RateLimits(store);
   const resumePoints = new ResumePoints();
   const headMemory = new HeadMemory();
@@ -141,7 +141,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const poster =
     (probe: string): Post =>
     (request) =>
-      download(withProbeRecords(sendUnpaced, probe, recordProbe), {
+      download(probeSender(send, probe), {
         ...request,
         timeoutMs: limits().probeSeconds * 1000,
       });
@@ -155,7 +155,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   let pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
   const openPages = ({ cache }: Settings): Pick<Runtime, 'pageCache' | 'sendPage'> => {
     const pageCache = cache.pagesMegabytes > 0 ? new PageCache(cache.pagesMegabytes * 2 ** 20) : undefined;
-    return { pageCache, sendPage: pageCache ? withCache(sendPaced, pageCache) : sendPaced };
+    return { pageCache, sendPage: pageCache ? withCache(sendUncached, pageCache) : sendUncached };
   };
   let pages = openPages(initial);
 
@@ -164,7 +164,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       settings,
       cache,
       urlResolver,
-      sendFor: (kind) => withProbeRecords(sendPaced, kind, recordProbe),
+      sendFor: (kind) => probeSender(send, kind),
       resumePoints,
       onLookup,
     });
@@ -183,7 +183,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       tokens,
       spending,
       rateLimits,
-      pacer,
+      scheduler,
       urlResolver,
       hsts,
       resumePoints,
@@ -201,7 +201,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       gate,
       reporter,
       paidPages: new PaidPages(store, pageMemory, settings.identity.productToken),
-      sendService: sendUnpaced,
+      sendService: withStaleRetry(withScheduler(send, scheduler)),
     };
   }
   let current = runtimeFor(initial, initialSecrets);
@@ -234,7 +234,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     },
     async close() {
       await reportSender.stop();
-      await pacer.close();
+      await scheduler.close();
       transport.close();
       outbox.close();
       await spending.close();

@@ -1,7 +1,7 @@
 import { freshnessSeconds } from '../http/freshness.js';
 import type { HeaderList } from '../http/headers.js';
-import type { Target } from '../http/target.js';
-import type { Refusal } from '../refusal/refusal.js';
+import type { Origin, Target } from '../http/target.js';
+import { Refusal } from '../refusal/refusal.js';
 import { mergePageTerms, type PageTerms } from '../terms/page/terms.js';
 import { DAY_SECONDS } from '../documents/kind.js';
 import type { ResumePoints } from '../pacing/resume-points.js';
@@ -38,10 +38,29 @@ export class Gate {
 
   async rule(query: TermsQuery): Promise<Permit | Refusal> {
     const { pageMemory, resumePoints } = this.#deps;
-    // Other pages are likely to link a licence that found no turn, so it gets one before they do.
-    const unfinished = query.holdsTurn ? undefined : resumePoints.take<Review>(keyOf(query));
+    // Other pages are likely to link a licence that found no turn, so every request waits for it first.
+    const key = keyOf(query.target.origin);
+    const unfinished = resumePoints.peek<Review>(key);
     if (unfinished) await this.#review(unfinished, query);
     return await rule(this.#deps, query, pageMemory.recall(query.target));
+  }
+
+  /** Whether a page of this origin linked a licence that has found no turn yet. */
+  awaitsLicence(origin: Origin): boolean {
+    return this.#deps.resumePoints.peek(keyOf(origin)) !== undefined;
+  }
+
+  /**
+   * For a request that holds its host's turn, and so cannot wait for a document that needs one. Gives `undefined`
+   * unless the documents at hand allow the page; only `rule` can then say more.
+   */
+  async confirm(query: TermsQuery): Promise<Permit | undefined> {
+    const ruling = await rule(
+      this.#deps,
+      { ...query, onlyIfCached: true },
+      this.#deps.pageMemory.recall(query.target),
+    );
+    return ruling instanceof Refusal ? undefined : ruling;
   }
 
   /** Rules again on a page, now that its own terms are known, and remembers them. */
@@ -78,10 +97,13 @@ export class Gate {
   async #review(review: Review, query: TermsQuery): Promise<Permit | Refusal> {
     const { target, uses, terms } = review;
     const result = await rule(this.#deps, { ...query, target, uses }, terms);
-    return this.#deps.resumePoints.save(keyOf(query), review, result);
+    const { resumePoints } = this.#deps;
+    const key = keyOf(target.origin);
+    if (resumePoints.peek(key) === review) resumePoints.take(key);
+    return resumePoints.save(key, review, result);
   }
 }
 
-function keyOf({ target }: TermsQuery): string {
-  return `review ${target.origin.href}`;
+function keyOf({ href }: Origin): string {
+  return `review ${href}`;
 }

@@ -13,10 +13,10 @@ import type { Statement } from '../terms/usage/statement.js';
 import { involvesMining, tdmRepStatements } from '../terms/usage/tdmrep.js';
 import type { Use } from '../terms/uses.js';
 import type { Lookup } from '../documents/cache.js';
-import { DISALLOWED, type Documents, NEEDS_TURN, paceOf, type ProbeOptions } from '../documents/documents.js';
+import { DISALLOWED, type Documents, paceOf, type ProbeOptions } from '../documents/documents.js';
 import { Unreadable } from '../documents/kind.js';
 import { LICENCE, TDMREP, tdmRepAt } from '../documents/kinds.js';
-import { gapMsOf, type Pace } from '../pacing/pacer.js';
+import { gapMsOf, type Pace } from '../pacing/pace.js';
 import type { WaitBudget } from '../pacing/wait-budget.js';
 
 export interface TermsQuery {
@@ -24,8 +24,8 @@ export interface TermsQuery {
   readonly uses: readonly Use[];
   readonly wait: WaitBudget;
   readonly entitlements?: Entitlements;
-  /** The request holds its host's turn, so no document that needs a turn of its own can be fetched. */
-  readonly holdsTurn?: boolean;
+  /** Goes by the documents at hand, however old. Only robots.txt, which takes no turn, may be fetched. */
+  readonly onlyIfCached?: boolean;
 }
 
 /** Leave to request a page, with what is owed for it. */
@@ -73,7 +73,7 @@ export async function rule(
   query: TermsQuery,
   page: PageTerms | undefined,
 ): Promise<Permit | Refusal> {
-  const { target, uses, wait, holdsTurn, entitlements } = query;
+  const { target, uses, wait, onlyIfCached, entitlements } = query;
   const readings = readingsOf(target.path);
   if (!readings) return AMBIGUOUS;
 
@@ -92,7 +92,7 @@ export async function rule(
   const pace = paceOf(robots);
   const named = value?.licences ?? [];
   const licenceCount = (named instanceof Unreadable ? 0 : named.length) + (page?.licenceUrls.length ?? 0);
-  const options = { wait, holdsTurn, keepMs: keepMsOf(pace, licenceCount) };
+  const options = { wait, onlyIfCached, keepMs: keepMsOf(pace, licenceCount) };
 
   // All are asked for at once, but read in a fixed order, so the verdict does not depend on which arrives first.
   const isOpen = !isSettled(query, statements);
@@ -102,16 +102,16 @@ export async function rule(
 
   if (tdmRep) {
     const file = noted(await tdmRep, terms);
-    if (file instanceof Refusal) return under(terms, file);
+    if (file instanceof Refusal) return file.withTerms(terms);
     if (file instanceof Unreadable) {
       // A site that closes the file to us has not stated it to us.
       if (file.cause !== DISALLOWED.cause)
-        return under(terms, refuseUnread('terms-unreadable', tdmRepUrl, file));
+        return refuseUnread('terms-unreadable', tdmRepUrl, file).withTerms(terms);
     } else if (file.value) statements.push(...tdmRepStatements(file.value, readings, file.source, budget));
   }
 
   const licences = isSettled(query, statements) ? [] : await licencesOf(probes, target, page, terms);
-  if (licences instanceof Refusal) return under(terms, licences);
+  if (licences instanceof Refusal) return licences.withTerms(terms);
   const { operator } = settings;
   const conditions = decide({
     uses,
@@ -124,7 +124,7 @@ export async function rule(
     cannotReport,
     budget,
   });
-  if (conditions instanceof Refusal) return under(terms, conditions);
+  if (conditions instanceof Refusal) return conditions.withTerms(terms);
   const mayCache = !page?.forbidsCaching && !statements.some(({ forbidsCaching }) => forbidsCaching);
   // The object is this request's own, and a spread of it would be slower.
   return Object.assign(conditions, { target, pace, access, mayCache, terms });
@@ -135,11 +135,6 @@ function noted<Value>(lookup: Lookup<Value>, terms: Evidence[]): Lookup<Value> {
   const evidence = lookup instanceof Refusal ? undefined : lookup.evidence;
   if (evidence && !terms.includes(evidence)) terms.push(evidence);
   return lookup;
-}
-
-/** `NEEDS_TURN` is no verdict but a call to ask again, and callers know it by its identity. */
-function under(terms: readonly Evidence[], refusal: Refusal): Refusal {
-  return refusal === NEEDS_TURN ? refusal : refusal.withTerms(terms);
 }
 
 /** Nothing more is fetched for a page that is already refused, or for robots.txt, which no terms govern. */
@@ -156,7 +151,7 @@ function probeLicences(
   target: Target,
   named: readonly Target[] | Unreadable,
   page: PageTerms | undefined,
-  { wait, holdsTurn, keepMs }: ProbeOptions,
+  { wait, onlyIfCached, keepMs }: ProbeOptions,
 ): LicenceProbe[] | Refusal {
   if (named instanceof Unreadable)
     return refuseUnread('licence-unreadable', targetAt(target.origin, '/robots.txt'), named);
@@ -165,7 +160,7 @@ function probeLicences(
   return (page ? [...named, ...page.licenceUrls] : named).map((url, index) => {
     const fromPage = index >= named.length;
     const namedBy = !fromPage || named.some(({ href }) => href === url.href) ? target.origin : undefined;
-    const lookup = documents.probe(LICENCE, url, { wait, holdsTurn, keepMs, namedBy, needsTls: true });
+    const lookup = documents.probe(LICENCE, url, { wait, onlyIfCached, keepMs, namedBy, needsTls: true });
     // If an earlier document refuses the page, nobody awaits this one.
     lookup.catch(() => undefined);
     return { url, fromPage, lookup };

@@ -138,8 +138,8 @@ function requestFor(target: Target, agent: Agent): AgentRequest {
   return { method: 'GET', target, headers: new HeaderList(), agent };
 }
 
-async function pausedSecondsOf({ pacer }: Runtime, origin: Origin): Promise<number | undefined> {
-  const leftMs = await pacer.pausedMs(origin);
+async function pausedSecondsOf({ scheduler }: Runtime, origin: Origin): Promise<number | undefined> {
+  const leftMs = await scheduler.pausedMs(origin);
   return leftMs > 0 ? Math.ceil(leftMs / 1000) : undefined;
 }
 

@@ -4,7 +4,7 @@ import type { Settings } from '../config/schema.js';
 import { isOffLimits } from '../routing/operator-rules.js';
 import type { Documents } from '../documents/documents.js';
 import { Unreadable } from '../documents/kind.js';
-import { gapMsOf, type Pace } from '../pacing/pacer.js';
+import { gapMsOf, type Pace } from '../pacing/pace.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
 import { redactUrl } from '../http/secrets.js';
@@ -126,7 +126,7 @@ export class Reporter {
     if (settings.telemetry.report !== 'always') return;
     const wait = new WaitBudget(settings.pacing.maxWaitSeconds);
     findEndpoint(origin, (url) =>
-      documents.probe(MANIFEST, url, { wait, isLocated: true, needsTls: true, yields: true }),
+      documents.probe(MANIFEST, url, { wait, isLocated: true, needsTls: true, isBackground: true }),
     ).catch((error: unknown) =>
       this.#deps.warn(`The search for a manifest met a fault: ${messageOf(error)}.`),
     );

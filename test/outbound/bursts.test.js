@@ -8,7 +8,6 @@ import { HeaderList } from '#lib/http/headers.js';
 import { parseTarget } from '#lib/http/target.js';
 import { systemLookUp } from '#lib/outbound/lookup.js';
 import { Resolver } from '#lib/outbound/resolver.js';
-import { Shares } from '#lib/outbound/shares.js';
 import { StartQueue } from '#lib/outbound/start-queue.js';
 import { startTimeLimit } from '#lib/outbound/time-limit.js';
 import { Transport } from '#lib/outbound/transport.js';
@@ -101,54 +100,6 @@ t.test('a failure of DNS never sends a site over plain http', async (t) => {
     t.equal((await urlResolver.secured(parseTarget('http://a.test/l.xml'))).href, 'https://a.test/l.xml');
   }
 });
-
-t.test('500 slow hosts leave room for another, in whatever order they ask', async (t) => {
-  for (const hostOf of [(index) => index % 500, (index) => Math.floor(index / 64)]) {
-    const shares = new Shares(() => limits);
-    for (let index = 0; index < 500 * 64; index++) shares.take(`slow${hostOf(index)}`);
-    t.ok(shares.take('healthy'));
-  }
-});
-
-t.test('a host that has its share waits, and a wait that ends takes nothing', async (t) => {
-  const clock = fakeClock(t);
-  const shares = new Shares(() => ({ ...limits, connections: 4 }));
-  t.same(
-    [...'aaaa'].map((host) => shares.take(host)),
-    [true, true, true, false],
-  );
-  const [gone, left] = [new Cancellation(), new Refusal('bad-request', 'Gone.')];
-  const waits = [gone, new Cancellation(), new Cancellation()].map((each) => shares.wait('a', each));
-  gone.cancel(left);
-  shares.release('a');
-  clock.tick(limits.firstByteSeconds * 1000);
-  t.match(await Promise.all(waits), [left, undefined, { code: 'overloaded', detail: 'its share' }]);
-  t.same(
-    [...'bc'].map((host) => shares.take(host)),
-    [true, false],
-  );
-});
-
-t.test(
-  'slow hosts shut out neither a healthy one nor their own probes, and all are served in the end',
-  async (t) => {
-    const held = [];
-    const site = await startSite(t, { '/slow': (_request, response) => held.push(response) });
-    const { send } = transportWith(t, { limits: { connections: 16 } }, async () => ['127.0.0.1']);
-    const statusOf = async (host, path, options) => {
-      const response = await send(`http://${host}.test:${site.port}${path}`, options);
-      response.body?.cancel();
-      return response.status;
-    };
-    const slow = [...'abcd'].flatMap((host) => Array.from({ length: 8 }, () => statusOf(host, '/slow')));
-    await eventually(() => held.length >= 11);
-    t.equal(await statusOf('healthy', '/a'), 200);
-    t.equal(await statusOf('a', '/a', { kind: 'probe' }), 200);
-    delete site.pages['/slow'];
-    for (const response of held) response.end();
-    t.same(await Promise.all(slow), Array(32).fill(200));
-  },
-);
 
 t.test('time in which the proxy was too busy to listen is given again', async (t) => {
   const clock = fakeClock(t);

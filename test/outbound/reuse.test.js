@@ -80,10 +80,7 @@ t.test('idle connections leave descriptors for new sites', async (t) => {
   t.strictSame([...statuses], [200]);
 });
 
-for (const [limit, expected] of [
-  ['connectionsPerHost', 200],
-  ['connections', 503],
-]) {
+for (const limit of ['connectionsPerHost', 'connections']) {
   t.test(`requests from before a reload still count against limits.${limit}`, async (t) => {
     const proxy = await shared.reloadWith({ limits: { [limit]: 2 } });
     const held = [];
@@ -97,6 +94,6 @@ for (const [limit, expected] of [
     t.notOk(site.last('/third'), 'a third has not gone out');
     for (const response of held) response.end();
     await Promise.all(first);
-    t.equal((await third).status, expected);
+    t.equal((await third).status, 200);
   });
 }

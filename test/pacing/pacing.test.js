@@ -163,19 +163,51 @@ t.test('a paced site with licences that may not be cached is not refused for eve
   );
 });
 
-t.test('a pause also holds back those that wait for a connection', async (t) => {
-  const narrow = await serve(t, { limits: { connectionsPerHost: 2 } });
-  const site = await startSite(t, {
-    '/a': (_request, response) =>
-      setTimeout(() => response.writeHead(429, { 'retry-after': 600 }).end(), 500),
-  });
-  const answers = await Promise.all(
-    Array.from({ length: 10 }, () =>
-      narrow.get(`${site.url}/a`, { headers: { 'cache-control': 'no-store' } }),
-    ),
+const after = (ms, page) => () => new Promise((resolve) => setTimeout(resolve, ms, page));
+const getMany = (pipeline, site, count, answer) =>
+  Promise.all(
+    Array.from({ length: count }, (_, index) => {
+      site.pages[`/${index}`] = answer;
+      return pipeline.get(`${site.url}/${index}`);
+    }),
   );
-  t.equal(answers.filter(({ code }) => code === 'back-off').length, 8);
-  t.same(site.targets(), ['/robots.txt', '/a', '/a']);
+
+for (const limits of [{ connectionsPerHost: 2 }, { connections: 3 }]) {
+  t.test(`a pause also holds back those that wait for limits.${Object.keys(limits)}`, async (t) => {
+    const pipeline = await startPipeline(t, { limits });
+    const site = pipeline.site();
+    const answers = await getMany(pipeline, site, 10, after(500, pause(429, 600)));
+    t.equal(answers.filter(({ code }) => code === 'back-off').length, 8);
+    t.same(site.targets(), ['/robots.txt', '/0', '/1']);
+  });
+}
+
+t.test('900 requests at once to one slow host all arrive, 64 at a time', async (t) => {
+  const pipeline = await startPipeline(t);
+  const site = pipeline.site();
+  const answers = await getMany(pipeline, site, 900, after(10_000, 'image'));
+  t.same(new Set(answers.map(({ status }) => status)), new Set([200]));
+  t.same(
+    site.requests.slice(1).map(({ target, at }) => [target, at]),
+    answers.map((_, index) => [`/${index}`, Math.floor(index / 64) * 10_000]),
+  );
+});
+
+t.test('a pause that begins while a request is connecting holds it back too', async (t) => {
+  const pipeline = await startPipeline(t);
+  const site = pipeline.site({ '/busy': after(100, pause(429, 5)) });
+  const busy = pipeline.get(`${site.url}/busy`);
+  await pipeline.sleep(50);
+  site.connectMs = 1000;
+  t.equal((await pipeline.get(`${site.url}/a`, { method: 'POST', body: 'once' })).status, 200);
+  await busy;
+  t.same(
+    site.requests.slice(1).map(({ target, at }) => [target, at]),
+    [
+      ['/busy', 0],
+      ['/a', 6100],
+    ],
+  );
 });
 
 t.test('robots.txt that has expired during a pause is read again before the page', async (t) => {
@@ -224,6 +256,26 @@ t.test('a licence that found no turn gets the next one, before another page does
   }
   t.equal((await pipeline.get(`${site.url}/c`)).status, 200);
   t.same(site.targets(), ['/robots.txt', '/a', '/rights.xml', '/c']);
+});
+
+t.test('a licence that a page links goes before the pages that are waiting', async (t) => {
+  const pipeline = await startPipeline(t);
+  const site = pacedIn(pipeline, 6, { '/rights.xml': FREE });
+  const answers = await getMany(pipeline, site, 3, after(100, { headers: linkTo('/rights.xml') }));
+  t.same(
+    answers.map(({ status }) => status),
+    [200, 200, 200],
+  );
+  t.same(site.targets(), ['/robots.txt', '/0', '/rights.xml', '/1', '/2']);
+});
+
+t.test('a licence that found no turn goes before any of several pages that come at once', async (t) => {
+  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0 } });
+  const site = pacedIn(pipeline, 30, { '/rights.xml': FREE, '/a': { headers: linkTo('/rights.xml') } });
+  await pipeline.get(`${site.url}/a`);
+  await pipeline.sleep(30_000);
+  await getMany(pipeline, site, 5, 'text');
+  t.same(site.targets(), ['/robots.txt', '/a', '/rights.xml']);
 });
 
 t.test("a request's licences share its one wait", async (t) => {

@@ -8,16 +8,23 @@ import {
   merge,
   onClock,
   pause,
-  stamp,
+  RANK,
 } from '#lib/pacing/schedule.js';
 
 const START = 1e12;
 const HOUR = 3_600_000;
-const waiter = (id, more) => ({ id, gapMs: 1000, maxWaitMs: 2500, yields: false, isCalled: false, ...more });
+const waiter = (id, more) => ({
+  id,
+  gapMs: 1000,
+  maxWaitMs: 2500,
+  rank: RANK.page,
+  isCalled: false,
+  ...more,
+});
 const sentAt = (schedule, ms) => ({ ...schedule, lastSentAt: START + ms, lastGapMs: 1000 });
 
 function report(before, owner, waiters, ms) {
-  const { schedule, result } = advance(before, { owner, waiters }, START + ms);
+  const { schedule, result } = advance(before, owner, waiters, START + ms);
   const called = result.placements.filter(({ waitMs }) => waitMs === 0).map(({ id }) => id);
   return {
     schedule,
@@ -25,34 +32,6 @@ function report(before, owner, waiters, ms) {
     refused: result.placements.filter((one) => one.refusedAs),
     nextMs: result.nextMs,
   };
-}
-
-/** A model of release 0.1.0, which reports every 250 ms and holds everyone to a lease of 3 s from `seenAt`. */
-function reportAsEarlierRelease(before, owner, waiters, ms) {
-  const now = START + ms;
-  const seenAt = { ...before.seenAt, [owner]: now };
-  const leaseEnd = (ticket) => (seenAt[ticket.owner] ?? 0) + 3000;
-  const unlisted = new Map(waiters.map((one) => [one.id, one]));
-  let { lastSentAt } = before;
-  const line = before.tickets.filter((ticket) => {
-    if (ticket.owner === owner) return unlisted.delete(ticket.id);
-    if (leaseEnd(ticket) < now && ticket.isCalled) lastSentAt = Math.max(lastSentAt, leaseEnd(ticket));
-    return leaseEnd(ticket) >= now;
-  });
-  for (const { id, gapMs, yields, maxWaitMs } of unlisted.values())
-    line.push({ id, gapMs, yields, owner, deadline: now + maxWaitMs + 5000, isCalled: false });
-  const called = [];
-  let previous = lastSentAt;
-  const tickets = line
-    .sort((a, b) => b.isCalled - a.isCalled)
-    .map((ticket) => {
-      previous = ticket.isCalled ? now : Math.max(now, before.heldUntil, previous + ticket.gapMs);
-      if (ticket.owner !== owner || previous > now) return ticket;
-      called.push(ticket.id);
-      return { ...ticket, isCalled: true };
-    });
-  const owners = Object.fromEntries(tickets.map((ticket) => [ticket.owner, seenAt[ticket.owner] ?? 0]));
-  return { schedule: { ...before, lastSentAt, tickets, seenAt: owners }, called, refused: [], nextMs: 250 };
 }
 
 t.test(
@@ -87,9 +66,28 @@ t.test('a call that never reached its owner is made again, unless a pause has co
   t.same(report(pause(schedule, 2000, START), 'a', [waiter(0)], 500).called, []);
 });
 
-t.test('a request that yields lets later ones pass', async (t) => {
-  const { schedule } = report(sentAt(EMPTY_SCHEDULE, 0), 'a', [waiter(0, { yields: true })], 0);
-  t.same(report(schedule, 'a', [waiter(0, { yields: true }), waiter(1)], 1000).called, [1]);
+t.test('a document goes before pages, and pages before a request in the background', async (t) => {
+  for (const [first, later] of [
+    [RANK.background, RANK.page],
+    [RANK.page, RANK.document],
+  ]) {
+    const { schedule } = report(sentAt(EMPTY_SCHEDULE, 0), 'a', [waiter(0, { rank: first })], 0);
+    t.same(report(schedule, 'b', [waiter(1, { rank: later })], 1000).called, [1]);
+  }
+});
+
+t.test('a record as 0.2.0 wrote it is read, with its ticket and its clock', async (t) => {
+  const clock = { at: START, boot: 'one', minOffset: 0, maxOffset: 0 };
+  const ticket = { id: 0, gapMs: 1000, yields: false, owner: 'old', deadline: START + 9000, isCalled: false };
+  const written = {
+    ...sentAt(EMPTY_SCHEDULE, 0),
+    tickets: [ticket],
+    seenAt: { old: START + 1000 },
+    clock: { ...clock, sum: START },
+  };
+  const stored = onClock(written, clock);
+  t.same(report(stored, 'a', [waiter(1)], 1000).called, []);
+  t.same(report(stored, 'a', [waiter(1)], 4001).called, [1]);
 });
 
 t.test('an owner that died in its turn is taken to have sent', async (t) => {
@@ -98,16 +96,14 @@ t.test('an owner that died in its turn is taken to have sent', async (t) => {
   t.same(report(schedule, 'b', [waiter(0)], 4000).called, [0]);
 });
 
-t.test('a place needs no report until its turn, and lapses 3 s after it, for either release', async (t) => {
+t.test('a place needs no report until its turn, and lapses 3 s after it', async (t) => {
   const patient = [waiter(0, { gapMs: 15_000, maxWaitMs: 60_000 })];
   const { schedule, nextMs } = report(sentAt(EMPTY_SCHEDULE, 0), 'a', patient, 0);
   t.equal(nextMs, 15_000);
   t.same(report(schedule, 'a', patient, 7000).schedule, schedule, 'a look in between changes nothing');
   t.equal(report(schedule, 'b', patient, 1000).nextMs, 17_001, 'the next in line looks again at the lapse');
-  for (const other of [report, reportAsEarlierRelease]) {
-    t.same(other(schedule, 'b', patient, 18_000).called, []);
-    t.same(other(schedule, 'b', patient, 18_001).called, [0]);
-  }
+  t.same(report(schedule, 'b', patient, 18_000).called, []);
+  t.same(report(schedule, 'b', patient, 18_001).called, [0]);
 });
 
 t.test('a long wait is kept for as long as it lasts', async (t) => {
@@ -128,7 +124,7 @@ t.test("times move with the store's clock", async (t) => {
     minOffset: stepMs,
     maxOffset: stepMs,
   });
-  const written = stamp(pause(sentAt(EMPTY_SCHEDULE, 0), 9000, START), reading(0));
+  const written = { ...pause(sentAt(EMPTY_SCHEDULE, 0), 9000, START), clock: reading(0) };
   for (const stepMs of [0, HOUR, -HOUR, 100, -100])
     t.has(onClock(written, reading(500, stepMs)), {
       lastSentAt: START + stepMs,
@@ -138,12 +134,6 @@ t.test("times move with the store's clock", async (t) => {
   t.same(onClock(written, { ...reading(500), minOffset: -900 }), written, 'a slow answer is not a step');
   const elsewhere = reading(500, -HOUR, 'two');
   t.has(onClock(written, elsewhere), { lastSentAt: elsewhere.at, heldUntil: elsewhere.at + 9000 });
-  const rewritten = sentAt(written, 400 - HOUR);
-  t.has(
-    onClock(rewritten, reading(500, -HOUR)),
-    { lastSentAt: rewritten.lastSentAt },
-    'written by an earlier release',
-  );
   t.equal(onClock(written, reading(HOUR + 9001)).strikes, 0, 'strikes are forgotten an hour after the pause');
 });
 
@@ -159,51 +149,47 @@ t.test('back-off: the stated time, else 10 s doubling to 15 min', async (t) => {
   t.equal(pause(pause(EMPTY_SCHEDULE, 60_000, now), 5000, now).heldUntil - now, 60_000);
 });
 
-t.test(
-  'whatever the order of events, sends keep their gap and their order, beside an earlier release',
-  async (t) => {
-    const reporters = { a: report, b: report, earlier: reportAsEarlierRelease };
-    const owners = Object.keys(reporters);
-    const steps = fc.array(
-      fc.record({
-        owner: fc.constantFrom(...owners),
-        act: fc.constantFrom('join', 'send', 'send', 'leave', 'look'),
-        ms: fc.nat(1500),
-      }),
-      { maxLength: 120, size: 'max' },
-    );
-    let sendsSeen = 0;
-    const gapMs = 4000;
-    const property = fc.property(steps, (steps) => {
-      const waiters = { a: [], b: [], earlier: [] };
-      const reportAt = { a: Infinity, b: Infinity, earlier: Infinity };
-      const sends = [];
-      let [schedule, now, nextId] = [EMPTY_SCHEDULE, 0, 0];
-      // Nobody is told of changes here: each reports only when it said that it would.
-      const reportFor = (owner) => {
-        const update = reporters[owner](schedule, owner, waiters[owner], now);
-        schedule = update.schedule;
-        for (const one of waiters[owner]) one.isCalled ||= update.called.includes(one.id);
-        reportAt[owner] = waiters[owner].length > 0 ? now + update.nextMs : Infinity;
-      };
-      for (const { owner, act, ms } of steps) {
-        const until = now + ms;
-        while ((now = Math.min(until, ...Object.values(reportAt))) < until)
-          reportFor(owners.find((one) => reportAt[one] === now));
-        if (act === 'send' && waiters[owner][0]?.isCalled) {
-          sends.push({ id: waiters[owner].shift().id, now });
-          schedule = sentAt(schedule, now);
-        }
-        if (act === 'join') waiters[owner].push(waiter(nextId++, { gapMs, maxWaitMs: HOUR }));
-        if (act === 'leave') waiters[owner].pop();
-        if (act !== 'look') reportFor(owner);
+t.test('whatever the order of events, sends keep their gap and their order', async (t) => {
+  const owners = ['a', 'b', 'c'];
+  const steps = fc.array(
+    fc.record({
+      owner: fc.constantFrom(...owners),
+      act: fc.constantFrom('join', 'send', 'send', 'leave', 'look'),
+      ms: fc.nat(1500),
+    }),
+    { maxLength: 120, size: 'max' },
+  );
+  let sendsSeen = 0;
+  const gapMs = 4000;
+  const property = fc.property(steps, (steps) => {
+    const waiters = { a: [], b: [], c: [] };
+    const reportAt = { a: Infinity, b: Infinity, c: Infinity };
+    const sends = [];
+    let [schedule, now, nextId] = [EMPTY_SCHEDULE, 0, 0];
+    // Nobody is told of changes here: each reports only when it said that it would.
+    const reportFor = (owner) => {
+      const update = report(schedule, owner, waiters[owner], now);
+      schedule = update.schedule;
+      for (const one of waiters[owner]) one.isCalled ||= update.called.includes(one.id);
+      reportAt[owner] = waiters[owner].length > 0 ? now + update.nextMs : Infinity;
+    };
+    for (const { owner, act, ms } of steps) {
+      const until = now + ms;
+      while ((now = Math.min(until, ...Object.values(reportAt))) < until)
+        reportFor(owners.find((one) => reportAt[one] === now));
+      if (act === 'send' && waiters[owner][0]?.isCalled) {
+        sends.push({ id: waiters[owner].shift().id, now });
+        schedule = sentAt(schedule, now);
       }
-      sendsSeen += sends.length;
-      return sends
-        .slice(1)
-        .every((send, index) => send.now - sends[index].now >= gapMs && send.id > sends[index].id);
-    });
-    fc.assert(property, { seed: 9309, numRuns: 150 });
-    t.ok(sendsSeen > 200);
-  },
-);
+      if (act === 'join') waiters[owner].push(waiter(nextId++, { gapMs, maxWaitMs: HOUR }));
+      if (act === 'leave') waiters[owner].pop();
+      if (act !== 'look') reportFor(owner);
+    }
+    sendsSeen += sends.length;
+    return sends
+      .slice(1)
+      .every((send, index) => send.now - sends[index].now >= gapMs && send.id > sends[index].id);
+  });
+  fc.assert(property, { seed: 9309, numRuns: 150 });
+  t.ok(sendsSeen > 200);
+});

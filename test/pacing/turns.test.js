@@ -1,11 +1,12 @@
-// Pacers on one SQLite file stand for replicas, on a fake clock whose date can be set apart from its timers.
+// Schedulers on one SQLite file stand for replicas, on a fake clock whose date can be set apart from its timers.
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { Cancellation } from '#lib/concurrency/cancellation.js';
-import { Pacer } from '#lib/pacing/pacer.js';
-import { WaitBudget } from '#lib/pacing/wait-budget.js';
+import { parseSettings } from '#lib/config/load.js';
+import { ConnectionLimit } from '#lib/pacing/connection-limit.js';
+import { Scheduler } from '#lib/pacing/scheduler.js';
 import { RateLimits } from '#lib/routing/rate-limits.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { Refusal } from '#lib/refusal/refusal.js';
@@ -14,6 +15,12 @@ import { SqliteStore } from '#lib/store/sqlite.js';
 import { folder } from '../support/files.js';
 
 const HOUR = 3_600_000;
+
+const tooMany = (seconds) => ({
+  status: 429,
+  headers: new HeaderList(seconds ? ['Retry-After', `${seconds}`] : []),
+  body: { onClose: (listener) => listener() },
+});
 
 function startFleet(t) {
   const toFake = [
@@ -44,29 +51,32 @@ function startFleet(t) {
   }
   t.teardown(() => run(Promise.all(stores.map((store) => store.close()))).finally(() => clock.uninstall()));
 
-  function replica() {
+  function replica(given) {
     const store = new SqliteStore(path, 1 << 24, () => {});
     stores.push(store);
-    const pacer = new Pacer(store, () => ({ waitingPerHost: 512 }));
+    const { limits } = parseSettings({ limits: given });
+    const scheduler = new Scheduler(store, () => limits);
+    function acquire(seconds, { authority = 'site.test', maxWait = 20, ...more } = {}) {
+      const pace = { crawlDelay: seconds ? { seconds, line: 2, group: '*' } : undefined, source: {} };
+      const deadline = performance.now() + maxWait * 1000;
+      return scheduler.acquire(
+        { authority },
+        { kind: 'page', pace, deadline, cancellation: new Cancellation(), ...more },
+      );
+    }
     /** When the request went out, or the code and the Retry-After of its refusal. */
-    async function send(
-      seconds,
-      { authority = 'site.test', maxWait = 20, cancellation = new Cancellation() } = {},
-    ) {
-      const crawlDelay = seconds ? { seconds, line: 2, group: '*' } : undefined;
-      const options = { pace: { crawlDelay, source: {} }, wait: new WaitBudget(maxWait), cancellation };
-      const turn = await pacer.turn({ authority }, options);
+    async function send(seconds, options) {
+      const turn = await acquire(seconds, options);
       if (turn instanceof Refusal) return `${turn.code} ${turn.grounds.retryAfter}`;
-      turn?.use();
+      turn.sent();
+      turn.release();
       return performance.now();
     }
-    const hearPause = (seconds) =>
-      pacer.observe(
-        { authority: 'site.test' },
-        { status: 429, headers: new HeaderList(seconds ? ['Retry-After', `${seconds}`] : []) },
-        true,
-      );
-    return { store, pacer, send, hearPause, rates: new RateLimits(store) };
+    async function hearPause(seconds) {
+      const turn = await acquire(0, { kind: 'probe' });
+      return turn.release(tooMany(seconds));
+    }
+    return { store, scheduler, acquire, send, hearPause, rates: new RateLimits(store) };
   }
   return {
     replica,
@@ -134,7 +144,7 @@ t.test('the place of a replica that stops is free at once', async (t) => {
   await run(one.send(15));
   const waiting = one.send(15);
   await pass(100);
-  await run(one.pacer.close());
+  await run(one.scheduler.close());
   t.match(await waiting, /^overloaded/);
   t.equal(await run(two.send(15)), 15_000);
 });
@@ -244,6 +254,95 @@ t.test('pauses with no stated time double across replicas', async (t) => {
   await pass(100);
   t.equal(await run(one.send(0, { maxWait: 0 })), 'back-off 20');
 });
+
+t.test('a request that lacks a connection', async (t) => {
+  await t.test('waits for as long as its queue moves, whatever its deadline', async (t) => {
+    const { replica, run } = startFleet(t);
+    const one = replica({ connectionsPerHost: 1, firstByteSeconds: 3 });
+    const slowly = async () => {
+      const turn = await one.acquire(0, { maxWait: 0 });
+      setTimeout(() => turn.release(), 2000);
+      return performance.now();
+    };
+    t.same(await run(Promise.all([1, 2, 3, 4].map(slowly))), [0, 2000, 4000, 6000]);
+  });
+
+  await t.test('is refused if none comes free, and one that leaves takes none', async (t) => {
+    const { replica, pass, run } = startFleet(t);
+    const one = replica({ connections: 4, firstByteSeconds: 3 });
+    const [held] = await run(Promise.all([1, 2, 3].map(() => one.acquire())));
+    const [cancellation, left] = [new Cancellation(), new Refusal('bad-request', 'Gone.')];
+    const waits = [{ cancellation }, {}, {}].map((options) => one.acquire(0, options));
+    await pass(100);
+    cancellation.cancel(left);
+    held.release();
+    t.match(await run(Promise.all(waits)), [
+      left,
+      { waitedMs: 0 },
+      { code: 'overloaded', detail: 'its share' },
+    ]);
+    t.equal(await run(one.send(0, { kind: 'probe' })), 3100, 'a probe needs none');
+  });
+
+  await t.test("gets another host's when all are in use", async (t) => {
+    const { replica, pass, run } = startFleet(t);
+    const one = replica({ connections: 1 });
+    const held = await run(one.acquire(0, { kind: 'service' }));
+    const waiting = [one.send(0, { authority: 'a.test' }), one.send(5, { authority: 'b.test' })];
+    await pass(1000);
+    held.release();
+    t.same(await run(Promise.all(waiting)), [1000, 1000]);
+  });
+
+  await t.test('then waits out a back-off with the whole of its deadline', async (t) => {
+    const { replica, pass, run } = startFleet(t);
+    const one = replica({ connectionsPerHost: 1 });
+    const held = await run(one.acquire());
+    const waiting = [one.send(0, { maxWait: 3 }), one.send(0, { maxWait: 1 })];
+    await pass(5000);
+    await run(held.release(tooMany(2)));
+    t.same(await run(Promise.all(waiting)), [7000, 'back-off 2']);
+  });
+
+  await t.test("holds up no other replica's turn, and learns of its back-off", async (t) => {
+    const { replica, pass, run } = startFleet(t);
+    const [one, two] = [replica({ connectionsPerHost: 1 }), replica()];
+    const held = await run(one.acquire());
+    const [unpaced, paced] = [one.acquire(), one.send(1)];
+    await pass(100);
+    t.equal(await run(two.send(1)), 100);
+    await run(two.hearPause(300));
+    await pass(100);
+    held.release();
+    t.match(await run(paced), /^back-off/);
+    t.match(await run(unpaced), { code: 'back-off' });
+  });
+});
+
+t.test('500 slow hosts leave room for another, in whatever order they ask', async (t) => {
+  const { limits } = parseSettings({});
+  for (const hostOf of [(index) => index % 500, (index) => Math.floor(index / 64)]) {
+    const connections = new ConnectionLimit(() => limits);
+    for (let index = 0; index < 500 * 64; index++) connections.take(`slow${hostOf(index)}`, 'page');
+    t.ok(connections.take('healthy', 'page'));
+  }
+});
+
+t.test(
+  'a queue longer than its tickets keeps its order and its gaps, and refuses those beyond their wait',
+  async (t) => {
+    const { replica, run } = startFleet(t);
+    const one = replica();
+    const answers = await run(
+      Promise.all(Array.from({ length: 300 }, () => one.send(0.05, { maxWait: 13.52 }))),
+    );
+    t.same(
+      answers.slice(0, 271),
+      Array.from({ length: 271 }, (_, index) => index * 50),
+    );
+    t.same(new Set(answers.slice(271)), new Set(['crawl-delay 14']));
+  },
+);
 
 t.test('rate limits', async (t) => {
   const { replica, pass, run, lock } = startFleet(t);

@@ -39,7 +39,7 @@ export async function startPipeline(t, overrides = {}) {
     pipeline,
     warnings,
     stateDir,
-    /** `pages` is as for `startSite`, but a function takes the request and returns a page or a refusal. */
+    /** `pages` is as for `startSite`, but a function takes the request and returns a page or a refusal. Set `connectMs` to delay each send. */
     site(pages = {}, { tls = false } = {}) {
       const url = `${tls ? 'https' : 'http'}://127.0.0.1:${10_000 + sites.size}`;
       const requests = [];
@@ -105,15 +105,17 @@ async function get(runtime, url, { method = 'GET', headers = {}, body, signal } 
   return { status, headers: objectOf(response.headers), body: bytes, text: bytes.toString(), record };
 }
 
-async function serve(sites, signer, request, { kind, cancellation, onStart, onSent }) {
+async function serve(sites, signer, request, { kind, cancellation, onStart, turn, receipt }) {
   const { method, target, body } = request;
   const site = sites.get(target.origin.href);
   if (cancellation.reason) return cancellation.reason;
   if (!site) return new Refusal('upstream-failed', `The test has no site at ${target.origin.href}.`);
   onStart?.();
-  const identity = kind === 'service' ? undefined : signer.identify(request, true);
+  if (site.connectMs) await new Promise((resolve) => setTimeout(resolve, site.connectMs));
+  const identity = kind === 'service' ? undefined : (turn?.refusal() ?? signer.identify(request, true));
   if (identity instanceof Refusal) return identity;
-  onSent?.(identity);
+  receipt?.stamp(identity);
+  turn?.sent();
   const headers = objectOf(request.headers.with(...(identity?.headers.raw ?? [])));
   const seen = { target: target.path, method, headers, body, at: performance.now() };
   site.requests.push(seen);

@@ -80,12 +80,14 @@ t.test('one host gets only its share of connections and of waiting requests', as
   t.same((await Promise.all(two)).map(({ status }) => status).sort(), [200, 503]);
 });
 
-t.test('at the limit of all connections an idle one makes way, and a busy one does not', async (t) => {
+t.test('at the limit of all connections an idle one makes way, and a busy one is waited for', async (t) => {
   const proxy = await serve(t, { limits: { connections: 1 } });
   const [first, second] = [await startSite(t), await startSite(t, { '/stalled': stalled })];
   await proxy.get(`${first.url}/a`);
-  t.equal((await occupy(t, proxy, second)).statusCode, 200);
-  t.match((await proxy.get(`${first.url}/a`)).problem, { code: 'overloaded', detail: 'limits.connections' });
+  const holder = await occupy(t, proxy, second);
+  const waiting = proxy.get(`${first.url}/b`);
+  holder.destroy();
+  t.equal((await waiting).status, 200);
 });
 
 t.test('rules that take too much work refuse the page unsent', async (t) => {

@@ -1,0 +1,34 @@
+import { Refusal, type Source } from '../refusal/refusal.js';
+import { describeRuleLocation } from '../terms/robots/match.js';
+import type { CrawlDelay } from '../terms/robots/parse.js';
+
+/** A host's Crawl-delay, if it has one, and the robots.txt that says so. */
+export interface Pace {
+  readonly crawlDelay: CrawlDelay | undefined;
+  readonly source: Source;
+}
+
+/** Keeps the sums finite: a site can write any number of digits. */
+const MAX_DELAY_MS = 100 * 365 * 86_400_000;
+
+/** How long after the previous request to the host this one may go. */
+export function gapMsOf(pace: Pace | undefined): number {
+  return Math.min((pace?.crawlDelay?.seconds ?? 0) * 1000, MAX_DELAY_MS);
+}
+
+export function refuseBackOff(host: string, waitMs: number): Refusal {
+  const retryAfter = Math.ceil(waitMs / 1000);
+  const detail = `${host} answered an earlier request by asking for a pause. The next request can go in ${retryAfter} s.`;
+  return new Refusal('back-off', detail, { retryAfter });
+}
+
+export function refuseCrawlDelay(crawlDelay: CrawlDelay, source: Source, waitMs: number): Refusal {
+  const { seconds, line, group } = crawlDelay;
+  const retryAfter = Math.ceil(waitMs / 1000);
+  const detail = `${describeRuleLocation(crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
+  return new Refusal('crawl-delay', detail, {
+    retryAfter,
+    source,
+    rule: { text: `Crawl-delay: ${seconds}`, line, group },
+  });
+}
