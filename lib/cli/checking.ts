@@ -10,9 +10,9 @@ import { forgetSite } from '../queries/forget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { problemLines, ruleLine } from '../refusal/terminal.js';
+import { CLOSED_PORTS_VARIABLE } from '../shims/node/environment.cjs';
 import { type CrawlerOptions, crawlerSettings, settingsFor, withCrawlerFlags } from './command.js';
 import { inheritedGoodguest } from './proxy-flags.js';
-import { CLOSED_PORTS_VARIABLE } from './run/ports.js';
 
 /** The options that `check` and `terms` share. */
 export interface CheckingOptions extends CrawlerOptions {

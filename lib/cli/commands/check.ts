@@ -4,6 +4,7 @@ import type { Target } from '../../http/target.js';
 import { checkWithEvidence, type Verdict } from '../../queries/check.js';
 import { forTerminal } from '../../refusal/escape.js';
 import type { Evidence } from '../../refusal/refusal.js';
+import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 import type { ProxyConfig } from '../../shims/node/proxy.cjs';
 import {
   type CheckingOptions,
@@ -16,7 +17,6 @@ import {
 } from '../checking.js';
 import { defineCommand } from '../command.js';
 import { inheritedGoodguest, refuseOwnSettings } from '../proxy-flags.js';
-import { CLOSED_PORTS_VARIABLE } from '../run/ports.js';
 
 export const command = withCheckingFlags(
   defineCommand(

@@ -1,11 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { type BypassEntry, coversOnlyLoopback } from '../../config/bypass-list.js';
 import { UsageError, warn } from '../../config/errors.js';
+import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 
 export const WEB_PORTS = [80, 443];
-
-/** `run` always sets this, for a goodguest that its agent starts: a list, which may be empty, or `all` under `--isolate`. */
-export const CLOSED_PORTS_VARIABLE = '_GOODGUEST_CLOSED_PORTS';
 
 const TCP_LISTEN = '0A';
 

@@ -9,6 +9,9 @@ export const SHIMS = join(__dirname, '..');
 /** Set on `globalThis` once the shim is installed. */
 export const LOADED = Symbol.for('goodguest.shim');
 
+/** `run` always sets this, for a goodguest that its agent starts: a list, which may be empty, or `all` under `--isolate`. */
+export const CLOSED_PORTS_VARIABLE = '_GOODGUEST_CLOSED_PORTS';
+
 /** The programs that have a wrapper, each in its own folder of `shell/`. */
 export const WRAPPED = ['curl', 'wget', 'git'] as const;
 

@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import { forwardBun } from './bun.cjs';
 import { followChildren } from './children.cjs';
 import { divertConnections } from './connect.cjs';
-import { LOADED, proxyVariables } from './environment.cjs';
+import { CLOSED_PORTS_VARIABLE, LOADED, proxyVariables } from './environment.cjs';
 import { forwardHttp } from './http.cjs';
 import { NOTES_VARIABLE, watchRefusals } from './notes.cjs';
 import { BYPASS_VARIABLES, firstSet, parseProxy, PROXY_VARIABLES } from './proxy.cjs';
@@ -20,9 +20,11 @@ function install(): void {
   forwardHttp(proxy);
   const notesFile = process.env[NOTES_VARIABLE];
   if (notesFile) watchRefusals(notesFile);
+  const closedPorts = process.env[CLOSED_PORTS_VARIABLE];
   const inherited = {
     ...proxyVariables(proxy.url, bypassList),
     ...(notesFile && { [NOTES_VARIABLE]: notesFile }),
+    ...(closedPorts !== undefined && { [CLOSED_PORTS_VARIABLE]: closedPorts }),
   };
   if (process.versions.bun) forwardBun(proxy, inherited, notesFile);
   divertConnections(proxy, followUndici(proxy));

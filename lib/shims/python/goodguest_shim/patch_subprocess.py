@@ -14,6 +14,7 @@ from .proxy import BYPASS_VARIABLES, PROXY_VARIABLES, Proxy, first_set
 PYTHON_SHIM = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 NODE_SHIM = os.path.join(os.path.dirname(PYTHON_SHIM), "node", "register.cjs")
 WRAPPERS = os.path.join(os.path.dirname(PYTHON_SHIM), "shell")
+CLOSED_PORTS_VARIABLE = "_GOODGUEST_CLOSED_PORTS"
 # Where a shell looks for programs when there is no PATH.
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 JAVA_PROXY = r"-Dhttp\.proxyHost=\S+( -Dhttps?\.proxy\w+=\S+){3} -Dhttp\.nonProxyHosts=\S*"
@@ -39,6 +40,8 @@ def _behind(proxy: Proxy, given: Mapping) -> dict[str, str]:
         environment.update(dict.fromkeys(BYPASS_VARIABLES, bypass_list))
         if NOTES_FILE:
             environment[NOTES_VARIABLE] = NOTES_FILE
+        if CLOSED_PORTS_VARIABLE in os.environ:
+            environment[CLOSED_PORTS_VARIABLE] = os.environ[CLOSED_PORTS_VARIABLE]
 
     entries = environment["PYTHONPATH"].split(os.pathsep) if environment.get("PYTHONPATH") else []
     environment["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([PYTHON_SHIM, *entries]))
