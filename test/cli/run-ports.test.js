@@ -59,9 +59,16 @@ t.test('an entry with no port needs both, or on loopback those that listen', asy
 });
 
 t.test('an inner run cannot reopen a port, and says so', withLandlock, async (t) => {
-  for (const flags of [['--allow-bypass'], ['--direct', 'a.test']]) {
+  const withOwnEnvironment = [
+    ...[process.execPath, '-e'],
+    `process.exit(child_process.spawnSync(process.argv[1], process.argv.slice(2), { env: {}, stdio: 'inherit' }).status)`,
+  ];
+  for (const [starter, flags] of [
+    [withOwnEnvironment, ['--allow-bypass']],
+    [[], ['--direct', 'a.test']],
+  ]) {
     const stderr = new RegExp(`Cannot apply ${flags.join(' ')}: an outer run has closed`);
-    t.match(await probe([...PROXY, ...INNER, ...flags]), { status: 2, stdout: /^$/, stderr });
+    t.match(await probe([...PROXY, ...starter, ...INNER, ...flags]), { status: 2, stdout: /^$/, stderr });
   }
 });
 

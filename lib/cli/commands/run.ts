@@ -4,6 +4,7 @@ import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { formatAddress } from '../../config/hosts.js';
 import { agentBypassList, agentEnvironment } from '../../frontends/agent-environment.js';
 import { parseBypassList, parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
+import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 import { defineCommand, repeated } from '../command.js';
 import {
   isBehindProxy,
@@ -14,7 +15,7 @@ import {
 } from '../proxy-flags.js';
 import { type AgentCommand, type ExitStatus, exitWith, superviseAgent } from '../run/agent-process.js';
 import { type Launcher, launcherClosing } from '../run/launcher.js';
-import { CLOSED_PORTS_VARIABLE, type Destination, portsToClose, refuseReopening } from '../run/ports.js';
+import { type Destination, portsToClose, refuseReopening } from '../run/ports.js';
 import { followRefusalFile, type RefusalFile } from '../run/refusal-file.js';
 import { RefusalNotes } from '../run/refusal-notes.js';
 import { requireShims } from './shims.js';

@@ -1,8 +1,9 @@
 import { warn } from '../../config/errors.js';
+import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 import type { ProxyConfig } from '../../shims/node/proxy.cjs';
 import { type AgentCommand, type AgentProcess, spawnAgent } from './agent-process.js';
 import { HAS_LANDLOCK_CALLS, NEEDS_LANDLOCK, restrictPorts } from './landlock.js';
-import { CLOSED_PORTS_VARIABLE, describePorts } from './ports.js';
+import { describePorts } from './ports.js';
 
 /** A way to start the agent: as it is, with ports closed, or in isolation. */
 export interface Launcher {
