@@ -33,7 +33,7 @@ export function schemeChange(from: Target, to: Target): 'upgrade' | 'downgrade' 
 export interface Respelling {
   readonly location: string;
   /** The whole URL that the site meant. */
-  readonly meant?: string;
+  readonly meant: string;
   /** The https origin that the new spelling stands for. */
   readonly standsFor?: Origin;
 }
@@ -44,12 +44,13 @@ export interface Respelling {
  */
 export function respell(location: string, asked: Target, requested: Target): Respelling {
   const to = resolveLocation(location, requested);
-  if (!to) return { location: location.replace(/^\s*https:/i, 'http:') };
+  if (!to) return { location: location.replace(/^\s*https:/i, 'http:'), meant: location.trim() };
   const fragment = /#.*/s.exec(location)?.[0] ?? '';
-  const meant = to.href + fragment;
+  const meant = /^https?:\/\//i.test(location) ? location : to.href + fragment;
   if (!to.origin.secure) return { location, meant };
   // A relative one needs no change, if the client will resolve it to the same place.
   const understood = resolveLocation(location, asked)?.origin;
   const isRight = understood && !understood.secure && overTls(understood).href === to.origin.href;
-  return { location: isRight ? location : meant.replace('https:', 'http:'), meant, standsFor: to.origin };
+  const respelled = `http://${to.origin.authority}${to.path}${fragment}`;
+  return { location: isRight ? location : respelled, meant, standsFor: to.origin };
 }

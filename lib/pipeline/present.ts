@@ -32,7 +32,7 @@ export async function present(
   const own = ['Goodguest-Id', context.id, 'Goodguest-Url', urlField(requested.href)];
   const { permit, quote } = accepted ?? {};
   const paid = context.bill?.total;
-  if (respelled?.meant) own.push('Goodguest-Location', respelled.meant);
+  if (respelled) own.push('Goodguest-Location', respelled.meant);
   if (paid) own.push('Goodguest-Paid', quoteField(paid));
   if (quote) own.push('Goodguest-Payment', quoteField(quote));
   if (permit) context.tracePermit(permit);

@@ -25,6 +25,16 @@ for (const [client, language, program, options] of [...inNode, ...inPython]) {
   });
 }
 
+t.test('a Location reaches a shim as the site wrote it', async (t) => {
+  for (const location of [`https://u:p@${direct.address}/a#b`, 'https://no host/', '/relative']) {
+    site.pages['/odd'] = { status: 302, headers: { location } };
+    const { headers } = await proxy.get(`${site.url}/odd`, {
+      headers: { 'goodguest-shim': 'https-locations' },
+    });
+    t.equal(headers.location, location);
+  }
+});
+
 t.test('a client with no shim, and one whose wrapper keeps it at the proxy', needs('curl'), async (t) => {
   const script = `curl -sL ${away}; PATH='${process.env.PATH}' curl -s --noproxy '' -w ' %{redirect_url}' ${away}`;
   const flags = ['--allow-private', '127.0.0.1', '--direct', direct.address];

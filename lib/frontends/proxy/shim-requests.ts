@@ -41,13 +41,9 @@ export async function restoreRequest(
   const cookies = asked.includes('cookies') ? headers.first('cookie') : undefined;
   if (cookies?.includes(MASK)) {
     const isTls = headers.has('goodguest-tls') || (await hsts.isTlsOnly(overTls(origin)));
-    const pairs = cookies.split('; ').filter((pair) => isTls || !pair.includes(`=${MASK}`));
-    // At localhost, curl keeps a Secure cookie as well as its masked copy.
-    const unmasked = new Set(
-      pairs.map((pair) => pair.replace(new RegExp(`^(?:~(?=__))?([^=]*=)${MASK}`), '$1')),
-    );
+    const sent = unmaskedCookies(cookies, isTls);
     headers = headers.without('cookie');
-    if (unmasked.size > 0) headers = headers.with('Cookie', [...unmasked].join('; '));
+    if (sent) headers = headers.with('Cookie', sent);
     if (isTls) headers = headers.with('Goodguest-Tls', 'required');
   }
 
@@ -86,24 +82,34 @@ export function adaptResponse(
   let { headers } = response;
 
   const meant = headers.first('goodguest-location');
-  const to =
-    meant === undefined || asked.includes('http-locations')
-      ? undefined
-      : parseTarget(meant.replace(/#.*/s, ''));
-  // Respelled, the URL of a host that skips the proxy would be fetched in the clear.
-  const keepsHttps =
-    to?.origin.secure &&
-    (asked.includes('https-locations') || isDirect?.(to.origin.hostname, to.origin.port));
-  if (meant && keepsHttps && /^(?:http:)?\/\//i.test(headers.first('location') ?? ''))
+  // A relative Location stays, since a change of origin would make the client drop its credentials.
+  const isAbsolute = meant && /^(?:http:|[/\\]{2})/i.test(headers.first('location') ?? '');
+  if (isAbsolute && wantsRealLocation(asked, meant, isDirect))
     headers = headers.without('location').with('Location', meant);
 
   if (asked.includes('cookies') && headers.first('goodguest-url')?.startsWith('https:')) {
-    for (const [name, value] of headers.entries()) {
-      const copy = name === 'set-cookie' && maskedCopy(value);
-      if (copy) headers = headers.with('Set-Cookie', copy);
-    }
+    const copies = headers
+      .entries()
+      .flatMap(([name, value]) => (name === 'set-cookie' && maskedCopy(value)) || []);
+    headers = headers.with(...copies.flatMap((copy) => ['Set-Cookie', copy]));
   }
   return headers === response.headers ? response : { ...response, headers };
+}
+
+/** Respelled, the URL of a host that skips the proxy would be fetched in the clear. */
+function wantsRealLocation(asked: readonly string[], meant: string, isDirect?: IsDirect): boolean {
+  if (!/^https:/i.test(meant) || asked.includes('http-locations')) return false;
+  if (asked.includes('https-locations')) return true;
+  const url = URL.parse(meant);
+  return Boolean(url && isDirect?.(url.hostname, Number(url.port || 443)));
+}
+
+/** A `Cookie` field with its masked cookies restored, or left out if the request may be plain. */
+function unmaskedCookies(field: string, isTls: boolean): string {
+  const pairs = field.split('; ').filter((pair) => isTls || !pair.includes(`=${MASK}`));
+  const restored = pairs.map((pair) => pair.replace(/^~__/, '__').replace(`=${MASK}`, '='));
+  // At localhost, curl keeps a Secure cookie as well as its masked copy.
+  return [...new Set(restored)].join('; ');
 }
 
 /** A name such as `__Host-id` is masked too, since clients take such a cookie only with `Secure`. */

@@ -62,7 +62,7 @@ function withJavaProxy(environment: NodeJS.ProcessEnv): string | undefined {
   const direct = (firstSet(environment, BYPASS_VARIABLES) ?? '').split(/[\s,]+/).flatMap((entry) => {
     const name = bareHost(entry).replace(/^\*?\./, '');
     if (isIPv6(name)) return `[${name}]`;
-    if (name === '*' || isIPv4(name)) return name;
+    if (isIPv4(name)) return name;
     return /^[\w.-]+$/.test(name) ? [name, `*.${name}`] : [];
   });
   return [

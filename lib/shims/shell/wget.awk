@@ -150,7 +150,8 @@ function check_settings(url) {
   if (setting["certificate"] != "") refuse_setting("--certificate", url)
   if (setting["pinnedpubkey"] != "") refuse_setting("--pinnedpubkey", url)
   if (setting["crlfile"] != "") refuse_setting("--crl-file", url)
-  if (setting["cacertificate"] != "") refuse_private_authority("--ca-certificate", home_expanded(setting["cacertificate"]), url)
+  if (setting["cacertificate"] != "")
+    refuse_private_authority("--ca-certificate", home_expanded(setting["cacertificate"]), url)
 }
 
 function proxied_options(first, last, way,    tls, is_recursive, own) {

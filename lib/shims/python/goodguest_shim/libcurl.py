@@ -154,12 +154,8 @@ def _convert_cookies(setopt, getinfo, convert: Callable[[str], str]) -> None:
 
 def _masked(line: str) -> str:
     """A line of a cookie jar ends with its Secure flag, expiry, name and value."""
-    found = re.fullmatch(r"(.*)\tTRUE(\t\d+\t)([^\t]*)\t([^\t]*)", line)
-    return (
-        "{}\tFALSE{}{}\t{}{}".format(*found.group(1, 2), re.sub("^__", "~__", found[3]), MASK, found[4])
-        if found
-        else line
-    )
+    masked = re.sub(r"\tTRUE(\t\d+\t[^\t]*\t)(?=[^\t]*$)", rf"\tFALSE\1{MASK}", line)
+    return re.sub(rf"\t(?=__[^\t]*\t{MASK})", "\t~", masked)
 
 
 def _unmasked(line: str) -> str:
