@@ -1,5 +1,5 @@
 import type { Cancellation } from '../concurrency/cancellation.js';
-import { type HttpRequest, type HttpResponse, isRepeatable } from '../http/message.js';
+import type { HttpRequest, HttpResponse, InterimResponse } from '../http/message.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import type { Refusal } from '../refusal/refusal.js';
 import type { Protocol } from './connection.js';
@@ -20,6 +20,7 @@ export interface SendOptions {
   readonly opensSpare?: boolean;
   /** The site's time begins: the proxy's own queues, the DNS lookup and a parent's tunnel are behind. */
   readonly onStart?: () => void;
+  readonly onInterim?: (response: InterimResponse) => void;
   readonly turn?: {
     /** Asked once the connection is open: the site may have begun a back-off since the turn was given. */
     refusal(): Refusal | undefined;
@@ -55,15 +56,13 @@ export type Send<Options extends SendOptions = SendOptions, Response extends Htt
   options: Options,
 ) => Promise<Response | Refusal>;
 
-/** RFC 9112 §9.3.1: a site may close an idle connection just as a request goes out on it. */
+/** The fault may lie with the connection, and the request is safe to repeat on a new one. */
 export const STALE_CONNECTION = new UpstreamFailure('the connection was closed or reset');
 
 /** Repeats a probe or a call to a service that met a stale connection, once. A page is repeated by `handle`. */
 export function withStaleRetry<Options extends SendOptions>(send: Send<Options>): Send<Options> {
   return async (request, options) => {
     const response = await send(request, options);
-    return response === STALE_CONNECTION && isRepeatable(request)
-      ? send(request, { ...options, needsNewConnection: true })
-      : response;
+    return response === STALE_CONNECTION ? send(request, { ...options, needsNewConnection: true }) : response;
   };
 }

@@ -185,7 +185,7 @@ export class Transport {
     request: HttpRequest,
     options: SendOptions,
   ): Promise<HttpResponse | Refusal> {
-    const { kind, cancellation, protocol, turn, receipt } = options;
+    const { kind, cancellation, protocol, turn, receipt, onInterim } = options;
     const { origin } = request.target;
     return new Promise((resolve, reject) => {
       const identity =
@@ -202,6 +202,7 @@ export class Transport {
           receipt?.stamp(identity);
           turn?.sent();
         },
+        onInterim,
         onResponse: (response) => {
           result ??= response;
           if (response instanceof Error) return reject(response);

@@ -5,7 +5,7 @@ import type { Settings } from '../config/schema.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { WaitBudget } from '../pacing/wait-budget.js';
 import type { Permit } from '../policy/rule.js';
-import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { HttpRequest, HttpResponse, InterimResponse } from '../http/message.js';
 import { redactText, redactUrl } from '../http/secrets.js';
 import type { Protocol } from '../outbound/connection.js';
 import type { Receipt } from '../outbound/send.js';
@@ -21,6 +21,7 @@ export interface AgentRequest extends HttpRequest {
   readonly agent: Agent;
   /** For a WebSocket. */
   readonly protocol?: Protocol;
+  readonly onInterim?: (response: InterimResponse) => void;
 }
 
 /** A response that has been judged, with the headers that the agent gets. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { CacheUse } from '../cache/with-cache.js';
 import { nextBatch } from '../concurrency/tick-batch.js';
 import type { Permit } from '../policy/rule.js';
-import { type HttpRequest, type HttpResponse, isRepeatable } from '../http/message.js';
+import { hasOwnPayment, type HttpRequest, type HttpResponse } from '../http/message.js';
 import type { Target } from '../http/target.js';
 import { Receipt, STALE_CONNECTION } from '../outbound/send.js';
 import { quoteIn } from '../payment/quote.js';
@@ -61,7 +61,7 @@ export async function fetchPage(
   const telemetryId = obligations.length > 0 ? randomUUID() : undefined;
   trace.telemetryId = telemetryId;
   // A part of a page might have to be asked for again, and would be billed twice.
-  const isWhole = attempt.isWhole || isPaid;
+  const isWhole = attempt.isWhole || isPaid || hasOwnPayment(request);
   const forwarded = headersForSite(request, {
     isService: false,
     isWhole,
@@ -81,6 +81,7 @@ export async function fetchPage(
       kind: 'page',
       cancellation,
       protocol: request.protocol,
+      onInterim: request.onInterim,
       // Only a pooled connection can be stale, so a payment is never repeated.
       needsNewConnection: isPaid || attempt.needsNewConnection,
       receipt,
@@ -105,8 +106,7 @@ export async function fetchPage(
   }
   const hasWaited = wait.waits > waitsAtPermit;
   if (hasWaited) trace.waitedMs = (trace.waitedMs ?? 0) + Math.round(wait.spentMs - spentBeforeMs);
-  if (result === STALE_CONNECTION && isRepeatable(sent) && !attempt.needsNewConnection)
-    return { retry: 'connection' };
+  if (result === STALE_CONNECTION && !attempt.needsNewConnection) return { retry: 'connection' };
   if (result instanceof Refusal) return result;
 
   const { cacheUse, sharedReceipt } = result;
@@ -136,7 +136,7 @@ export function fetchService(
   context: Context,
   target: Target,
 ): Promise<HttpResponse | Refusal> {
-  const { method, body, protocol } = request;
+  const { method, body, protocol, onInterim } = request;
   const receipt = new Receipt();
   context.trace.service = true;
   context.outgoing = { receipt };
@@ -146,6 +146,7 @@ export function fetchService(
       kind: 'service',
       cancellation: context.cancellation,
       protocol,
+      onInterim,
       receipt,
       agent: request.agent.name,
     },

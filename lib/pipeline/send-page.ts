@@ -24,7 +24,8 @@ export interface PageResponse extends HttpResponse {
 /** Sends each page in its turn. The site's terms may change during a wait, so after one the page is judged again. */
 export function withPageTurns(send: Send, scheduler: Scheduler): Send<PageOptions, PageResponse> {
   return async (request, options) => {
-    const { kind, cancellation, protocol, needsNewConnection, receipt, agent, gate, query } = options;
+    const { kind, cancellation, protocol, needsNewConnection, receipt, onInterim, agent, gate, query } =
+      options;
     const { origin } = request.target;
     const { wait } = query;
     for (let { pace } = options.permit, isFirstTurn = true; ; isFirstTurn = false) {
@@ -48,7 +49,15 @@ export function withPageTurns(send: Send, scheduler: Scheduler): Send<PageOption
           if (refusal) return refusal;
         }
         if (permit)
-          response = await send(request, { kind, cancellation, protocol, needsNewConnection, receipt, turn });
+          response = await send(request, {
+            kind,
+            cancellation,
+            protocol,
+            needsNewConnection,
+            receipt,
+            onInterim,
+            turn,
+          });
       } finally {
         const sharing = turn.release(response);
         if (sharing) await sharing;

@@ -3,10 +3,12 @@ import type { Socket } from 'node:net';
 import type { Settings } from '../../config/schema.js';
 import type { Agent } from '../../routing/operator-rules.js';
 import { type Origin, parseOrigin, parseTarget, type Target, targetAt } from '../../http/target.js';
+import type { InterimResponse } from '../../http/message.js';
 import type { Protocol } from '../../outbound/connection.js';
 import type { AgentRequest } from '../../pipeline/context.js';
 import { badRequest, Refusal, refuseLongUrl } from '../../refusal/refusal.js';
 import type { Exchange } from './exchange.js';
+import { relayInterim } from './interim.js';
 
 /** What `CONNECT host:80` settled for the requests that follow on its connection. */
 export interface ConnectScope {
@@ -55,7 +57,8 @@ export function parseRequest(
   const hasBody = framing !== undefined || Number(headers.first('content-length')) > 0;
   if (hasBody && protocol) return badRequest('A WebSocket handshake cannot have a body.');
   const body = hasBody ? () => upload(exchange, limits.idleSeconds * 1000) : undefined;
-  return { agent, method: context.method, target, headers, body, protocol };
+  const onInterim = (response: InterimResponse): void => relayInterim(exchange, response);
+  return { agent, method: context.method, target, headers, body, protocol, onInterim };
 }
 
 /** The URL that a request asks for, with its path exactly as sent. */
