@@ -5,10 +5,10 @@ import type { Receipt } from '../outbound/send.js';
 import type { Permit } from '../policy/rule.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Purchase } from './caps.js';
-import type { Charge } from './ledger.js';
+import type { Charge, Reservation } from './ledger.js';
 import { type Money, parseMoney } from './money.js';
 import { crawlerErrorIn, parseCrawlerPrice, quoteOf } from './quote.js';
-import type { Reservation, Spending } from './spending.js';
+import type { Spending } from './spending.js';
 import type { TokenOffer } from './tokens.js';
 
 /** Who buys, and which page. */
@@ -18,7 +18,7 @@ const ONCE_ONLY_PAYMENTS = ['purchase', 'subscription'];
 const STATED_SUM = /^\s*([a-z]{3,5} +[\d.]{1,60})[\d.]*\s*$/i;
 
 /** What a licence's offer costs; `undefined` if nothing. */
-export function purchaseOf(buyer: Buyer, offer: TokenOffer): Purchase | Refusal | undefined {
+function purchaseOf(buyer: Buyer, offer: TokenOffer): Purchase | Refusal | undefined {
   const { payment, licenceUrl, server, resource, licenceText } = offer;
   const price = parseMoney(payment?.amount, payment?.currency);
   if (price?.micros) {
@@ -90,8 +90,8 @@ export class Bill {
   ): Promise<string | Refusal> {
     const purchase = purchaseOf(buyer, offer);
     if (purchase instanceof Refusal || !purchase?.licence) return getToken();
-    const { token, paid } = await this.#spending.buyLicence(purchase.licence, purchase, getToken);
-    if (paid) this.#paid.push(paid);
+    const { token, isPaid } = await this.#spending.buyLicence(purchase, getToken);
+    if (isPaid) this.#paid.push(purchase);
     return token;
   }
 

@@ -5,10 +5,17 @@ import { type Database, inTransaction, openDatabase, retryWhileLocked } from '..
 import { type Cap, type Purchase, scopesOf } from './caps.js';
 
 export interface Payment extends Purchase {
+  readonly id: string;
   /** The day (UTC) that it counts for. */
   readonly day: string;
   /** The store that replicas share counts it too. */
   readonly isShared: boolean;
+}
+
+/** A payment that is on disk and may be offered. It counts in full until it is settled. */
+export interface Reservation {
+  readonly payment: Payment;
+  readonly row: number;
 }
 
 /** What a payment came to. */
@@ -24,8 +31,9 @@ export interface LedgerEntry extends Purchase, Charge {
   readonly isSettled: boolean;
 }
 
-/** Why a payment is not booked: a cap has no room for it, or one of these. */
-export type Obstacle = Cap | 'licence-held' | 'host-overcharged' | 'payments-lost' | 'store-unreachable';
+/** Why a payment is not booked. `cap SCOPE` means that the scope's cap has no room for it. */
+export type Obstacle =
+  `cap ${string}` | 'licence-held' | 'host-overcharged' | 'payments-lost' | 'store-unreachable';
 
 /** The last entry that was seen in the shared ledger for a day, and how far along it stood. */
 export interface Checkpoint {
@@ -71,7 +79,7 @@ const LOCK_WAIT_MS = 5000;
 
 /**
  * Every payment of one state folder, with running totals, in a file that is made on first use and is never
- * trimmed or set aside. Each method may throw, and those that write belong in `transact`.
+ * trimmed or set aside. Each method may throw. Those that write return once the change is on disk.
  */
 export class Ledger {
   readonly path: string;
@@ -90,11 +98,6 @@ export class Ledger {
     return this.#select<{ id: string }>('SELECT id FROM ledger')[0]?.id;
   }
 
-  /** Runs `work` alone among all processes, and returns once its changes are on disk. */
-  transact<T>(work: () => T): Promise<T> {
-    return retryWhileLocked(() => inTransaction(this.#open(), work), LOCK_WAIT_MS);
-  }
-
   spent(day: string, scope: string): number {
     const query = 'SELECT micros FROM totals WHERE day = ? AND scope = ?';
     return this.#select<{ micros: number }>(query, day, scope)[0]?.micros ?? 0;
@@ -110,46 +113,45 @@ export class Ledger {
     return this.#select('SELECT 1 FROM payments WHERE licence = ? AND charged > 0', licence).length > 0;
   }
 
-  /** Settles in full another's payment for a licence, so that it stands even if that process fails to get a token. */
-  relyOnLicence({ licence = '' }: Purchase): void {
-    this.#run('UPDATE payments SET charged = reserved WHERE licence = ? AND charged IS NULL', licence);
+  isOvercharged({ day, host }: Payment): boolean {
+    const claims = `SELECT 1 FROM payments INDEXED BY payments_overcharged
+                    WHERE day = ? AND host = ? AND claimed IS NOT NULL`;
+    return this.#select(claims, day, host).length > 0;
   }
 
   obstacleTo(payment: Payment, caps: readonly Cap[]): Obstacle | undefined {
-    const { day, host, micros, licence } = payment;
+    const { day, micros, licence } = payment;
     const booked = 'SELECT 1 FROM payments WHERE licence = ? AND charged IS NOT 0';
     if (licence && this.#select(booked, licence).length > 0) return 'licence-held';
-    const claims = `SELECT 1 FROM payments INDEXED BY payments_overcharged
-                    WHERE day = ? AND host = ? AND claimed IS NOT NULL`;
-    if (this.#select(claims, day, host).length > 0) return 'host-overcharged';
-    return caps.find((cap) => this.spent(day, cap.scope) + micros > cap.micros);
+    if (this.isOvercharged(payment)) return 'host-overcharged';
+    const full = caps.find((cap) => this.spent(day, cap.scope) + micros > cap.micros);
+    return full && `cap ${full.scope}`;
   }
 
-  /** Returns the payment's row, for `settle`. */
-  add(payment: Payment): number {
-    const { day, requestId, url, host, agent = null, scheme, currency, micros, licence = null } = payment;
-    this.#count(payment, micros);
-    return this.#run(
-      'INSERT INTO payments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)',
-      ...[
-        day,
-        new Date().toISOString(),
-        requestId,
-        redactUrl(url),
-        host,
-        agent,
-        scheme,
-        currency,
-        micros,
-        licence,
-      ],
-    ).lastInsertRowid as number;
+  book(payment: Payment, caps: readonly Cap[]): Promise<Reservation | Obstacle> {
+    return this.#transact(() => {
+      const obstacle = this.obstacleTo(payment, caps);
+      // This process now relies on another's payment, which must stand even if that one gets no token.
+      if (obstacle === 'licence-held')
+        this.#run(
+          'UPDATE payments SET charged = reserved WHERE licence = ? AND charged IS NULL',
+          payment.licence ?? null,
+        );
+      return obstacle ?? this.#insert(payment);
+    });
   }
 
-  settle(row: number, payment: Payment, { micros, claimed }: Charge): void {
-    const update = 'UPDATE payments SET charged = ?, claimed = ? WHERE id = ? AND charged IS NULL';
-    const { changes } = this.#run(update, micros, claimed ?? null, row);
-    if (changes > 0 && micros !== payment.micros) this.#count(payment, micros - payment.micros);
+  /** Records a payment that the shared ledger has booked. */
+  add(payment: Payment): Promise<Reservation> {
+    return this.#transact(() => this.#insert(payment));
+  }
+
+  settle({ payment, row }: Reservation, { micros, claimed }: Charge): Promise<void> {
+    return this.#transact(() => {
+      const update = 'UPDATE payments SET charged = ?, claimed = ? WHERE id = ? AND charged IS NULL';
+      const { changes } = this.#run(update, micros, claimed ?? null, row);
+      if (changes > 0 && micros !== payment.micros) this.#count(payment, micros - payment.micros);
+    });
   }
 
   /** A day's payments, oldest first, without those that came to nothing. */
@@ -172,12 +174,10 @@ export class Ledger {
   }
 
   /** It never moves back. */
-  saveCheckpoint(day: string, { position, entry }: Checkpoint): void {
-    this.#run(
-      `INSERT INTO checkpoints VALUES (?1, ?2, ?3)
-       ON CONFLICT DO UPDATE SET position = ?2, entry = ?3 WHERE ?2 > position`,
-      ...[day, position, entry],
-    );
+  async saveCheckpoint(day: string, { position, entry }: Checkpoint): Promise<void> {
+    const upsert = `INSERT INTO checkpoints VALUES (?1, ?2, ?3)
+                    ON CONFLICT DO UPDATE SET position = ?2, entry = ?3 WHERE ?2 > position`;
+    await this.#transact(() => this.#run(upsert, day, position, entry));
   }
 
   close(): void {
@@ -185,14 +185,25 @@ export class Ledger {
     this.#database = undefined;
   }
 
+  /** Runs `work` alone among all processes. */
+  #transact<T>(work: () => T): Promise<T> {
+    return retryWhileLocked(() => inTransaction(this.#open(), work), LOCK_WAIT_MS);
+  }
+
+  #insert(payment: Payment): Reservation {
+    const { day, requestId, url, host, agent = null, scheme, currency, micros, licence = null } = payment;
+    const request = [day, new Date().toISOString(), requestId, redactUrl(url), host, agent];
+    const insert = 'INSERT INTO payments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)';
+    const { lastInsertRowid } = this.#run(insert, ...request, scheme, currency, micros, licence);
+    this.#count(payment, micros);
+    return { payment, row: Number(lastInsertRowid) };
+  }
+
   #count(payment: Payment, micros: number): void {
-    for (const scope of scopesOf(payment)) {
-      this.#run(
-        `INSERT INTO totals VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT DO UPDATE SET micros = micros + ?3, unshared = unshared + ?4`,
-        ...[payment.day, scope, micros, payment.isShared ? 0 : micros],
-      );
-    }
+    const upsert = `INSERT INTO totals VALUES (?1, ?2, ?3, ?4)
+                    ON CONFLICT DO UPDATE SET micros = micros + ?3, unshared = unshared + ?4`;
+    const unshared = payment.isShared ? 0 : micros;
+    for (const scope of scopesOf(payment)) this.#run(upsert, payment.day, scope, micros, unshared);
   }
 
   /** Reading makes no file. */

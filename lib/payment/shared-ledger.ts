@@ -1,78 +1,8 @@
-// The count of payments that replicas keep together in Redis. A day is one hash, so it is never lost in part:
-//
-//   total SCOPE            what has been spent
-//   entry ID               one for each payment, and `last` names the latest
-//   carried LEDGER SCOPE   how much of the total one ledger spent before it joined
-//   overcharged HOST       the host claimed more than it was offered
-//   lost                   a replica has found that an entry is missing
-//
-// Every replica follows `last`, and keeps it in its own ledger as a checkpoint. A restart or a failover loses the
-// latest writes first, so if the checkpoint is still there, all earlier entries are. If it is not, nothing is put
-// back, since a replica that is gone may have paid more: the day is marked as lost.
 import { randomUUID } from 'node:crypto';
 import type { Store, StoreServer } from '../store/store.js';
-import { type Cap, scopesOf } from './caps.js';
-import type { Charge, Checkpoint, Ledger, Obstacle, Payment } from './ledger.js';
-
-/** The checkpoint of a lost day. No entry has its name, so the day stays lost even if the mark is lost too. */
-const LOST: Checkpoint = { position: Number.MAX_SAFE_INTEGER, entry: 'lost' };
-const KEEP_SECONDS = 2 * 86_400;
-
-/** The script that runs `body` unless the day is lost. It returns the body's result, and the new checkpoint. */
-const scriptOf = (body: string): string => `
-local day, licence, input = KEYS[1], KEYS[2], cjson.decode(ARGV[1])
-local function get(field) return redis.call('HGET', day, field) end
-local function number(field) return tonumber(get(field)) or 0 end
-local function set(field, value)
-  redis.call('HSET', day, field, value)
-  redis.call('EXPIRE', day, ${KEEP_SECONDS})
-end
-local function add(scope, micros) set('total ' .. scope, number('total ' .. scope) + micros) end
-local function append(id)
-  set('entry ' .. id, 1)
-  set('last', id)
-end
-
-for _, id in ipairs(input.checkpoints) do
-  if not get('entry ' .. id) and not get('lost') then set('lost', 1) end
-end
-if get('lost') then return {'payments-lost'} end
-
-for _, earlier in ipairs(input.earlier) do
-  local field = 'carried ' .. earlier.ledger .. ' ' .. earlier.scope
-  if earlier.micros > number(field) then
-    add(earlier.scope, earlier.micros - number(field))
-    set(field, earlier.micros)
-    append(input.carryId)
-  end
-end
-
-local function run() ${body} return 'done' end
-return {run(), redis.call('HLEN', day), get('last')}`;
-
-const VERIFY = scriptOf('');
-
-// A licence's key names the payment for it until another request relies on it. From then on it cannot be released.
-const BOOK = scriptOf(`
-  if licence and redis.call('EXISTS', licence) == 1 then
-    if input.id then redis.call('SET', licence, 'held') end
-    return 'licence-held'
-  end
-  if get('overcharged ' .. input.host) then return 'host-overcharged' end
-  for index, cap in ipairs(input.caps) do
-    if number('total ' .. cap.scope) + input.micros > cap.micros then return index - 1 end
-  end
-  if input.id then
-    for _, scope in ipairs(input.scopes) do add(scope, input.micros) end
-    if licence then redis.call('SET', licence, input.id) end
-    append(input.id)
-  end`);
-
-const SETTLE = scriptOf(`
-  if not get('entry ' .. input.id) or licence and redis.call('GET', licence) ~= input.id then return 'kept' end
-  if licence then redis.call('DEL', licence) end
-  if input.claimed then set('overcharged ' .. input.host, 1) end
-  for _, scope in ipairs(input.scopes) do add(scope, -input.refund) end`);
+import { type Cap, type Purchase, scopesOf, today } from './caps.js';
+import type { Charge, Checkpoint, Ledger, Obstacle, Payment, Reservation } from './ledger.js';
+import { BOOK, SETTLE, VERIFY } from './shared-ledger-scripts.js';
 
 /** What one ledger had spent in a scope before the shared ledger counted its payments. */
 interface EarlierTotal {
@@ -81,55 +11,111 @@ interface EarlierTotal {
   readonly micros: number;
 }
 
-export function dayKey(day: string): string {
-  return `payments:${day}`;
-}
+/** Runs work in the background, and reports a failure. */
+type Supervisor = (work: () => Promise<void>) => Promise<unknown>;
 
-/** Its methods throw if the local ledger fails. */
+const DAY_PREFIX = 'payments:';
+/** The checkpoint of a lost day. No entry has its name, so the day stays lost even if the mark is lost too. */
+const LOST: Checkpoint = { position: Number.MAX_SAFE_INTEGER, entry: 'lost' };
+
+/** Books payments in the store that replicas share, and then in this replica's ledger. It throws if that one fails. */
 export class SharedLedger {
+  /** Why the store may lose payments, as it last answered. */
+  whyNotDurable: string | false = false;
   readonly #store: Store;
   readonly #server: StoreServer;
   readonly #ledger: Ledger;
+  readonly #supervise: Supervisor;
+  /** The licences that other replicas have paid for. */
+  readonly #licences = new Set<string | undefined>();
   /** The latest checkpoint, which the local ledger may not have yet. */
   #seen: (Checkpoint & { readonly day: string }) | undefined;
   #hasJoined = false;
+  #isFollowing = false;
+  #isVerifyQueued = false;
+  #verifying: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store, server: StoreServer, ledger: Ledger) {
+  constructor(store: Store, server: StoreServer, ledger: Ledger, supervise: Supervisor) {
     this.#store = store;
     this.#server = server;
     this.#ledger = ledger;
+    this.#supervise = supervise;
+    store.watch((key) => (key === undefined || key.startsWith(DAY_PREFIX)) && this.#verify());
+  }
+
+  /** A replica with a budget follows the others' payments, since it may be the only one left to see their loss. */
+  async follow(isOn: boolean): Promise<void> {
+    this.#isFollowing = isOn;
+    this.#verify();
+    await this.#verifying;
   }
 
   isLost(day: string): boolean {
     return this.#seen?.day === day && this.#seen.entry === LOST.entry;
   }
 
-  /** Looks for a loss, and moves the checkpoint on. */
-  async verify(day: string): Promise<void> {
-    await this.#run(VERIFY, { day });
+  holdsLicence({ licence }: Purchase): boolean {
+    return this.#licences.has(licence);
   }
 
-  /** Counts a payment under `id`, unless something stands in its way. With no `id`, it only looks. */
-  async book(payment: Payment, caps: readonly Cap[], id?: string): Promise<Obstacle | undefined> {
+  /** Asks anew, since a server can be reconfigured as it runs. It gives `undefined` if there is no answer. */
+  async checkDurability(): Promise<string | false | undefined> {
+    const cause = await this.#server.whyNotDurable();
+    this.whyNotDurable = cause ?? this.whyNotDurable;
+    return cause;
+  }
+
+  obstacleTo(payment: Payment, caps: readonly Cap[]): Promise<Obstacle | undefined> {
+    return this.#book(payment, caps, undefined);
+  }
+
+  async book(payment: Payment, caps: readonly Cap[]): Promise<Reservation | Obstacle> {
+    try {
+      const obstacle = await this.#book(payment, caps, payment.id);
+      if (obstacle === 'licence-held') this.#licences.add(payment.licence);
+      return obstacle ?? (await this.#ledger.add(payment));
+    } catch (error) {
+      // A replica whose disk is full must not use up the others' budget.
+      await this.#refund(payment, { micros: 0 });
+      throw error;
+    }
+  }
+
+  async settle(reservation: Reservation, charge: Charge): Promise<void> {
+    const { payment } = reservation;
+    const isAsBooked = charge.micros === payment.micros && !charge.claimed;
+    const isAccepted = isAsBooked || (await this.#refund(payment, charge));
+    // Other replicas take a licence that could not be released as paid for, so it must stay in this ledger.
+    if (isAccepted || !payment.licence) await this.#ledger.settle(reservation, charge);
+  }
+
+  async #book(payment: Payment, caps: readonly Cap[], id: string | undefined): Promise<Obstacle | undefined> {
+    // The store may have been down when this replica met the claim.
+    if (this.#ledger.isOvercharged(payment)) return 'host-overcharged';
     // Another replica may know of a loss that this one cannot see.
     await this.#server.awaitReplicas();
     const { host, micros } = payment;
     const input = { id, host, micros, caps, scopes: scopesOf(payment) };
     const result = await this.#run(BOOK, payment, input, await this.#totalsOfOldFormat(payment.day, caps));
-    if (typeof result === 'number') return caps[result];
     return result === 'done' ? undefined : (result as Obstacle);
   }
 
-  /** Gives back what was not charged. It returns false if the payment still counts in full. */
-  async settle(id: string, payment: Payment, { micros, claimed }: Charge): Promise<boolean> {
-    const input = {
-      id,
-      host: payment.host,
-      refund: payment.micros - micros,
-      claimed,
-      scopes: scopesOf(payment),
-    };
+  /** It returns false if the payment still counts in full. */
+  async #refund(payment: Payment, { micros, claimed }: Charge): Promise<boolean> {
+    const { id, host } = payment;
+    const input = { id, host, refund: payment.micros - micros, claimed, scopes: scopesOf(payment) };
     return (await this.#run(SETTLE, payment, input)) === 'done';
+  }
+
+  /** Looks for a loss, and moves the checkpoint on. Calls that come while one waits are joined. */
+  #verify(): void {
+    if (!this.#isFollowing || this.#isVerifyQueued) return;
+    this.#isVerifyQueued = true;
+    const verify = async (): Promise<void> => {
+      this.#isVerifyQueued = false;
+      await Promise.all([this.checkDurability(), this.#run(VERIFY, { day: today() })]);
+    };
+    this.#verifying = this.#verifying.then(() => this.#supervise(verify));
   }
 
   async #run(
@@ -137,7 +123,7 @@ export class SharedLedger {
     { day, licence }: Pick<Payment, 'day' | 'licence'>,
     input: object = {},
     earlier: readonly EarlierTotal[] = [],
-  ): Promise<string | number> {
+  ): Promise<string> {
     const saved = this.#ledger.checkpoint(day);
     const seen = this.#seen?.day === day ? this.#seen : undefined;
     const argument = JSON.stringify({
@@ -146,18 +132,17 @@ export class SharedLedger {
       earlier: this.#hasJoined ? earlier : [...earlier, ...this.#unsharedTotals(day)],
       carryId: randomUUID(),
     });
-    const keys = licence ? [dayKey(day), `licence:${licence}`] : [dayKey(day)];
+    const keys = [DAY_PREFIX + day, ...(licence ? [`licence:${licence}`] : [])];
     const reply = await this.#server.evaluate(script, keys, argument);
     if (!reply) return 'store-unreachable';
     this.#hasJoined = true;
 
-    const [result, position, entry] = reply as [string | number, number, string | null];
+    const [result, position, entry] = reply as [string, number, string | null];
     const checkpoint = result === 'payments-lost' ? LOST : entry && { position, entry };
     if (!checkpoint) return result;
     // A payment from before midnight may be settled after it.
     if (!this.#seen || this.#seen.day <= day) this.#seen = { ...checkpoint, day };
-    if (checkpoint.entry !== saved?.entry)
-      await this.#ledger.transact(() => this.#ledger.saveCheckpoint(day, checkpoint));
+    if (checkpoint.entry !== saved?.entry) await this.#ledger.saveCheckpoint(day, checkpoint);
     return result;
   }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Outage } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { Store, StoreServer } from '../store/store.js';
+import type { Store } from '../store/store.js';
 import {
   allBudgets,
   type Budget,
@@ -13,64 +13,47 @@ import {
   refuseUntilTomorrow,
   today,
 } from './caps.js';
-import type { Charge, Ledger, Obstacle, Payment } from './ledger.js';
+import type { Charge, Ledger, Obstacle, Payment, Reservation } from './ledger.js';
 import { formatMicros } from './money.js';
-import { dayKey, SharedLedger } from './shared-ledger.js';
-
-/** A payment that is on disk and may be offered. It counts in full until it is settled. */
-export interface Reservation {
-  readonly payment: Payment;
-  readonly id: string;
-  readonly row: number;
-}
-
-interface LicenceOutcome {
-  readonly token: string | Refusal;
-  /** Present if the licence was booked just now. */
-  readonly paid?: Purchase;
-}
+import { SharedLedger } from './shared-ledger.js';
 
 const CANNOT_RECORD = new Refusal(
   'store-unavailable',
   'The page costs money, and the payment cannot be recorded, so nothing is bought.',
   { retryAfter: 1 },
 );
+const OVERCHARGED = 'this host claimed more than it was offered for an earlier page today';
 const PAYMENTS_LOST =
   "the replicas' store has lost some of today's payments, so nothing more is bought today (UTC)";
+const NOT_DURABLE = "the replicas' store could lose payments, since";
 const MAKE_DURABLE =
   'Give Redis "appendonly yes" and "maxmemory-policy noeviction", or vouch for it with budget.storeIsDurable.';
-
-const mayLosePayments = (cause: string): string => `the replicas' store could lose payments, since ${cause}`;
 
 /** Holds payments to their caps: by the ledger for one state folder, and by the shared ledger for replicas. */
 export class Spending {
   readonly #ledger: Ledger;
-  readonly #server: StoreServer | undefined;
   readonly #shared: SharedLedger | undefined;
+  readonly #books: Ledger | SharedLedger;
   readonly #warn: (line: string) => void;
   readonly #outage: Outage;
-  /** The licences that this process has seen paid for, and those that it is buying. */
-  readonly #licences = new Map<string, 'held' | Promise<unknown>>();
+  /** The licences that this process is buying. */
+  readonly #buying = new Map<string, Promise<unknown>>();
   #budgets: readonly Budget[] = [];
-  #whyNotDurable: string | undefined;
   #billingFailure: string | undefined;
-  #alerts: readonly string[] = [];
-  #verifying: Promise<unknown> = Promise.resolve();
-  #isVerifyQueued = false;
+  #announced: readonly string[] = [];
 
   constructor(ledger: Ledger, store: Store, warn: (line: string) => void) {
     this.#ledger = ledger;
-    this.#server = store.server;
-    this.#shared = store.server && new SharedLedger(store, store.server, ledger);
     this.#warn = warn;
     this.#outage = new Outage(`The ledger ${ledger.path}`, warn);
-    if (this.#shared)
-      store.watch((key) => (key === undefined || key.startsWith(dayKey(''))) && this.#verify());
+    this.#shared =
+      store.server && new SharedLedger(store, store.server, ledger, (work) => this.#attempt(work));
+    this.#books = this.#shared ?? ledger;
   }
 
   configure(settings: Settings): void {
     this.#budgets = allBudgets(settings);
-    this.#verify();
+    void this.#shared?.follow(this.#budgets.length > 0);
   }
 
   hasBudget(agent: string | undefined): boolean {
@@ -79,68 +62,77 @@ export class Spending {
 
   /** What keeps the proxy from buying, in sentences for the operator. */
   get alerts(): string[] {
-    const cause = this.#budgets.some((budget) => !this.#isVouchedFor(budget.agent)) && this.#whyNotDurable;
+    const cause =
+      this.#budgets.some(({ agent }) => !this.#isVouchedFor(agent)) && this.#shared?.whyNotDurable;
     return [
-      cause && `Nothing is bought: ${mayLosePayments(cause)}. ${MAKE_DURABLE}`,
+      cause && `Nothing is bought: ${NOT_DURABLE} ${cause}. ${MAKE_DURABLE}`,
       this.#shared?.isLost(today()) && `Buying has stopped: ${PAYMENTS_LOST}.`,
       this.#billingFailure,
     ].filter((alert) => typeof alert === 'string');
   }
 
-  /** Whether `reserve` would refuse just now. It buys nothing. */
-  async refusalOf(purchase: Purchase): Promise<Refusal | undefined> {
-    const result = await this.#attempt(() => this.#book(purchase, undefined));
-    return result instanceof Refusal ? result : undefined;
+  /** What `reserve` would book just now, or its refusal. It buys nothing. */
+  preview(purchase: Purchase): Promise<Purchase | Refusal | undefined> {
+    return this.#decide(
+      purchase,
+      async (payment, caps) => (await this.#books.obstacleTo(payment, caps)) ?? payment,
+    );
   }
 
   /** Books a payment if every cap has room for it. It gives `undefined` for a licence that is already paid for. */
   reserve(purchase: Purchase): Promise<Reservation | Refusal | undefined> {
-    return this.#attempt(() => this.#book(purchase, randomUUID()));
+    return this.#decide(purchase, async (payment, caps) => {
+      const booked = await this.#books.book(payment, caps);
+      if (typeof booked !== 'string') this.#outage.end();
+      return booked;
+    });
   }
 
   /** For a payment that has waited: it moves to the present day, or is given up if buying has stopped meanwhile. */
   async renew(reservation: Reservation): Promise<Reservation | Refusal | undefined> {
     const { payment } = reservation;
-    const isSameDay = payment.day === today();
-    const refusal = isSameDay ? await this.#attempt(() => this.#book(payment, undefined, [])) : undefined;
-    if (isSameDay && !refusal) return reservation;
+    let refusal: Refusal | undefined;
+    if (payment.day === today()) {
+      // It already has its room under the caps.
+      refusal = await this.#decide<never>(payment, async () => this.#books.obstacleTo(payment, []));
+      if (!refusal) return reservation;
+    }
     await this.settle(reservation, { micros: 0 });
     return refusal ?? this.reserve(payment);
   }
 
-  async settle({ payment, id, row }: Reservation, charge: Charge): Promise<void> {
-    const { host, micros, currency, licence } = payment;
+  async settle(reservation: Reservation, charge: Charge): Promise<void> {
+    const { host, micros, currency } = reservation.payment;
     if (charge.claimed) {
       const offered = `${currency} ${formatMicros(micros)}`;
       this.#warn(
         `${host} claims ${charge.claimed} for a page sold at ${offered}. Nothing more is bought there today.`,
       );
     }
-    await this.#attempt(async () => {
-      const hasNews = charge.micros !== micros || charge.claimed;
-      const isKept = hasNews && (await this.#shared?.settle(id, payment, charge)) === false;
-      // Other replicas take the licence as paid for, so no other ledger will ever show it.
-      if (isKept && licence) return;
-      await this.#ledger.transact(() => this.#ledger.settle(row, payment, charge));
-    });
+    await this.#attempt(() => this.#books.settle(reservation, charge));
   }
 
-  /** Gets a licence's token, and books its price the first time. */
+  /** Gets a licence's token, and books its price the first time. `isPaid` says whether this call did. */
   async buyLicence(
-    licence: string,
     purchase: Purchase,
     getToken: () => Promise<string | Refusal>,
-  ): Promise<LicenceOutcome> {
+  ): Promise<{ token: string | Refusal; isPaid?: boolean }> {
+    const { licence = '' } = purchase;
     // One at a time, so that the price is released if the licence server turns all of them down.
-    for (let state; (state = this.#licences.get(licence)) instanceof Promise;) await state;
-    if (this.#licences.has(licence)) return { token: await getToken() };
-
-    const buying = this.#buyLicence(purchase, getToken);
-    const forget = (): unknown => this.#licences.delete(licence);
-    const note = ({ token }: LicenceOutcome): unknown =>
-      token instanceof Refusal ? forget() : this.#licences.set(licence, 'held');
-    this.#licences.set(licence, buying.then(note, forget));
-    return buying;
+    while (this.#buying.has(licence)) await this.#buying.get(licence);
+    let finish = (): void => {};
+    this.#buying.set(licence, new Promise<void>((resolve) => (finish = resolve)));
+    try {
+      const reservation = await this.reserve(purchase);
+      const token = reservation instanceof Refusal ? reservation : await getToken();
+      if (!reservation || reservation instanceof Refusal) return { token };
+      const isPaid = !(token instanceof Refusal);
+      await this.settle(reservation, { micros: isPaid ? purchase.micros : 0 });
+      return { token, isPaid };
+    } finally {
+      this.#buying.delete(licence);
+      finish();
+    }
   }
 
   /** Notes whether the operator's pay per crawl account could be billed for an offer. */
@@ -152,106 +144,48 @@ export class Spending {
   }
 
   async close(): Promise<void> {
-    this.#budgets = [];
-    await this.#verifying;
+    await this.#shared?.follow(false);
     this.#ledger.close();
   }
 
-  async #buyLicence(purchase: Purchase, getToken: () => Promise<string | Refusal>): Promise<LicenceOutcome> {
-    const reservation = await this.reserve(purchase);
-    if (reservation instanceof Refusal) return { token: reservation };
-    const token = await getToken();
-    if (!reservation) return { token };
-    const paid = token instanceof Refusal ? undefined : purchase;
-    await this.settle(reservation, { micros: paid?.micros ?? 0 });
-    return { token, paid };
-  }
-
-  /** With no `id`, it only looks for an obstacle. */
-  async #book(
+  /** Applies the settings to a purchase, and then has `ask` put it to the books. */
+  #decide<T extends object>(
     purchase: Purchase,
-    id: string | undefined,
-    caps = capsOf(purchase, this.#budgetsOf(purchase.agent)),
-  ): Promise<Reservation | Refusal | undefined> {
-    const shared = this.#shared;
-    if (this.#ledger.holdsLicence(purchase)) return undefined;
-    if (caps instanceof Refusal) return caps;
-    const refusal = await this.#checkDurability(purchase);
-    if (refusal) return refusal;
-
-    const payment = { ...purchase, day: today(), isShared: shared !== undefined };
-    const booked = await (shared
-      ? this.#bookShared(shared, payment, caps, id)
-      : this.#bookAlone(payment, caps, id));
-    this.#announce();
-    if (typeof booked !== 'object' || !('row' in booked)) return refusalAt(booked, purchase);
-    this.#outage.end();
-    return booked;
-  }
-
-  async #bookAlone(
-    payment: Payment,
-    caps: readonly Cap[],
-    id?: string,
-  ): Promise<Reservation | Obstacle | undefined> {
-    const ledger = this.#ledger;
-    if (!id) return ledger.obstacleTo(payment, caps);
-    return ledger.transact(() => {
-      const obstacle = ledger.obstacleTo(payment, caps);
-      if (obstacle === 'licence-held') ledger.relyOnLicence(payment);
-      return obstacle ?? { payment, id, row: ledger.add(payment) };
+    ask: (payment: Payment, caps: readonly Cap[]) => Promise<T | Obstacle | undefined>,
+  ): Promise<T | Refusal | undefined> {
+    return this.#attempt(async () => {
+      if (this.#ledger.holdsLicence(purchase) || this.#shared?.holdsLicence(purchase)) return undefined;
+      const caps = capsOf(purchase, this.#budgetsOf(purchase.agent));
+      if (caps instanceof Refusal) return caps;
+      const cause =
+        this.#shared && !this.#isVouchedFor(purchase.agent) && (await this.#shared.checkDurability());
+      if (this.#shared && cause === undefined) return CANNOT_RECORD;
+      if (cause) {
+        const remedy = `Use another source, or tell the operator: ${MAKE_DURABLE}`;
+        return refusePurchase(purchase, `${NOT_DURABLE} ${cause}`).with({ remedy });
+      }
+      const isShared = this.#shared !== undefined;
+      const answer = await ask({ ...purchase, id: randomUUID(), day: today(), isShared }, caps);
+      return typeof answer === 'string' ? refusalAt(answer, purchase, caps) : answer;
     });
   }
 
-  async #bookShared(
-    shared: SharedLedger,
-    payment: Payment,
-    caps: readonly Cap[],
-    id?: string,
-  ): Promise<Reservation | Obstacle | undefined> {
+  /** Runs work that may meet a failure of the ledger, or find something to alert the operator to. */
+  async #attempt<T>(work: () => Promise<T>): Promise<T | Refusal> {
     try {
-      const obstacle = await shared.book(payment, caps, id);
-      if (obstacle || !id) return obstacle;
-      return { payment, id, row: await this.#ledger.transact(() => this.#ledger.add(payment)) };
+      return await work();
     } catch (error) {
-      // A replica whose disk is full must not use up the others' budget.
-      if (id) await shared.settle(id, payment, { micros: 0 });
-      throw error;
+      this.#outage.begin(error);
+      return CANNOT_RECORD;
+    } finally {
+      this.#announce();
     }
   }
 
-  async #checkDurability(purchase: Purchase): Promise<Refusal | undefined> {
-    if (!this.#server || this.#isVouchedFor(purchase.agent)) return undefined;
-    const cause = await this.#askWhyNotDurable();
-    if (cause === undefined) return CANNOT_RECORD;
-    if (!cause) return undefined;
-    const remedy = `Use another source, or tell the operator: ${MAKE_DURABLE}`;
-    return refusePurchase(purchase, mayLosePayments(cause)).with({ remedy });
-  }
-
-  async #askWhyNotDurable(): Promise<string | false | undefined> {
-    const cause = await this.#server?.whyNotDurable();
-    if (cause !== undefined) this.#whyNotDurable = cause || undefined;
-    this.#announce();
-    return cause;
-  }
-
-  /** A replica follows the shared ledger even while it buys nothing, since it may be the only one left to see a loss. */
-  #verify(): void {
-    if (!this.#shared || this.#budgets.length === 0 || this.#isVerifyQueued) return;
-    this.#isVerifyQueued = true;
-    this.#verifying = this.#verifying.then(async () => {
-      this.#isVerifyQueued = false;
-      await this.#attempt(async () => this.#shared?.verify(today()));
-      await this.#askWhyNotDurable();
-    });
-  }
-
-  /** Warns of each alert when it begins. */
   #announce(): void {
     const { alerts } = this;
-    for (const alert of alerts) if (!this.#alerts.includes(alert)) this.#warn(alert);
-    this.#alerts = alerts;
+    for (const alert of alerts) if (!this.#announced.includes(alert)) this.#warn(alert);
+    this.#announced = alerts;
   }
 
   #budgetsOf(agent: string | undefined): Budget[] {
@@ -261,35 +195,17 @@ export class Spending {
   #isVouchedFor(agent: string | undefined): boolean {
     return this.#budgetsOf(agent).some(({ storeIsDurable }) => storeIsDurable);
   }
-
-  async #attempt<T>(work: () => Promise<T>): Promise<T | Refusal> {
-    try {
-      return await work();
-    } catch (error) {
-      this.#outage.begin(error);
-      return CANNOT_RECORD;
-    }
-  }
 }
 
-function refusalAt(obstacle: Obstacle | undefined, purchase: Purchase): Refusal | undefined {
-  switch (obstacle) {
-    case undefined:
-    case 'licence-held':
-      return undefined;
-    case 'store-unreachable':
-      return CANNOT_RECORD;
-    case 'payments-lost':
-      return refuseUntilTomorrow(purchase, PAYMENTS_LOST);
-    case 'host-overcharged':
-      return refuseUntilTomorrow(
+function refusalAt(obstacle: Obstacle, purchase: Purchase, caps: readonly Cap[]): Refusal | undefined {
+  if (obstacle === 'licence-held') return undefined;
+  if (obstacle === 'payments-lost') return refuseUntilTomorrow(purchase, PAYMENTS_LOST);
+  if (obstacle === 'host-overcharged') return refuseUntilTomorrow(purchase, OVERCHARGED);
+  const cap = caps.find(({ scope }) => obstacle === `cap ${scope}`);
+  return cap
+    ? refuseUntilTomorrow(
         purchase,
-        'this host claimed more than it was offered for an earlier page today',
-      );
-    default:
-      return refuseUntilTomorrow(
-        purchase,
-        `too little is left of today's ${formatMicros(obstacle.micros)} (${obstacle.setting})`,
-      );
-  }
+        `too little is left of today's ${formatMicros(cap.micros)} (${cap.setting})`,
+      )
+    : CANNOT_RECORD;
 }

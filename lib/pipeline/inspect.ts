@@ -1,6 +1,7 @@
 import type { ResponseTerms } from '../policy/gate.js';
 import type { Permit } from '../policy/rule.js';
 import { isRedirect } from '../http/redirect.js';
+import { WaitBudget } from '../pacing/wait-budget.js';
 import { Refusal } from '../refusal/refusal.js';
 import { HeadReader } from '../terms/page/head.js';
 import { readHeaderTerms } from '../terms/page/headers.js';
@@ -13,6 +14,7 @@ import { readHead, refuseHead } from './read-head.js';
 import type { Runtime } from './runtime.js';
 
 const BODILESS_STATUSES = [101, 204, 304];
+const PAID_WAIT_SECONDS = 600;
 
 /** Judges a response by the terms that came with it, and files its reports, before any of its body is released. */
 export async function inspect(
@@ -31,9 +33,11 @@ export async function inspect(
 
   const terms = await readResponseTerms(runtime, context, fetched);
   if (terms instanceof Refusal) return terms;
-  const permit = await gate.review(plan.query, fetched.permit, headers, terms);
+  // A paid page that was refused for want of its licence's turn would be paid for again.
+  const query = fetched.paid ? { ...plan.query, wait: new WaitBudget(PAID_WAIT_SECONDS) } : plan.query;
+  const permit = await gate.review(query, fetched.permit, headers, terms);
   if (permit instanceof Refusal) return permit;
-  const obligations = permit === plan.permit ? plan.obligations : await reporter.plan(permit, context.wait);
+  const obligations = permit === plan.permit ? plan.obligations : await reporter.plan(permit, query.wait);
   if (obligations instanceof Refusal) return obligations;
   reporter.discover(target.origin);
 

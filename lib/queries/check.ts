@@ -6,6 +6,7 @@ import type { Agent } from '../routing/operator-rules.js';
 import { HeaderList } from '../http/headers.js';
 import { type Origin, parseUrl, type Target } from '../http/target.js';
 import { purchasesFor } from '../payment/bill.js';
+import type { Purchase } from '../payment/caps.js';
 import { quoteOf } from '../payment/quote.js';
 import type { Problem } from '../refusal/problem.js';
 import {
@@ -83,11 +84,12 @@ export async function checkUrl(
   const { account, permit, obligations } = plan;
   const purchases = purchasesFor(buyerOf(context, agent, permit), permit.tokens);
   if (purchases instanceof Refusal) return refuse(purchases);
+  let offered: Purchase | undefined;
   for (const purchase of purchases) {
-    const refusal = await runtime.spending.refusalOf(purchase);
-    if (refusal) return refuse(refusal);
+    const due = await runtime.spending.preview(purchase);
+    if (due instanceof Refusal) return refuse(due);
+    offered ??= due;
   }
-  const [offered] = purchases;
   return {
     url,
     allowed: true,

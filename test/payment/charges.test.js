@@ -3,7 +3,7 @@ import t from 'tap';
 import { today } from '#lib/payment/caps.js';
 import { forgetSite } from '#lib/queries/forget.js';
 import { startPipeline } from '../support/pipeline.js';
-import { FORBIDDEN, linkTo } from '../support/terms.js';
+import { FORBIDDEN, licence, linkTo } from '../support/terms.js';
 
 const budget = { currency: 'USD', perPage: 0.02, perDay: 0.05 };
 const start = (t, settings) => startPipeline(t, { audit: { keepDays: 0 }, budget, ...settings });
@@ -86,6 +86,7 @@ for (const type of ['purchase', 'subscription']) {
       answers.flatMap(({ record }) => record.paid?.amount ?? []),
       ['0.02'],
     );
+    t.equal((await proxy.check(`${site.url}/a4`)).price, undefined);
     await get('/b');
     t.same([(await get('/c')).code, (await get('/a4')).status], ['budget-exceeded', 200]);
     t.same(spent(proxy), [20_000, 20_000]);
@@ -127,3 +128,12 @@ for (const [name, paid, code] of [
     });
   });
 }
+
+t.test("a paid page waits for its licence's turn, past pacing.maxWaitSeconds", async (t) => {
+  const proxy = await start(t, { pacing: { maxWaitSeconds: 15 } });
+  const others = { '/robots.txt': 'User-agent: *\nCrawl-delay: 10', '/l': licence(ALL) };
+  const site = shop(proxy, { headers: linkTo('/l'), body: 'page' }, others);
+  await proxy.check(site.url);
+  await proxy.sleep(60_000);
+  t.same([(await site.buy()).text, offers(site)], ['page', 1]);
+});

@@ -26,7 +26,7 @@ t.test('a ledger of version 1 gets its totals, and loses the secrets in its URLs
   );
   t.equal(ledger.entries('d1')[0].url, 'https://a/?page=2&api_key=REDACTED');
   const payment = { day: 'd1', requestId: '', host: 'a', scheme: 'rsl', currency: 'USD', micros: 1 };
-  ledger.add({ ...payment, url: 'https://a/?access_token=hunter2' });
+  await ledger.add({ ...payment, url: 'https://a/?access_token=hunter2' });
   t.equal(ledger.spent('d1', 'USD::a'), 12);
   for (const name of readdirSync(stateDir))
     t.notOk(readFileSync(join(stateDir, name)).includes('hunter2'), name);

@@ -124,12 +124,12 @@ t.test('replicas with a cap of ten pages', needsRedis, async (t) => {
     const [one, two] = await Promise.all([start(t), start(t)]);
     await one.spending.settle(await one.spending.reserve(PAGE), { micros: 10_000, claimed: 'USD 9' });
     t.match([await two.buy(1), two.refusal.detail], [0, /claimed more/]);
-    t.equal(await two.spending.refusalOf({ ...PAGE, host: 'b.test' }), undefined);
+    t.has(await two.spending.preview({ ...PAGE, host: 'b.test' }), { micros: PAGE.micros });
   });
 
   await t.test('get back what a full disk kept one from recording', async (t) => {
     const [broken, sound] = await Promise.all([start(t), start(t)]);
-    broken.ledger.transact = () => Promise.reject(new Error('disk full'));
+    broken.ledger.add = () => Promise.reject(new Error('disk full'));
     t.same([await broken.buy(4), await sound.buy(11)], [0, 10]);
   });
 
@@ -139,12 +139,12 @@ t.test('replicas with a cap of ten pages', needsRedis, async (t) => {
       const stateDir = folder();
       const [one, two] = [await start(t, options()), await start(t, options())];
       const buy = ({ spending }, licence, getToken = () => 'token') =>
-        spending.buyLicence(licence, { ...PAGE, licence }, getToken);
+        spending.buyLicence({ ...PAGE, licence }, getToken);
       const refuse = () => new Refusal('licence-payment', '');
       await Promise.all([buy(one, 'a', refuse), buy(one, 'a', refuse)]);
       t.same(one.ledger.entries(today()), [], 'nothing is booked without a token');
       const outcomes = await Promise.all([one, two, one, two].map((replica) => buy(replica, 'a')));
-      t.equal(outcomes.filter(({ paid }) => paid).length, 1);
+      t.equal(outcomes.filter(({ isPaid }) => isPaid).length, 1);
       // The second gets its token on the strength of the first one's booking, which then gets none.
       await buy(one, 'b', () => buy(two, 'b').then(refuse));
       t.equal(await one.buy(10), 8);

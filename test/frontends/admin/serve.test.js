@@ -114,9 +114,9 @@ t.test("today's spending is what the ledger holds, in each currency with a budge
   t.notOk(ledger.exists, 'asking makes no file');
   const purchase = { requestId: 'one', url: 'u', host: 'h', scheme: 'rsl', currency: 'USD', micros: 50_000 };
   const payment = { ...purchase, day: today() };
-  ledger.add({ ...purchase, day: '2020-01-01' });
-  ledger.add(payment);
-  ledger.settle(ledger.add(payment), payment, { micros: 20_000 });
+  await ledger.add({ ...purchase, day: '2020-01-01' });
+  await ledger.add(payment);
+  await ledger.settle(await ledger.add(payment), { micros: 20_000 });
   t.strictSame(spendingToday(ledger, settings), [
     { currency: 'USD', today: '0.07', perDay: '5.00' },
     { currency: 'EUR', today: '0.00', perDay: undefined },
