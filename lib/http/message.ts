@@ -30,9 +30,16 @@ export function isRepeatable(request: HttpRequest): boolean {
   );
 }
 
-/** The agent pays for it itself, by x402. */
+/** x402's `PAYMENT-SIGNATURE` and `X-PAYMENT`, and the `Payment` scheme of `Authorization`. `name` is in lower case. */
+export function isPaymentHeader(name: string, value: string): boolean {
+  return name === 'authorization' ? /^\s*payment\s/i.test(value) : /^(?:x-)?payment(?:-|$)/.test(name);
+}
+
+/** The agent pays for the request itself, and a site could collect on each copy. */
 export function hasOwnPayment({ headers }: HttpRequest): boolean {
-  return headers.has('payment-signature') || headers.has('x-payment');
+  let isFound = false;
+  headers.forEach((name, value) => (isFound ||= isPaymentHeader(name, value)));
+  return isFound;
 }
 
 /** The client spelled the URL with `http://`, since it would tunnel otherwise, and means https. */

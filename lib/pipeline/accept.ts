@@ -1,6 +1,6 @@
 import type { Quote } from '../audit/record.js';
 import type { Permit } from '../policy/rule.js';
-import { isRepeatable } from '../http/message.js';
+import { hasOwnPayment, isRepeatable } from '../http/message.js';
 import { redactUrl } from '../http/secrets.js';
 import { failedQuoteIn, quoteIn, readQuote } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -75,6 +75,7 @@ export async function accept(
   const mayPay =
     sent.method === 'GET' &&
     !sent.body &&
+    !hasOwnPayment(sent) &&
     sent.target.origin.secure &&
     fetched.receipt.identity?.keyId !== undefined &&
     runtime.spending.hasBudget(request.agent.name);

@@ -8,9 +8,9 @@ import { Receipt, STALE_CONNECTION } from '../outbound/send.js';
 import { quoteIn } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Attempt, Retry } from './attempt.js';
-import { type Credentials, obtainCredentials } from './credentials.js';
 import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
+import { type Credentials, obtainCredentials } from './credentials.js';
 import { headersForSite } from './headers.js';
 import { probeRecord } from './probes.js';
 import type { Runtime } from './runtime.js';
@@ -18,7 +18,7 @@ import type { Runtime } from './runtime.js';
 export interface FetchedPage {
   readonly sent: HttpRequest;
   readonly response: HttpResponse;
-  /** The one that the request went out under. */
+  /** The permit that the request went out under. */
   readonly permit: Permit;
   /** Blank for a page from the cache. */
   readonly receipt: Receipt;
@@ -45,8 +45,9 @@ export async function fetchPage(
   const { cancellation, wait, trace } = context;
   const { query, permit, account, obligations } = plan;
   const { waits: waitsAtPermit, spentMs: spentBeforeMs } = wait;
-  // The quote may have been given to an earlier request, which had no body.
-  const hints = request.body ? { ...attempt, price: undefined } : attempt;
+  const paysItself = hasOwnPayment(request);
+  // A resumed attempt may carry a price that was quoted for another request.
+  const hints = request.body || paysItself ? { ...attempt, price: undefined } : attempt;
   const needsCredentials = account || hints.price || permit.tokens.length > 0;
   const credentials = needsCredentials
     ? await obtainCredentials(runtime, request, context, permit, account, hints)
@@ -56,7 +57,7 @@ export async function fetchPage(
     return credentials;
   }
   const { bill } = context;
-  const isPaid = bill?.isOpen ?? false;
+  const isPaid = paysItself || (bill?.isOpen ?? false);
 
   const telemetryId = obligations.length > 0 ? randomUUID() : undefined;
   trace.telemetryId = telemetryId;
@@ -82,7 +83,7 @@ export async function fetchPage(
       cancellation,
       protocol: request.protocol,
       onInterim: request.onInterim,
-      // Only a pooled connection can be stale, so a payment is never repeated.
+      // Only a pooled connection can be stale, and a payment could not be sent again.
       needsNewConnection: isPaid || attempt.needsNewConnection,
       receipt,
       agent: request.agent.name,
@@ -106,7 +107,10 @@ export async function fetchPage(
   }
   const hasWaited = wait.waits > waitsAtPermit;
   if (hasWaited) trace.waitedMs = (trace.waitedMs ?? 0) + Math.round(wait.spentMs - spentBeforeMs);
-  if (result === STALE_CONNECTION && !attempt.needsNewConnection) return { retry: 'connection' };
+  if (result === STALE_CONNECTION && !attempt.needsNewConnection) {
+    recordAttempt(runtime, context, { sent, receipt, response: result });
+    return { retry: 'connection' };
+  }
   if (result instanceof Refusal) return result;
 
   const { cacheUse, sharedReceipt } = result;
@@ -124,7 +128,11 @@ export async function fetchPage(
 export function recordAttempt(
   { recordProbe }: Runtime,
   { id }: Context,
-  { sent, receipt, response }: FetchedPage,
+  {
+    sent,
+    receipt,
+    response,
+  }: Pick<FetchedPage, 'sent' | 'receipt'> & { readonly response: HttpResponse | Refusal },
 ): void {
   if (receipt.isSent) recordProbe({ ...probeRecord('retry', sent, receipt, response), parent: id });
 }

@@ -1,5 +1,11 @@
 import type { HeaderList } from '../http/headers.js';
-import { type HttpRequest, type HttpResponse, isRepeatable, requiresTls } from '../http/message.js';
+import {
+  hasOwnPayment,
+  type HttpRequest,
+  type HttpResponse,
+  isRepeatable,
+  requiresTls,
+} from '../http/message.js';
 import { isRedirect, redirectTarget, schemeChange } from '../http/redirect.js';
 import { isSensitive } from '../http/secrets.js';
 import { overTls } from '../http/target.js';
@@ -25,14 +31,15 @@ export async function retryFor(
   const { status, headers } = response;
   if (status === 401 && credentials?.token && !attempt.rejectedToken && !attempt.price && isRepeatable(sent))
     return { retry: 'token', rejectedToken: credentials.token };
-  // A payment is never repeated by the proxy itself.
-  const mayRepeat = isRepeatable(sent) && !attempt.price && !paid;
+  // A payment, whether the proxy's or the agent's own, is never sent twice.
+  const mayRepeat = (): boolean => !attempt.price && !paid && isRepeatable(sent);
   const wanted = headers.get('accept-signature');
   const willSignAsWanted = wanted && identity && runtime.signer.adapt(sent, identity, wanted);
-  if (willSignAsWanted && status >= 400 && !attempt.isSignedAgain && mayRepeat) return { retry: 'signature' };
+  if (willSignAsWanted && status >= 400 && !attempt.isSignedAgain && mayRepeat())
+    return { retry: 'signature' };
   // A part of an HTML page may lack the head, and with it the terms. RFC 9110 §14.2 lets Range be ignored.
   if (status === 206 && mayBePartOfHtml(headers)) {
-    if (!attempt.isWhole && mayRepeat) return { retry: 'range' };
+    if (!attempt.isWhole && mayRepeat()) return { retry: 'range' };
     return new Refusal(
       'terms-unreadable',
       'The site sent only part of the page, which may leave out its terms.',
@@ -69,7 +76,9 @@ async function followScheme(
   if (change === 'upgrade') {
     // Another port is another service, which credentials were not meant for.
     const isSameService = overTls(from.origin).port === to.origin.port;
-    return isPlainRead && (isSameService || !isSensitive(request)) ? next : undefined;
+    return isPlainRead && !hasOwnPayment(request) && (isSameService || !isSensitive(request))
+      ? next
+      : undefined;
   }
   // A client that asked for https is never given plain HTTP, and one told "see other" will ask anew.
   if (asked.origin.secure || asked.origin.port === 443 || (status === 303 && !isPlainRead)) return undefined;

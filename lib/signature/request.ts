@@ -1,4 +1,5 @@
 import { HeaderList } from '../http/headers.js';
+import { isPaymentHeader } from '../http/message.js';
 import type { Target } from '../http/target.js';
 import { type Component, DIRECTORY_PATH, REQUEST_TAG, signComponents } from './base.js';
 import { signBaseFast, type SigningKey } from './key.js';
@@ -42,7 +43,7 @@ export function identifierOf(name: string, { member }: Pick<SignatureLayout, 'me
   return name === SIGNATURE_AGENT && member !== undefined ? `"${name}";key="${member}"` : `"${name}"`;
 }
 
-/** A component's value (RFC 9421 §2.1, §2.2), or `undefined` if the request has no such component. */
+/** A component's value (RFC 9421 §2.1, §2.2), or `undefined` if the request has no such component to sign. */
 export function valueOf(name: string, { method, target, headers }: RequestToSign): string | undefined {
   switch (name) {
     case '@authority':
@@ -60,8 +61,11 @@ export function valueOf(name: string, { method, target, headers }: RequestToSign
       return target.path.split('?', 1)[0];
     case '@query':
       return target.path.includes('?') ? target.path.slice(target.path.indexOf('?')) : '?';
-    default:
-      return headers.get(name)?.trim();
+    default: {
+      const value = headers.get(name)?.trim();
+      // Under the bot's signature, an agent's own payment would pass for the operator's.
+      return value !== undefined && isPaymentHeader(name, value) ? undefined : value;
+    }
   }
 }
 

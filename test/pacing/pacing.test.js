@@ -1,21 +1,8 @@
 import t from 'tap';
-import { serve } from '../support/commands.js';
+import { folder } from '../support/files.js';
 import { startPipeline } from '../support/pipeline.js';
-import { startHost, startSite } from '../support/site.js';
-import {
-  FORBIDDEN,
-  FREE,
-  gapsAt,
-  html,
-  licensedIn,
-  licensedSite,
-  linkTo,
-  redirect,
-} from '../support/terms.js';
-import { eventually } from '../support/wait.js';
+import { FORBIDDEN, FREE, gapsAt, html, licensedIn, linkTo, redirect } from '../support/terms.js';
 
-const pacedSite = (t, seconds, pages) =>
-  startSite(t, { '/robots.txt': `User-agent: *\nCrawl-delay: ${seconds}`, ...pages });
 const pacedIn = (pipeline, seconds, pages) =>
   pipeline.site({ '/robots.txt': `User-agent: *\nCrawl-delay: ${seconds}`, ...pages });
 const pause = (status, seconds) => ({
@@ -41,25 +28,25 @@ t.test('requests go in order of arrival, a Crawl-delay apart', async (t) => {
 });
 
 t.test('a turn too far off is refused with the line and the time, even after a restart', async (t) => {
-  const first = await serve(t);
-  const site = await pacedSite(t, 86_400);
-  await first.get(`${site.url}/a`);
-  await first.stop('SIGKILL');
-  const { status, headers, problem } = await (
-    await serve(t, { stateDir: first.settings.stateDir })
-  ).get(`${site.url}/b`);
+  const stateDir = folder();
+  await t.test('the first process', async (t) => {
+    const pipeline = await startPipeline(t, { stateDir });
+    t.equal((await pipeline.get(`${pacedIn(pipeline, 86_400).url}/a`)).status, 200);
+  });
+  const pipeline = await startPipeline(t, { stateDir });
+  const { status, problem } = await pipeline.get(`${pacedIn(pipeline, 86_400).url}/b`);
   t.same(
     [status, problem.code, problem.rule],
     [429, 'crawl-delay', { text: 'Crawl-delay: 86400', line: 2, group: '*' }],
   );
-  t.ok(headers['retry-after'] > 86_300 && headers['retry-after'] < 86_410);
+  t.ok(problem.retryAfter > 86_300 && problem.retryAfter < 86_410);
 });
 
 t.test('a Crawl-delay of any number of digits is honoured', async (t) => {
-  const proxy = await serve(t);
-  const site = await pacedSite(t, '9'.repeat(400));
-  t.equal((await proxy.get(`${site.url}/a`)).status, 200);
-  t.match((await proxy.get(`${site.url}/a`)).headers['retry-after'], /^\d{10}$/);
+  const pipeline = await startPipeline(t);
+  const site = pacedIn(pipeline, '9'.repeat(400));
+  t.equal((await pipeline.get(`${site.url}/a`)).status, 200);
+  t.match(String((await pipeline.get(`${site.url}/a`)).problem.retryAfter), /^\d{10}$/);
 });
 
 t.test('a client that leaves gives up its turn', async (t) => {
@@ -74,18 +61,6 @@ t.test('a client that leaves gives up its turn', async (t) => {
   t.equal((await left).record.outcome, 'failed');
   t.equal((await pipeline.get(`${site.url}/b`)).status, 200);
   t.same(site.targets(), ['/robots.txt', '/a', '/b']);
-});
-
-t.test('a client that hangs up while it waits is logged as 499', async (t) => {
-  const [proxy, site] = [await serve(t), await pacedSite(t, 15)];
-  await proxy.get(`${site.url}/a`);
-  const leaving = new AbortController();
-  const both = [1, 2].map((page) =>
-    proxy.get(`${site.url}/${page}`, { signal: leaving.signal }).catch(() => {}),
-  );
-  t.equal((await Promise.race(both)).code, 'crawl-delay', 'so the other is waiting');
-  leaving.abort();
-  t.has(await eventually(() => proxy.records().find(({ status }) => status === 499)), { outcome: 'failed' });
 });
 
 t.test('a refused page uses no turn', async (t) => {
@@ -222,27 +197,29 @@ t.test('robots.txt that has expired during a pause is read again before the page
 });
 
 t.test('with a Crawl-delay longer than the wait, each retry gets one step further', async (t) => {
-  const robots = { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.4' };
-  const host = await startHost(t, 'site.test', {
-    plain: robots,
-    secure: { ...robots, '/down': redirect('http://site.test/down') },
-  });
-  const hasty = await serve(t, { pacing: { maxWaitSeconds: 0 }, network: { connectTo: host.connectTo } });
-  const retry = (url, request) => eventually(async () => (await hasty.get(url, request)).status === 200);
+  const pipeline = await startPipeline(t, { network: { tls: 'as-asked' } });
+  async function retry(url, request) {
+    for (let tries = 0; tries < 3; tries++, await pipeline.sleep(30_000))
+      if ((await pipeline.get(url, request)).status === 200) return;
+    t.fail(`${url} never came`);
+  }
 
-  const moved = await licensedSite(t, redirect('/moved.xml'), 'Crawl-delay: 0.4');
+  const moved = licensedIn(pipeline, redirect('/moved.xml'), 'Crawl-delay: 30');
   moved.pages['/moved.xml'] = FREE;
   await retry(`${moved.url}/a`);
   t.same(moved.targets(), ['/robots.txt', '/rights.xml', '/moved.xml', '/a']);
 
-  const ranged = await pacedSite(t, 0.4, {
-    '/a': ({ headers }, response) => response.writeHead(headers.range ? 206 : 200, html('').headers).end(),
+  const ranged = pacedIn(pipeline, 30, {
+    '/a': ({ headers }) => ({ ...html(''), status: headers.range ? 206 : 200 }),
   });
   await retry(`${ranged.url}/a`, { headers: { range: 'bytes=9-' } });
   t.same(ranged.targets(), ['/robots.txt', '/a', '/a']);
 
-  await retry('http://site.test/down');
-  for (const site of [host.secure, host.plain]) t.same(site.targets(), ['/robots.txt', '/down']);
+  const robots = { '/robots.txt': 'User-agent: *\nCrawl-delay: 30' };
+  const plain = pipeline.site({ ...robots, '/up': redirect('https://site.test/up') }, { host: 'site.test' });
+  const secure = pipeline.site(robots, { host: 'site.test', tls: true });
+  await retry('http://site.test/up');
+  for (const site of [plain, secure]) t.same(site.targets(), ['/robots.txt', '/up']);
 });
 
 t.test('a licence that found no turn gets the next one, before another page does', async (t) => {

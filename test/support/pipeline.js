@@ -40,8 +40,8 @@ export async function startPipeline(t, overrides = {}) {
     warnings,
     stateDir,
     /** `pages` is as for `startSite`, but a function takes the request and returns a page or a refusal. Set `connectMs` to delay each send. */
-    site(pages = {}, { tls = false } = {}) {
-      const url = `${tls ? 'https' : 'http'}://127.0.0.1:${10_000 + sites.size}`;
+    site(pages = {}, { tls = false, host = `127.0.0.1:${10_000 + sites.size}` } = {}) {
+      const url = `${tls ? 'https' : 'http'}://${host}`;
       const requests = [];
       const site = {
         url,

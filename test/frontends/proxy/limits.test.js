@@ -90,6 +90,20 @@ t.test('at the limit of all connections an idle one makes way, and a busy one is
   t.equal((await waiting).status, 200);
 });
 
+t.test('a client that hangs up while it waits is logged as 499', async (t) => {
+  await limit({});
+  const site = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 15' });
+  await proxy.get(`${site.url}/a`);
+  const leaving = new AbortController();
+  const both = [1, 2].map((page) =>
+    proxy.get(`${site.url}/${page}`, { signal: leaving.signal }).catch(silent),
+  );
+  t.equal((await Promise.race(both)).code, 'crawl-delay', 'so the other is waiting');
+  leaving.abort();
+  const isIt = ({ url, status }) => url.startsWith(site.url) && status === 499;
+  t.has(await eventually(() => proxy.records().find(isIt)), { outcome: 'failed' });
+});
+
 t.test('rules that take too much work refuse the page unsent', async (t) => {
   await limit({ decisionWork: 1000 });
   const rules = Array.from({ length: 200 }, (_, index) => `Disallow: /*a*a*${index}b`);
