@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
-import { loadSettings } from '../config/load.js';
+import { loadSettings, settingsPath } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
 import { parseService } from '../config/services.js';
 
@@ -13,7 +13,7 @@ export interface CommonOptions {
 export function defineCommand(name: string, description: string, example: string): Command {
   return new Command(name)
     .description(description)
-    .option('--config <file>', 'settings file, YAML or JSON')
+    .option('--config <file>', 'settings file, YAML or JSON (default: the one that init wrote)')
     .option('--state-dir <dir>', 'folder for keys and databases')
     .addHelpText('after', `\nExample:\n  ${example}`)
     .exitOverride();
@@ -21,7 +21,7 @@ export function defineCommand(name: string, description: string, example: string
 
 /** `flags` holds the command's own settings by dotted key; `undefined` ones were not given. */
 export function settingsFor(options: CommonOptions, flags: Record<string, unknown> = {}): Settings {
-  return loadSettings(options.config, { stateDir: options.stateDir, ...flags });
+  return loadSettings(settingsPath(options.config), { stateDir: options.stateDir, ...flags });
 }
 
 /** Gathers a flag that may be repeated, or hold a list with commas. */

@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, Load>([
   ['why', () => import('./commands/why.js')],
   ['spend', () => import('./commands/spend.js')],
 
+  ['init', () => import('./commands/init.js')],
   ['keys', () => import('./commands/keys.js')],
   ['status', () => import('./commands/status.js')],
   ['connect', () => import('./commands/connect.js')],

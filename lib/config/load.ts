@@ -1,3 +1,6 @@
+import { lstatSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, join } from 'node:path';
 import { LineCounter, parse, parseDocument } from 'yaml';
 import * as z from 'zod';
 import { messageOf, UsageError } from './errors.js';
@@ -16,18 +19,34 @@ const SECRET_KEYS = [
   'admin.password',
 ];
 
+/** A relative `XDG_CONFIG_HOME` is ignored, as the XDG specification asks. */
+export function defaultSettingsPath({ XDG_CONFIG_HOME: folder = '' } = process.env): string {
+  return join(isAbsolute(folder) ? folder : join(homedir(), '.config'), 'goodguest', 'goodguest.yaml');
+}
+
 /** The settings file that a command reads, given the value of `--config`. */
 export function settingsPath(file: string | undefined, environment = process.env): string | undefined {
-  return file ?? environment.GOODGUEST_CONFIG;
+  const named = file || environment.GOODGUEST_CONFIG?.trim();
+  if (named) return named;
+  const usual = defaultSettingsPath(environment);
+  return isPresent(usual) ? usual : undefined;
+}
+
+/** A broken link counts, so that settings which have gone missing are reported and not replaced by defaults. */
+export function isPresent(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 /** Flags (by dotted key) beat `GOODGUEST_*` variables, which beat the file. */
 export function loadSettings(
-  file: string | undefined,
+  path: string | undefined,
   flags: Tree = {},
   environment: NodeJS.ProcessEnv = process.env,
 ): Settings {
-  const path = settingsPath(file, environment);
   const tree = path ? readSettingsFile(path) : {};
   for (const [key, value] of [...Object.entries(readEnvironment(environment)), ...Object.entries(flags)]) {
     if (value !== undefined) put(tree, key.split('.'), value);

@@ -1,6 +1,8 @@
 import { UsageError } from '#lib/config/errors.js';
+import { folder } from '../support/files.js';
 
 for (const name of Object.keys(process.env)) if (/^GOODGUEST_/i.test(name)) delete process.env[name];
+process.env.XDG_CONFIG_HOME = folder();
 
 let runs = 0;
 let previous = Promise.resolve();

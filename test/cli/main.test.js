@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { bin, goodguest, launch, preloading } from '../support/commands.js';
@@ -22,7 +23,10 @@ t.test('the demo ends by itself, with a verified fetch and each main refusal', a
 t.test('every command has help with an example, and the common flags', async (t) => {
   const { stdout } = await goodguest(['--help']);
   const names = stdout.match(/^ {2}[a-z]+(?= \[options\])/gm).map((name) => name.trim());
-  t.equal(names.length, 19);
+  t.same(
+    names.toSorted(),
+    readdirSync('lib/cli/commands').map((file) => file.replace('.ts', '')),
+  );
   const complete = /--config[^]*--state-dir[^]*Example/;
   for (const name of names) {
     const { command } = await import(`#lib/cli/commands/${name}.js`);

@@ -18,8 +18,8 @@ t.test('flags beat variables, which beat the file', async (t) => {
 });
 
 t.test('variables give lists, numbers and maps', async (t) => {
-  const settings = loadSettings(undefined, undefined, {
-    GOODGUEST_CONFIG: save('s.yaml', 'use: [search]'),
+  const settings = loadSettings(save('s.yaml', 'use: [search]'), undefined, {
+    GOODGUEST_CONFIG: 'names no setting, and is no mistake',
     GOODGUEST_RULES_DENY_HOSTS: '*.Site.test, bücher.test',
     GOODGUEST_SERVICES: '["api.site.test"]',
     GOODGUEST_PACING_MAX_WAIT_SECONDS: '2.5',

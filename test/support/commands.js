@@ -10,6 +10,9 @@ import { eventually } from './wait.js';
 
 export const bin = fileURLToPath(import.meta.resolve('#lib/bin/goodguest.js'));
 
+// No command, in this process or in a child, may read the settings of whoever runs the tests.
+process.env.XDG_CONFIG_HOME = folder();
+
 const environment = {
   ...Object.fromEntries(
     Object.entries(process.env).filter(

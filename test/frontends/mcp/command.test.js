@@ -24,7 +24,12 @@ async function connect(t, revision, args) {
   const options = revision === '2025-11-25' ? {} : { versionNegotiation: { mode: { pin: revision } } };
   const client = new Client({ name: 'test', version: '1' }, options);
   const env = { NODE_EXTRA_CA_CERTS: certificateFile };
-  const command = { command: process.execPath, args: [bin, 'mcp', ...args], env, stderr: 'ignore' };
+  const command = {
+    command: process.execPath,
+    args: [bin, 'mcp', ...args],
+    env: { XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME, ...env },
+    stderr: 'ignore',
+  };
   await client.connect(new StdioClientTransport(command));
   t.teardown(() => client.close());
   t.equal(client.getNegotiatedProtocolVersion(), revision);
