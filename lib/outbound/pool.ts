@@ -79,9 +79,10 @@ export class Pool {
     this.#connecting++;
     const connection = await connect().finally(() => this.#connecting--);
     if (connection instanceof Refusal) {
-      // No descriptor was free, but an idle connection holds one.
-      const mayRetry = connection.code === 'overloaded' && this.#evict();
-      return mayRetry ? this.add(limit, connect, isCounted) : connection;
+      if (connection.code !== 'overloaded' || this.#idle.length === 0) return connection;
+      // No descriptor was free. All idle connections give way, since clients and files need some too.
+      while (this.#evict());
+      return this.add(limit, connect, isCounted);
     }
     this.#open.set(connection, generation);
     connection.socket.once('close', () => this.#forget(connection));

@@ -11,11 +11,9 @@ import { Resolver } from '#lib/outbound/resolver.js';
 import { StartQueue } from '#lib/outbound/start-queue.js';
 import { startTimeLimit } from '#lib/outbound/time-limit.js';
 import { Transport } from '#lib/outbound/transport.js';
-import { Refusal } from '#lib/refusal/refusal.js';
 import { startSite } from '../support/site.js';
-import { eventually, sleep } from '../support/wait.js';
+import { sleep } from '../support/wait.js';
 
-const { limits } = parseSettings({});
 const never = () => new Promise(() => {});
 function fakeClock(t) {
   const clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout'] });
