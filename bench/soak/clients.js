@@ -16,8 +16,8 @@ export const patient =
       host: new URL(url).host,
       'accept-encoding': 'gzip',
       'proxy-authorization': authorizationOf(agent),
-      'soak-agent': agent,
-      'soak-proxy': proxy.name,
+      // The cache would take a header of the soak's own for a secret, and share nothing.
+      'x-request-id': `${agent} ${proxy.name}`,
       ...fields,
     };
     const request = http.request(proxy.url, { agent: proxy.pool, method, path: url, headers, signal });

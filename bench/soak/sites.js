@@ -45,6 +45,11 @@ const oneOf =
   (request, response) =>
     random.pick(handlers)(request, response);
 
+function askerOf({ headers }) {
+  const [agent, replica] = headers['x-request-id'].split(' ');
+  return { agent, replica };
+}
+
 /** The site leaves the connection open, so that any bytes left on it could pass for the next answer. */
 const untidy =
   (text) =>
@@ -69,7 +74,7 @@ const cacheable = (headers) =>
 /** A page for the agent that asks, which only `headers` keep out of a shared cache. */
 const personal = (headers) =>
   slowly((request, response) =>
-    serves(pageWith(secretOf(request.headers['soak-agent'])), { ...HTML, ...LASTING, ...headers })(
+    serves(pageWith(secretOf(askerOf(request).agent)), { ...HTML, ...LASTING, ...headers })(
       request,
       response,
     ),
@@ -89,7 +94,7 @@ const PAGES = {
   '/marked-private': personal({ 'cache-control': 'private, max-age=60' }),
   '/marked-no-store': personal({ 'cache-control': 'no-store, max-age=60' }),
   '/sets-cookie': personal({ 'set-cookie': 'session=1' }),
-  '/varies': personal({ vary: 'Soak-Agent' }),
+  '/varies': personal({ vary: 'X-Request-Id' }),
   '/page': serves(PAGE, HTML),
   '/large': serves(LARGE, HTML),
   '/bomb': serves(PAGE_BOMB, { ...HTML, ...GZIP }),
@@ -163,12 +168,8 @@ export async function startSites(owner, findings, random) {
 
   const quotes = (price) => (_, response) => response.writeHead(402, { 'crawler-price': price }).end();
   const sells = (deliver) => (request, response) => {
-    const {
-      host,
-      'crawler-exact-price': offer,
-      'soak-proxy': replica,
-      'soak-agent': agent,
-    } = request.headers;
+    const { host, 'crawler-exact-price': offer } = request.headers;
+    const { agent, replica } = askerOf(request);
     if (offer !== PRICE) return quotes(PRICE)(request, response);
     budgets.get(replica).charge({ agent, host });
     deliver(request, response);
