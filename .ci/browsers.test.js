@@ -211,7 +211,13 @@ test("Playwright's MCP server", async (t) => {
   const args = [bin, 'run', '--proxy', proxyUrl, '--', process.execPath, server, '--config', config];
   const client = new Client({ name: 'test', version: '1' });
   await client.connect(
-    new StdioClientTransport({ command: process.execPath, args, cwd: folder(), stderr: 'ignore' }),
+    new StdioClientTransport({
+      command: process.execPath,
+      args,
+      cwd: folder(),
+      env: { XDG_CONFIG_HOME: folder() },
+      stderr: 'ignore',
+    }),
   );
   t.teardown(() => client.close());
   const read = async (url) => {

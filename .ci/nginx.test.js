@@ -3,10 +3,10 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { ask } from '../test/support/client.js';
-import { folder, save } from '../test/support/files.js';
+import { save } from '../test/support/files.js';
 import { closedAddress, startSite } from '../test/support/site.js';
 import { makeKey, signedHeaders, startDirectory } from '../test/verifier/bot.js';
-import { portOf, startProgram } from './support.js';
+import { portOf, startNginx, startProgram } from './support.js';
 
 const section = readFileSync('docs/publishers.md', 'utf8').split('## Behind nginx')[1];
 const example = (language) => section.split(`\`\`\`${language}\n`)[1].split('```')[0];
@@ -21,23 +21,11 @@ const script = example('js')
   .replace('3000', portOf(verifier));
 await startProgram(t, verifier, process.execPath, [save('verifier.mjs', script)]);
 
-const prefix = folder();
-const server = example('nginx')
-  .replace('127.0.0.1:8000', application.address)
-  .replace('127.0.0.1:3000', verifier);
-const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
-  (name) => `${name}_temp_path ${name};`,
+await startNginx(
+  t,
+  front,
+  example('nginx').replace('127.0.0.1:8000', application.address).replace('127.0.0.1:3000', verifier),
 );
-const configuration = `daemon off; master_process off; pid nginx.pid; events {}
-http { access_log off; ${temporary.join(' ')} server { listen ${front};\n${server} } }`;
-await startProgram(t, front, 'nginx', [
-  '-p',
-  prefix,
-  '-e',
-  'stderr',
-  '-c',
-  save('nginx.conf', configuration),
-]);
 
 const host = `example.com:${portOf(front)}`;
 function signed({ authority = host, cover, ...options } = {}) {

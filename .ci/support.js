@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { connect } from 'node:net';
 import { launch } from '../test/support/commands.js';
+import { folder, save } from '../test/support/files.js';
 import { eventually } from '../test/support/wait.js';
 
 /** Starts this script afresh, with mounts of its own and a network that has only loopback. It needs iproute2. */
@@ -22,4 +23,21 @@ export async function startProgram(t, address, program, args) {
     socket.on('error', () => {});
     return isUp;
   }, `${program} to listen`);
+}
+
+/** Runs nginx with one server, whose block has the lines of `server`. */
+export function startNginx(t, address, server, listenOptions = '') {
+  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
+    (name) => `${name}_temp_path ${name};`,
+  );
+  const configuration = `daemon off; master_process off; pid nginx.pid; events {}
+http { access_log off; ${temporary.join(' ')} server { listen ${address} ${listenOptions};\n${server} } }`;
+  return startProgram(t, address, 'nginx', [
+    '-p',
+    folder(),
+    '-e',
+    'stderr',
+    '-c',
+    save('nginx.conf', configuration),
+  ]);
 }

@@ -23,6 +23,7 @@ const COMMANDS = new Map<string, Load>([
   ['spend', () => import('./commands/spend.js')],
 
   ['init', () => import('./commands/init.js')],
+  ['publish', () => import('./commands/publish.js')],
   ['keys', () => import('./commands/keys.js')],
   ['status', () => import('./commands/status.js')],
   ['connect', () => import('./commands/connect.js')],

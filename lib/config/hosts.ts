@@ -49,6 +49,13 @@ export function parsePublishedOrigin(text: string): string | undefined {
   return origin && (origin.secure || isLoopback(origin.hostname)) ? origin.href : undefined;
 }
 
+/** The same, or a folder below one. Its path needs no escaping in a header or in a host's configuration. */
+export function parseIdentityUrl(text: string): string | undefined {
+  const [, start = '', path = ''] = /^(https?:\/\/[^/]+)((?:\/[\w~-][\w.~-]*)*)\/?$/i.exec(text) ?? [];
+  const origin = parsePublishedOrigin(start);
+  return origin && origin + path;
+}
+
 /** A licence server's base URL in its one spelling: https, with no query and no slash at its end. */
 export function parseServerUrl(text: string): string | undefined {
   const url = parseUrl(text);

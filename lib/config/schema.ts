@@ -8,7 +8,7 @@ import {
   parseAddress,
   parseHostname,
   parseHostPattern,
-  parsePublishedOrigin,
+  parseIdentityUrl,
   parseServerUrl,
 } from './hosts.js';
 import { parseService } from './services.js';
@@ -162,8 +162,10 @@ export const schema = z.strictObject({
         .describe('up to 64 letters, digits, _ and -')
         .default('GoodGuestBot'),
       listen: address.prefault('127.0.0.1:8081'),
-      url: parsed(parsePublishedOrigin)
-        .describe('an https origin with no path, such as https://bots.example.com (http only for loopback)')
+      url: parsed(parseIdentityUrl)
+        .describe(
+          'an https origin such as https://bots.example.com, or a folder of one (http only for loopback)',
+        )
         .optional(),
       contact: z
         .url({ protocol: /^(mailto|https?|tel)$/ })

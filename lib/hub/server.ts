@@ -14,7 +14,7 @@ import {
   readBody,
 } from '../identity/enrolment/protocol.js';
 import { pathOf, sendText, servePages } from '../identity/publish/pages.js';
-import { noContactWarning } from '../identity/publish/profile.js';
+import { basePathOf, noContactWarning } from '../identity/publish/profile.js';
 import { isPublic } from '../identity/signing-policy.js';
 import { CallHandler, HubProblem } from './calls.js';
 import { eventLogger } from './events.js';
@@ -127,8 +127,10 @@ const POLL_MILLISECONDS = 500;
 /** Serves a hub. Its name, address and contact are the `identity` settings. */
 export async function startHub(settings: Settings, options: HubOptions): Promise<Hub> {
   const { identity } = settings;
-  if (identity.url === undefined && !isLoopback(identity.listen.host)) {
-    throw new UsageError('A hub needs --url: the public https origin at which edges and sites reach it.');
+  if (identity.url === undefined ? !isLoopback(identity.listen.host) : basePathOf(identity.url) !== '') {
+    throw new UsageError(
+      'A hub needs --url: the public https origin, with no path, at which edges and sites reach it.',
+    );
   }
   const registry = new HubRegistry(settings.stateDir);
   const server = createServer({ requestTimeout: REQUEST_MILLISECONDS, connectionsCheckingInterval: 1000 });

@@ -7,8 +7,9 @@ import { toSeconds } from '../signature/lifetimes.js';
 import { archiveKeys, CredentialReader, type Credentials } from './credentials.js';
 import { StandingMonitor } from './enrolment/standing.js';
 import { isReadableByAll } from './keys/formats.js';
-import { ownDirectory, sendText, servePages } from './publish/pages.js';
-import { BOT_PAGE_PATH, noContactWarning, profileOf } from './publish/profile.js';
+import { PublicationMonitor } from './publish/monitor.js';
+import { ownDirectory, type Publication, sendText, servePages } from './publish/pages.js';
+import { basePathOf, BOT_PAGE_PATH, noContactWarning, profileOf } from './publish/profile.js';
 import { RequestSigner } from './signer.js';
 import { type SigningPolicy, signingPolicyFor } from './signing-policy.js';
 
@@ -29,7 +30,7 @@ export interface Description {
   readonly standing: 'standalone' | 'enrolled' | 'revoked';
   /** The hub's, for a revocation. */
   readonly reason?: string;
-  /** The origin at which sites find the key. */
+  /** Where sites look for the key. */
   readonly agentUrl: string;
   readonly signsPublicSites: boolean;
   /** They get neither a signed request nor an unsigned one. */
@@ -64,6 +65,7 @@ class LiveIdentity implements Identity {
   readonly #now: () => number;
   readonly #reader: CredentialReader;
   readonly #standing: StandingMonitor;
+  readonly #publication: PublicationMonitor;
   readonly #timer: NodeJS.Timeout | undefined;
   #credentials: Credentials;
   #readError: Error | undefined;
@@ -80,6 +82,7 @@ class LiveIdentity implements Identity {
     this.#standing = new StandingMonitor(this.#reader.enrolments, this.#now, options.warn, () =>
       this.#refresh(),
     );
+    this.#publication = new PublicationMonitor(this.#now, options.warn);
     this.#credentials = this.#read(settings);
     this.signer = new RequestSigner(this.#currentPolicy(), settings.identity, this.#now);
     this.#archive();
@@ -110,10 +113,11 @@ class LiveIdentity implements Identity {
     if (hubUrl)
       return sendText(response, 404, `This edge's key is published by its hub: ${hubUrl}${BOT_PAGE_PATH}`);
     const { ring, agentUrl } = this.signer.policy;
-    servePages(request, response, () => ({
+    const publish = (): Publication => ({
       profile: profileOf(this.settings, agentUrl),
       directory: ownDirectory(ring, agentUrl, toSeconds(this.#now())),
-    }));
+    });
+    servePages(request, response, publish, basePathOf(agentUrl));
   };
 
   describe(): Description {
@@ -133,19 +137,21 @@ class LiveIdentity implements Identity {
   reconfigure(settings: Settings): void {
     this.#read(settings);
     this.settings = settings;
-    this.signer.reconfigure(settings.identity);
     this.#refresh();
+    this.signer.reconfigure(settings.identity);
   }
 
   async close(): Promise<void> {
     clearInterval(this.#timer);
-    await this.#standing.close();
+    await Promise.all([this.#standing.close(), this.#publication.close()]);
   }
 
   #poll(): void {
     this.#refresh();
-    const { enrolment } = this.#credentials;
-    if (enrolment && !this.#readError) this.#standing.checkIfDue(enrolment, this.settings);
+    if (this.#readError) return;
+    const { enrolment, ring } = this.#credentials;
+    if (enrolment) this.#standing.checkIfDue(enrolment, this.settings);
+    else this.#publication.checkIfDue(this.settings, ring);
   }
 
   #refresh(): void {

@@ -10,6 +10,7 @@ import { unmetSignatureRequest } from '../signature/accept.js';
 import { toSeconds } from '../signature/lifetimes.js';
 import { layoutOf, type SignatureLayout, signRequest } from '../signature/request.js';
 import { signingAt } from './keys/ring.js';
+import { formOf } from './publish/profile.js';
 import type { SigningPolicy } from './signing-policy.js';
 
 /** A multiple of three, so that base64 needs no padding. */
@@ -38,12 +39,12 @@ interface ConfiguredLayouts {
   readonly byHost: readonly { readonly pattern: string; readonly layout: SignatureLayout }[];
 }
 
-function layoutsOf({ form, formByHost, cover }: Settings['identity']): ConfiguredLayouts {
+function layoutsOf({ form, formByHost, cover }: Settings['identity'], agentUrl: string): ConfiguredLayouts {
   const rank = (pattern: string): number => (pattern.startsWith('*.') ? pattern.length : 1000);
   const byHost = Object.entries(formByHost)
-    .map(([pattern, hostForm]) => ({ pattern, layout: layoutOf(hostForm, cover) }))
+    .map(([pattern, hostForm]) => ({ pattern, layout: layoutOf(formOf(hostForm, agentUrl), cover) }))
     .sort((a, b) => rank(b.pattern) - rank(a.pattern));
-  return { configured: layoutOf(form, cover), byHost };
+  return { configured: layoutOf(formOf(form, agentUrl), cover), byHost };
 }
 
 export class RequestSigner implements Signer {
@@ -59,11 +60,11 @@ export class RequestSigner implements Signer {
     settings: Settings['identity'],
     private readonly now: () => number,
   ) {
-    this.#layouts = layoutsOf(settings);
+    this.#layouts = layoutsOf(settings, policy.agentUrl);
   }
 
   reconfigure(settings: Settings['identity']): void {
-    this.#layouts = layoutsOf(settings);
+    this.#layouts = layoutsOf(settings, this.policy.agentUrl);
     this.#requestedLayouts.clear();
   }
 
@@ -110,6 +111,8 @@ export class RequestSigner implements Signer {
       this.#configuredLayout(request),
     );
     if (!requested) return false;
+    if (requested.layout.member === undefined && formOf('string', this.policy.agentUrl) !== 'string')
+      return false;
     this.#requestedLayouts.set(target.origin.authority, requested.layout);
     if (requested.nonce !== undefined) this.#siteNonces.set(target.href, requested.nonce);
     return true;

@@ -36,7 +36,7 @@ export interface PolicyInputs {
 
 type SiteModes = Pick<SigningPolicy, 'privateSites' | 'publicSites' | 'summary'>;
 
-const PUBLIC_URL_ADVICE = 'set identity.url to the public https origin that leads to the identity listener';
+const PUBLIC_URL_ADVICE = 'run "goodguest init" or set identity.url, then "goodguest publish"';
 
 export function signingPolicyFor(inputs: PolicyInputs): SigningPolicy {
   const { settings, listenerUrl, credentials } = inputs;
@@ -81,7 +81,10 @@ function siteModesOf(
     return refusing('The proxy goes by another name than the hub that vouches for its key.', step);
   }
   if (enrolment || isPublic(agentUrl)) {
-    return forAllSites('signed', `Every request is signed, and sites find the key at ${agentUrl}.`);
+    return forAllSites(
+      'signed',
+      `Every request is signed, and tells sites to look for the key at ${agentUrl}.`,
+    );
   }
   if (signing === 'auto') {
     const summary = `Public sites get no signature, as they could not fetch the key: ${PUBLIC_URL_ADVICE}.`;

@@ -22,7 +22,7 @@ export interface SignatureLayout {
 
 export interface SigningIdentity {
   readonly key: SigningKey;
-  /** The origin that serves the key directory. */
+  /** The URL under which the well-known path has the key directory. */
   readonly agentUrl: string;
   readonly userAgent: string;
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { UsageError } from '../../config/errors.js';
+import { UsageError, warn } from '../../config/errors.js';
 import type { Settings } from '../../config/schema.js';
 import { CredentialReader, publicKeysOf } from '../../identity/credentials.js';
 import { type Enrolment, enrolmentFile } from '../../identity/enrolment/record.js';
@@ -7,6 +7,7 @@ import { rotate } from '../../identity/enrolment/rotation.js';
 import { updateStanding } from '../../identity/enrolment/standing.js';
 import { readKeyFile } from '../../identity/keys/formats.js';
 import {
+  isHeld,
   type KeyRing,
   listedAt,
   listedUntil,
@@ -14,6 +15,7 @@ import {
   signingAt,
 } from '../../identity/keys/ring.js';
 import { KeyStore } from '../../identity/keys/store.js';
+import { PUBLISH_AGAIN, readPublication } from '../../identity/publish/record.js';
 import { directoryBody } from '../../signature/directory.js';
 import { generateKey, type SigningKey } from '../../signature/key.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
@@ -89,6 +91,8 @@ subcommand(
     }
     ownStore(settings).revoke(keyId.trim(), toSeconds(Date.now()));
     print(settings, options);
+    const published = readPublication(settings);
+    if (published) warn(`Sites go by the keys at ${published.url} until you ${PUBLISH_AGAIN}.`);
   });
 
 subcommand(
@@ -111,6 +115,7 @@ async function rotateTo(key: SigningKey | undefined, options: Options): Promise<
   const settings = settingsFor(options);
   const wait = options.now ? 0 : ROTATION_SECONDS;
   const enrolment = enrolmentFile(settings.stateDir).read();
+  const published = enrolment ? undefined : readPublication(settings);
   if (enrolment) {
     const failure = await rotateAtHub(enrolment, key, wait, settings);
     if (failure) {
@@ -121,9 +126,12 @@ async function rotateTo(key: SigningKey | undefined, options: Options): Promise<
   } else {
     const [store, now] = [ownStore(settings), toSeconds(Date.now())];
     if (!key) store.open(now);
-    store.add(key ?? generateKey(), now, wait);
+    store.add(key ?? generateKey(), now, published && !options.now ? Infinity : wait);
   }
   print(settings, options);
+  if (!published) return;
+  const outlook = options.now ? 'Sites reject the new key until' : 'The new key signs an hour after';
+  warn(`${outlook} ${published.url} lists it, so ${PUBLISH_AGAIN}.`);
 }
 
 async function rotateAtHub(
@@ -164,7 +172,7 @@ function print({ stateDir, identity }: Settings, { json }: Options): void {
   const cells = keys.map((row) => [
     row.keyId,
     row.state,
-    row.signsFrom ?? '',
+    row.signsFrom ?? (row.state === 'waiting' ? 'an hour after it is live' : ''),
     row.listedUntil ?? row.revokedAt ?? '',
   ]);
   console.log(
@@ -188,7 +196,7 @@ function rowsOf(ring: KeyRing, now: number): Row[] {
   const time = (seconds: number): string | undefined =>
     seconds > 0 && seconds < Infinity ? formatSeconds(seconds) : undefined;
   return listedAt(ring, now).map((entry) => {
-    const upcoming = entry.signsFrom === Infinity ? 'listed' : 'waiting';
+    const upcoming = entry.signsFrom === Infinity && !isHeld(entry) ? 'listed' : 'waiting';
     return {
       keyId: entry.key.id,
       state: entry === signing ? 'signing' : entry.signsFrom <= now ? 'retiring' : upcoming,

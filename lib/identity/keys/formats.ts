@@ -22,8 +22,15 @@ export const storedKey = z.codec(publicJwk.extend({ d: thirtyTwoBytes }), z.cust
   encode: privateJwkOf,
 });
 
+/** JSON has no infinity, so the last second of the year 9999 stands for it. */
+const NEVER = 253_402_300_799;
+const storedTime = z.codec(z.int(), z.custom<number>(), {
+  decode: (time) => (time === NEVER ? Infinity : time),
+  encode: (time) => Math.min(time, NEVER),
+});
+
 export const storedRing = z
-  .array(z.object({ key: storedKey, addedAt: z.int().optional(), signsFrom: z.int() }))
+  .array(z.object({ key: storedKey, addedAt: z.int().optional(), signsFrom: storedTime }))
   .min(1)
   .readonly();
 

@@ -6,7 +6,7 @@ export interface RingKey {
   readonly key: SigningKey;
   /** When it was first listed. Unknown for a key from the operator's own file. */
   readonly addedAt?: number | undefined;
-  /** It signs from then until the next key does. */
+  /** It signs from then until the next key does. `Infinity` while no time is set. */
   readonly signsFrom: number;
 }
 
@@ -17,6 +17,11 @@ export const MAX_RING_KEYS = 10;
 
 /** By then every copy of the directory that lacks the new key has expired. */
 export const ROTATION_SECONDS = CACHE_SECONDS + SKEW_SECONDS;
+
+/** A new key that has yet to be seen in a directory that is published as files. */
+export function isHeld({ addedAt, signsFrom }: RingKey): boolean {
+  return signsFrom === Infinity && addedAt !== undefined;
+}
 
 /** The first key signs, and the others are only listed. */
 export function fixedRing(keys: readonly SigningKey[]): KeyRing {
@@ -59,6 +64,16 @@ export function withKey(ring: KeyRing, key: SigningKey, now: number, wait: numbe
   const earlier = listed.filter(({ signsFrom }, index) => index === 0 || signsFrom <= latest);
   const signsFrom = Math.max(now + wait, ...earlier.slice(1).map((entry) => entry.signsFrom));
   return [...earlier, { key, addedAt: now, signsFrom }];
+}
+
+/** Of the keys that have yet to sign, those in `liveIds` will within `wait` seconds, and the others are held. */
+export function withSchedule(ring: KeyRing, liveIds: readonly string[], now: number, wait: number): KeyRing {
+  const next = ring.indexOf(signingAt(ring, now)) + 1;
+  const upcoming = ring.slice(next).map((entry) => ({
+    ...entry,
+    signsFrom: liveIds.includes(entry.key.id) ? Math.min(entry.signsFrom, now + wait) : Infinity,
+  }));
+  return [...ring.slice(0, next), ...upcoming.sort((a, b) => a.signsFrom - b.signsFrom || 0)];
 }
 
 /** If it is the signing key that goes, the next in line signs at once, or else a new one. */

@@ -4,7 +4,7 @@ import { UsageError } from '../../config/errors.js';
 import { generateKey, type SigningKey } from '../../signature/key.js';
 import { KeyArchive } from './archive.js';
 import { storedRing } from './formats.js';
-import { type KeyRing, withKey, withoutKey } from './ring.js';
+import { type KeyRing, withKey, withoutKey, withSchedule } from './ring.js';
 import { StateFile } from '../../store/state-file.js';
 
 const schema = z.object({
@@ -47,7 +47,7 @@ export class KeyStore {
     return stored;
   }
 
-  /** The key signs after `wait` seconds, or at once if it is the first. */
+  /** The key signs after `wait` seconds, or at once if it is the first. With `Infinity` it waits for `schedule`. */
   add(key: SigningKey, now: number, wait: number): KeyRing {
     return this.#file.update((stored) => {
       if (!stored) return startedWith(key, now);
@@ -58,6 +58,14 @@ export class KeyStore {
       this.#archive.end(stored.keys, keys, now);
       return { ...stored, keys };
     }).keys;
+  }
+
+  /** Takes the ids of the keys that sites can find now. */
+  schedule(liveIds: readonly string[], now: number, wait: number): void {
+    if (!this.read()?.keys.some(({ signsFrom }) => signsFrom > now)) return;
+    this.#file.update(
+      (stored) => stored && { ...stored, keys: withSchedule(stored.keys, liveIds, now, wait) },
+    );
   }
 
   /** Deletes the private half, and keeps the public one. */

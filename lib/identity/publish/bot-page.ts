@@ -2,7 +2,7 @@ import { forHtml } from '../../refusal/escape.js';
 import { DIRECTORY_PATH } from '../../signature/base.js';
 import { CACHE_SECONDS, SIGNATURE_SECONDS } from '../../signature/lifetimes.js';
 import type { Use } from '../../terms/uses.js';
-import { type BotProfile, CARD_PATH } from './profile.js';
+import { basePathOf, type BotProfile, CARD_PATH } from './profile.js';
 
 const MEANINGS: Record<Use, string> = {
   'ai-input': 'as input to an AI model while it answers or acts',
@@ -15,6 +15,9 @@ const STYLE = `:root { color-scheme: light dark }
 body { font: 1rem/1.55 system-ui, sans-serif; max-width: 44rem; margin: 2rem auto; padding: 0 1rem }
 pre { background: #8882; padding: 0.75rem; overflow-x: auto }
 a, code { overflow-wrap: anywhere }`;
+
+/** Marks the page as one that `publish` may replace. */
+export const GENERATOR = '<meta name="generator" content="goodguest">';
 
 function link(url: string): string {
   return `<a href="${forHtml(url)}">${forHtml(url.replace(/^mailto:/, ''))}</a>`;
@@ -29,6 +32,7 @@ export function botPage(profile: BotProfile, keyIds: readonly string[]): string 
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+${GENERATOR}
 <title>About ${name}</title>
 <style>${STYLE}</style>
 <main>
@@ -74,16 +78,19 @@ function unsigned(): string {
 
 function verifying({ url, ipsUrl }: BotProfile): string {
   const addresses = ipsUrl ? `\n<p>Its requests come from the addresses listed at ${link(ipsUrl)}.</p>` : '';
+  const agent = forHtml(basePathOf(url) === '' ? url : url + DIRECTORY_PATH);
   return `<h2>Verify a request</h2>
 <p>Anyone can copy a <code>User-Agent</code>, so go by the signature (Web Bot Auth, RFC 9421).
 A request with this name and no signature proves nothing.</p>
 <ol>
-<li>See that <code>Signature-Agent</code> names <code>${forHtml(url)}</code>.</li>
+<li>See that <code>Signature-Agent</code> names <code>${agent}</code>.</li>
 <li>Look up the <code>keyid</code> of <code>Signature-Input</code> in the key directory: ${link(url + DIRECTORY_PATH)}</li>
 <li>Check the Ed25519 signature, which covers your host name and is good for ${SIGNATURE_SECONDS} seconds.</li>
 </ol>
-<p>With a request's headers saved in a file, this does all three:</p>
-<pre>goodguest verify headers.txt --trust ${forHtml(url)}</pre>${addresses}`;
+<p>Any Web Bot Auth verifier does all three. So does goodguest, the proxy that this bot runs on, which is a Node.js program.
+To get it, ask this bot's operator for the package, and install that with <code>npm install --global FILE</code>.
+Save the request's headers in a file, and give the time at which your log says that it came:</p>
+<pre>goodguest verify headers.txt --trust ${agent} --at 2026-01-31T12:00:00Z</pre>${addresses}`;
 }
 
 function revocation({ signer }: BotProfile, keyIds: readonly string[]): string {

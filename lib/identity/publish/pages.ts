@@ -14,8 +14,16 @@ export interface PublishedDirectory {
   readonly proofs: Record<string, string>;
 }
 
+/** A short life would protect nothing, and when proofs lapse every verifier drops the keys at once. */
+export const PROOF_DAYS = 365;
+
 /** A standalone proxy holds its keys, so each can vouch for the whole body. */
-export function ownDirectory(ring: KeyRing, url: string, now: number): PublishedDirectory {
+export function ownDirectory(
+  ring: KeyRing,
+  url: string,
+  now: number,
+  days = PROOF_DAYS,
+): PublishedDirectory & { readonly proofsExpire: number } {
   const keys = listedAt(ring, now).map((entry) => ({
     key: entry.key,
     jwk: entry.key.jwk,
@@ -24,12 +32,18 @@ export function ownDirectory(ring: KeyRing, url: string, now: number): Published
   const body = directoryBody(keys);
   const scope = { authority: new URL(url).host, digest: contentDigest(body) };
   // Proofs change on the hour, so that replicas give the same answer and its ETag is of some use.
-  const hour = now - (now % CACHE_SECONDS) - SKEW_SECONDS;
+  const hour = now - (now % CACHE_SECONDS);
+  const expires = hour + days * DAY_SECONDS;
   const proved = keys.map(({ key, jwk, notBefore = 0 }) => {
-    const created = Math.min(Math.max(hour, notBefore), now);
-    return { jwk, proof: prove(key, scope, { created, expires: created + DAY_SECONDS }) };
+    const created = Math.min(Math.max(hour - SKEW_SECONDS, notBefore), now);
+    return { jwk, proof: prove(key, scope, { created, expires }) };
   });
-  return { keyIds: keys.map(({ key }) => key.id), body, proofs: proofFields(scope, proved) };
+  return {
+    keyIds: keys.map(({ key }) => key.id),
+    body,
+    proofs: proofFields(scope, proved),
+    proofsExpire: expires,
+  };
 }
 
 export interface Publication {
@@ -39,10 +53,15 @@ export interface Publication {
 
 interface PublishedPage {
   readonly body: string;
-  readonly fields: OutgoingHttpHeaders;
+  readonly fields: Record<string, string>;
 }
 
-const PAGES: Record<string, (publication: Publication) => PublishedPage> = {
+export const CACHING = {
+  'Cache-Control': `public, max-age=${CACHE_SECONDS}`,
+  'Access-Control-Allow-Origin': '*',
+};
+
+export const PAGES: Record<string, (publication: Publication) => PublishedPage> = {
   [DIRECTORY_PATH]: ({ directory: { body, proofs } }) => ({
     body,
     fields: { 'Content-Type': DIRECTORY_TYPE, 'Content-Digest': contentDigest(body), ...proofs },
@@ -69,10 +88,14 @@ export function servePages(
   request: IncomingMessage,
   response: ServerResponse,
   publish: () => Publication,
+  basePath = '',
 ): void {
-  const path = pathOf(request);
+  // A server in front may or may not have taken the base path off.
+  const asked = pathOf(request);
+  const path = asked.startsWith(`${basePath}/`) ? asked.slice(basePath.length) : asked;
   const render = Object.hasOwn(PAGES, path) ? PAGES[path] : undefined;
-  if (path === '/') return sendText(response, 302, `See ${BOT_PAGE_PATH}`, { Location: BOT_PAGE_PATH });
+  if (path === '/')
+    return sendText(response, 302, `See ${BOT_PAGE_PATH}`, { Location: basePath + BOT_PAGE_PATH });
   if (!render) return sendText(response, 404, `Not found. This server has ${Object.keys(PAGES).join(', ')}`);
   if (request.method !== 'GET' && request.method !== 'HEAD') {
     return sendText(response, 405, 'Use GET.', { Allow: 'GET, HEAD' });
@@ -81,11 +104,7 @@ export function servePages(
   // The proofs are part of the tag: a cache that revalidated on the body alone could keep them past their expiry.
   const hash = createHash('sha256').update(body).update(JSON.stringify(fields));
   const tag = `"${hash.digest('base64url')}"`;
-  const caching = {
-    'Cache-Control': `public, max-age=${CACHE_SECONDS}`,
-    ETag: tag,
-    'Access-Control-Allow-Origin': '*',
-  };
+  const caching = { ...CACHING, ETag: tag };
   const held = request.headers['if-none-match'];
   if (held === '*' || held?.includes(tag)) return void response.writeHead(304, caching).end();
   const framing = { 'Content-Length': Buffer.byteLength(body), 'X-Content-Type-Options': 'nosniff' };

@@ -5,9 +5,22 @@ import { type Use, USES } from '../../terms/uses.js';
 export const CARD_PATH = '/.well-known/signature-agent-card.json';
 export const BOT_PAGE_PATH = '/bot';
 
+export const DICTIONARY_LIMITS =
+  "Cloudflare's verifier, and others that follow drafts before -01, do not accept the dictionary form.";
+
+/** The path of an identity's URL, which is empty for an origin. */
+export function basePathOf(url: string): string {
+  return url.replace(/^\w+:\/\/[^/]*/, '');
+}
+
+/** The string form can name only an origin. */
+export function formOf(form: Settings['identity']['form'], url: string): Settings['identity']['form'] {
+  return basePathOf(url) === '' ? form : 'dictionary';
+}
+
 /** What is said in public about a bot. Each claim comes from a setting. */
 export interface BotProfile {
-  /** The origin from the settings, never from a request's `Host`. */
+  /** From the settings, never from a request's `Host`. */
   readonly url: string;
   readonly productToken: string;
   readonly contact: string | undefined;

@@ -1,0 +1,84 @@
+import { UsageError } from '../../config/errors.js';
+import { archiveKeys, CredentialReader } from '../../identity/credentials.js';
+import { KeyStore } from '../../identity/keys/store.js';
+import { nginxLocations } from '../../identity/publish/host-rules.js';
+import { ownDirectory, PROOF_DAYS } from '../../identity/publish/pages.js';
+import {
+  basePathOf,
+  DICTIONARY_LIMITS,
+  formOf,
+  noContactWarning,
+  profileOf,
+} from '../../identity/publish/profile.js';
+import { publicationFile, readPublication } from '../../identity/publish/record.js';
+import { isWithin, writeSite } from '../../identity/publish/site-folder.js';
+import { forTerminal } from '../../refusal/escape.js';
+import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
+import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
+
+interface Options extends CommonOptions {
+  readonly days: number;
+}
+
+const MAX_DAYS = 3650;
+
+export const command = defineCommand(
+  'publish',
+  'Write the key directory, the agent card and the bot page into the folder of a static site.',
+  'goodguest publish site/',
+)
+  .argument('<dir>', 'the folder that identity.url serves')
+  .option('--days <days>', 'how long the proofs last', parseDays, PROOF_DAYS)
+  .action(publish);
+
+function parseDays(text: string): number {
+  const days = Number(text);
+  if (Number.isInteger(days) && days >= 1 && days <= MAX_DAYS) return days;
+  throw new UsageError(`--days takes a whole number from 1 to ${MAX_DAYS}.`);
+}
+
+function publish(folder: string, options: Options): void {
+  const settings = settingsFor(options);
+  const { stateDir, identity } = settings;
+  const { url, keyFile } = identity;
+  const now = toSeconds(Date.now());
+  const credentials = new CredentialReader(stateDir).read(keyFile, now);
+  if (credentials.enrolment)
+    throw new UsageError(`This edge's key is published by its hub, ${credentials.enrolment.hubUrl}.`);
+  if (url === undefined) {
+    throw new UsageError(
+      'There is no identity.url to publish at. Run "goodguest init --url https://example.com", or add it to the settings.',
+    );
+  }
+  const secret = [stateDir, keyFile].find((path) => path && isWithin(folder, path));
+  if (secret)
+    throw new UsageError(`A deploy of ${folder} would publish the private keys in ${secret}; move them out.`);
+
+  const isFirst = readPublication(settings) === undefined;
+  const directory = ownDirectory(credentials.ring, url, now, options.days);
+  const { keyIds, proofsExpire } = directory;
+  archiveKeys(settings, credentials, now);
+  const site = writeSite(folder, { profile: profileOf(settings, url), directory });
+  publicationFile(stateDir).update(() => ({ url, keyIds, proofsExpire }));
+  // A rotation that is under way can no longer count on the listener to list its key.
+  if (isFirst && keyFile === undefined) new KeyStore(stateDir).schedule([], now, 0);
+
+  const report = [
+    `Wrote the identity of ${identity.productToken} into ${folder}:`,
+    ...site.files.map((file) => `  ${file}`),
+    `Deploy the folder at ${url}, then run "goodguest status".`,
+    `Publish again before ${formatSeconds(proofsExpire).slice(0, 10)}, and after each change of key.`,
+    ...site.notes,
+    ...(identity.contact ? [] : [noContactWarning(url, 'identity.contact')]),
+    '',
+    formOf(identity.form, url) === 'dictionary'
+      ? 'Requests are signed in the dictionary form, which allows a path and needs no headers from the host.'
+      : 'If the host sets no headers, as on GitHub Pages, set identity.form to dictionary.',
+    DICTIONARY_LIMITS,
+    '',
+    'Cloudflare Pages and Netlify read _headers. For nginx, put these lines in the server block each time:',
+  ];
+  // With the report as comments, nginx can include the whole output.
+  console.log(report.map((line) => `# ${forTerminal(line)}`.trimEnd()).join('\n'));
+  console.log(nginxLocations(site.rules, basePathOf(url)));
+}
