@@ -4,6 +4,8 @@ import { cpSync, rmSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 
 cpSync('lib/shims', 'dist/shims', { recursive: true, filter: (path) => !/\.c?ts$/.test(path) });
+// PDFs in Chinese, Japanese and Korean need these 1 MB of a package of 37 MB, which users are spared.
+cpSync('node_modules/pdfjs-dist/cmaps', 'dist/cmaps', { recursive: true });
 
 rmSync('dist/bin', { recursive: true, force: true });
 buildSync({
