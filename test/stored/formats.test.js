@@ -1,6 +1,6 @@
 // What each release stored must open whole, and be used. record.js made the fixtures.
 import { createHash } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'iovalkey';
 import t from 'tap';
@@ -25,9 +25,14 @@ function publicKey({ crv, kty, x }) {
   };
 }
 
+// On the machine that made the fixtures, its monotonic clock would show how old the turns and pauses really are.
+const fromAnotherBoot = (text) => text.replace(/(?<="boot":")[\w-]{13}/g, '00000000-0000');
+
 function stateOf(owner) {
   const stateDir = folder();
   cpSync(join(import.meta.dirname, owner), stateDir, { recursive: true });
+  const store = join(stateDir, 'cache.db');
+  if (existsSync(store)) writeFileSync(store, fromAnotherBoot(readFileSync(store, 'latin1')), 'latin1');
   return stateDir;
 }
 
@@ -93,7 +98,7 @@ for (const release of ['0.1.0', '0.2.0']) {
     // Turns go by the clock of Redis, which cannot be set back, so each stored time is brought forward.
     const forward = (time) => Number(time) + Date.now() - writtenAt;
     for (const [key, value] of Object.entries(keys))
-      await client.set(key, value.replace(/\b\d{13}\b/g, forward));
+      await client.set(key, fromAnotherBoot(value).replace(/\b\d{13}\b/g, forward));
     client.disconnect();
     await checkKnowledgeOfSites(t, { store: url });
   });
