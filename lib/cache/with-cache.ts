@@ -174,7 +174,7 @@ async function follow(
   const { receipt } = fetch;
   const joinedAt = performance.now();
   // Going alone would cost a turn, so on a paced site the wait is worth that much more.
-  const patienceMs = FOLLOW_MS + (isPaced ? wait.leftMs : 0);
+  const patienceMs = FOLLOW_MS + (isPaced ? wait.deadline - joinedAt : 0);
   let timer: NodeJS.Timeout | undefined;
   const timeout = new Promise<undefined>((resolve) => {
     // The time runs only from when the request has gone out.

@@ -14,7 +14,7 @@ import type { DocumentResponse, FetchedDocument, HeadersFor } from './fetch.js';
 import { DAY_SECONDS, type Document, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
 import { isAtSite, siteOf } from './site.js';
 
-/** A refusal is for a reason of the proxy's own, such as a turn that is too far off. */
+/** A document, or why the site's cannot be read, or why the proxy could not ask, such as a turn that is too far off. */
 export type Lookup<Value> = Document<Value> | Unreadable | Refusal;
 
 type FetchDocument = (headersFor: HeadersFor) => Promise<FetchedDocument>;
@@ -30,13 +30,13 @@ interface CachedDocument<Value> {
 }
 
 const DAY_MS = DAY_SECONDS * 1000;
-/** The `freshUntil` of an entry that no copy in the store may renew. */
+/** The `freshUntil` of an entry that `forget` has expired. Only the site can renew it, not a copy in the store. */
 const EXPIRED = 0;
 // Measured on the heap.
 const ENTRY_BYTES = 700;
 const LARGE_CHARACTERS = 65_536;
 
-/** The one routine for a site's documents: one fetch however many wait, a lifetime, and the last good copy. */
+/** Keeps sites' documents in memory and in the store. Callers share one fetch, and the last good copy covers a failure. */
 export class DocumentCache {
   readonly #store: Store;
   readonly #entries: LRUCache<string, CachedDocument<unknown>>;
@@ -54,7 +54,7 @@ export class DocumentCache {
     });
   }
 
-  /** The warm path: no I/O. */
+  /** A fresh document from memory, with no I/O. */
   fresh<Value>(kind: Kind<Value>, url: string): Document<Value> | Unreadable | undefined {
     const entry = this.#entry(kind, url);
     const leftMs = entry ? entry.freshUntil - Date.now() : 0;
@@ -79,7 +79,7 @@ export class DocumentCache {
       const site = siteOf(origin);
       const expiry = this.#expiries.get(site);
       const lookup = await this.#obtain(kind, url, site, keepMs, fetch);
-      // An answer that was already on its way may be the very one that was to be forgotten.
+      // If the site was forgotten during the fetch, the answer may be older than the change that prompted it.
       if (this.#expiries.get(site) !== expiry) this.#expireEntry(key);
       return lookup;
     }) as Promise<Lookup<Value>>;
@@ -134,7 +134,7 @@ export class DocumentCache {
     if (stored && !isExpired && freshUntil(stored, keepMs) > Date.now())
       return this.#keep(kind, url, await this.#entryOf(kind, url, stored, keepMs));
 
-    // An expired copy is not revalidated, since a wrong validator may be why it outlived its file.
+    // After `forget` the request is unconditional, in case the site answers 304 for a file that has changed.
     const fetched = await fetch((hop) => headersToAsk(kind, hop, isExpired ? undefined : stored));
     const now = Date.now();
     if (fetched instanceof Unreadable) return this.#keep(kind, url, failedEntry(fetched.cause, now, keepMs));
@@ -163,7 +163,7 @@ export class DocumentCache {
     const copy = interruption ? undefined : copyOf(kind, answer, stored, now);
     if (copy) return this.#save(kind, url, copy, stored, keepMs);
 
-    // To deny a document to us is not to fail, so no earlier copy stands in for it.
+    // A 4xx denies us the document. That is an answer and no failure, so no earlier copy stands in for it.
     const isDenied = !interruption && isUnavailable(status);
     const stale = isDenied ? undefined : await this.#lastGood(kind, url, stored, now);
     const none = stale?.held.value === undefined ? copyOfEndless(kind, answer, now) : undefined;
@@ -188,7 +188,7 @@ export class DocumentCache {
     if (earlier && isBlank(kind, entry.held.value)) {
       const hadRules = earlier.text !== fetched.text && !isBlank(kind, await parse(kind, earlier));
       const vanishedAt = hadRules ? fetched.fetchedAt : earlier.vanishedAt;
-      // Rules often vanish by accident. Such an answer is trusted for as long as it has lasted, so the gaps double.
+      // Rules often vanish by accident, so ask again soon: after as long as they have been gone, which doubles each time.
       if (vanishedAt !== undefined) {
         const lastedSeconds = Math.max(0, fetched.fetchedAt - vanishedAt) / 1000;
         copy = { ...fetched, vanishedAt, freshSeconds: Math.min(fetched.freshSeconds, lastedSeconds) };
@@ -284,7 +284,7 @@ function isBlank<Value>(kind: Kind<Value>, value: Value | Unreadable | undefined
   return value === undefined || (!(value instanceof Unreadable) && (kind.isBlank?.(value) ?? false));
 }
 
-/** A large file gets a turn of the event loop to itself, apart from its storing and its first decision. */
+/** Parsing a large file blocks the event loop, so other work gets to run just before and just after it. */
 async function parse<Value>(
   kind: Kind<Value>,
   copy: Copy,

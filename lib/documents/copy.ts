@@ -5,11 +5,11 @@ import { decodeText } from '../http/text.js';
 import { type DocumentResponse, MAX_REDIRECTS } from './fetch.js';
 import { DAY_SECONDS, type Kind } from './kind.js';
 
-/** A site's answer about one document, as the store keeps it. Replicas of other releases share it, so a new field is optional. */
+/** A site's answer about one document, as the store keeps it. Copies outlive upgrades, so a new field must be optional. */
 export interface Copy {
   /** Where it was found, after any redirects. */
   readonly url: string;
-  /** Absent if the site has none. */
+  /** Absent if the site has no such file. */
   readonly text?: string;
   /** The bytes were a UTF-8 byte order mark, then `text`. */
   readonly hasBom?: true;
@@ -20,7 +20,7 @@ export interface Copy {
   readonly fetchedAt: number;
   /** How long the site lets it be used. */
   readonly freshSeconds: number;
-  /** It states nothing, and this is when a copy that did was first replaced by such an answer. */
+  /** Set if the file had rules and is now empty or missing: when that was first seen. It is then refetched sooner. */
   readonly vanishedAt?: number;
   readonly etag?: string;
   readonly lastModified?: string;
@@ -31,17 +31,17 @@ const BOM = '\uFEFF';
 /** The header fields by which firewalls mark a challenge: Cloudflare, AWS, Vercel and SiteGround. */
 const CHALLENGE_FIELDS = ['cf-mitigated', 'x-amzn-waf-action', 'x-vercel-mitigated', 'sg-captcha'];
 
-/** Why an answer is not the site's word on the document, whatever its status seems to say; a clause. */
+/** Detects an answer that is not the document, such as a firewall's challenge. Gives the cause, for a refusal. */
 export function interruptionIn({ status, headers, body, isEndless }: DocumentResponse): string | undefined {
   if (CHALLENGE_FIELDS.some((name) => /challenge|captcha/i.test(headers.get(name) ?? '')))
     return "a firewall answered with a challenge, in the site's place";
-  // Some firewalls mark theirs by this status alone, and send a script only to a browser.
+  // Some firewalls mark a challenge only by status 202, with a page of script or an empty body.
   if (status === 202 && /^\s*(?:<(?:!doctype\s+html|html|script)|$)/i.test(decodeText(body)))
     return 'it answered with status 202 and no file';
   return isEndless ? `it redirects more than ${MAX_REDIRECTS} times` : undefined;
 }
 
-/** The copy that an answer gives or renews; `undefined` if its status is a failure. */
+/** Makes a copy from an answer, or renews `earlier` after a 304. Gives `undefined` if the status is a failure. */
 export function copyOf(
   kind: Kind<unknown>,
   { status, headers, body, truncated, url }: DocumentResponse,
@@ -65,7 +65,7 @@ export function copyOf(
   };
 }
 
-/** "There is none", for a kind of document whose redirects may be given up on. */
+/** Takes redirects that never end for a missing file, if the kind of document allows that, as robots.txt does. */
 export function copyOfEndless(kind: Kind<unknown>, answer: DocumentResponse, now: number): Copy | undefined {
   const { url, status, isEndless } = answer;
   const freshSeconds = isEndless ? kind.endlessRedirectSeconds : undefined;
@@ -86,7 +86,7 @@ export function bytesOf({ text, hasBom, base64 }: Copy): Buffer | undefined {
   return text === undefined ? undefined : Buffer.from(hasBom ? BOM + text : text);
 }
 
-/** Validators go only to the URL that gave them. */
+/** The headers of a request for a document. It is conditional only if the copy `held` came from this very URL. */
 export function headersToAsk(kind: Kind<unknown>, url: Target, held: Copy | undefined): HeaderList {
   const headers = ['Accept', `${kind.mediaType}, */*;q=0.1`];
   const validators = held?.url === url.href ? held : undefined;

@@ -13,7 +13,7 @@ import type { ResumePoints } from '../pacing/resume-points.js';
 import type { ScheduledOptions } from '../pacing/scheduler.js';
 import type { WaitBudget } from '../pacing/wait-budget.js';
 import type { DocumentCache, Lookup } from './cache.js';
-import { fetchDocument, type PrepareHop } from './fetch.js';
+import { fetchDocument, type DocumentFetchOptions, type PreparedHop } from './fetch.js';
 import { type Document, type Kind, Unreadable } from './kind.js';
 import { LICENCE, type Robots, robotsKind, TDMREP } from './kinds.js';
 
@@ -30,7 +30,7 @@ export interface ProbeOptions {
   readonly wait: WaitBudget;
   /** The origin whose own robots.txt named the document, and so cannot mean to refuse it. */
   readonly namedBy?: Origin;
-  /** The URL is at a page's own origin, whose scheme has been settled. */
+  /** The URL is at a page's own origin, so the choice between http and https has been made. */
   readonly isLocated?: boolean;
   /** Plain HTTP will do only within the operator's own network. */
   readonly needsTls?: boolean;
@@ -80,7 +80,8 @@ export class Documents {
     if (isOffLimits(this.#deps.settings.rules, named.origin)) return OFF_LIMITS;
     const target = isLocated ? named : await this.#locate(named, needsTls);
     if (target instanceof Refusal || target instanceof Unreadable) return target;
-    // This is judged outside the cache, or a stranger's link could mark the owner's licence as unreadable.
+    // This check stays outside the cache. A site may name a licence that its robots.txt disallows, and a link
+    // to it from another site must not get it cached as unreadable.
     const robots =
       target.origin.href === namedBy?.href ? undefined : await this.#robotsAllowing(target, wait);
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
@@ -89,7 +90,7 @@ export class Documents {
       this.#fresh(kind, target) ??
       wait.spendOn(
         this.#obtain(kind, target, keepMs, (url, isRedirected) =>
-          this.#prepareHop(kind, url, isRedirected, options),
+          this.#prepareHop(url, isRedirected, options),
         ),
       )
     );
@@ -133,12 +134,12 @@ export class Documents {
     kind: Kind<Value>,
     target: Target,
     keepMs: number,
-    prepare: PrepareHop,
+    prepare: DocumentFetchOptions['prepare'],
   ): Promise<Lookup<Value>> {
-    const { settings, cache, resumePoints } = this.#deps;
+    const { settings, cache, resumePoints, sendFor } = this.#deps;
     const timeoutMs = settings.limits.probeSeconds * 1000;
     return cache.obtain(kind, target, Math.max(keepMs, settings.cache.minSeconds * 1000), (headersFor) =>
-      fetchDocument(target, { headersFor, prepare, resumePoints, timeoutMs }),
+      fetchDocument(target, { headersFor, prepare, send: sendFor(kind.name), resumePoints, timeoutMs }),
     );
   }
 
@@ -148,9 +149,8 @@ export class Documents {
     isRedirected: boolean,
     wait: WaitBudget,
     expectsMore: boolean,
-  ): ReturnType<PrepareHop> {
+  ): PreparedHop {
     const { settings } = this.#deps;
-    const send = this.#deps.sendFor('robots');
     if (isRedirected && isOffLimits(settings.rules, url.origin)) return OFF_LIMITS;
     const { secure, port } = url.origin;
     const target =
@@ -158,21 +158,16 @@ export class Documents {
     if (target instanceof Refusal || target instanceof Unreadable) return target;
     // Over TLS, a spare connection saves one round trip in the benchmark of a first page with licences.
     const opensSpare = expectsMore && !isRedirected && target.origin.secure;
-    return {
-      target,
-      send: (request, options) => send(request, { ...options, wait, opensSpare }),
-    };
+    return { target, wait, opensSpare };
   }
 
   async #prepareHop(
-    kind: Kind<unknown>,
     url: Target,
     isRedirected: boolean,
     { needsTls, isBackground, wait }: ProbeOptions,
-  ): ReturnType<PrepareHop> {
+  ): PreparedHop {
     const { urlResolver } = this.#deps;
-    const send = this.#deps.sendFor(kind.name);
-    // The first hop has been located and judged; only its need of TLS can be left to see to.
+    // `probe` has already chosen the first hop's scheme and checked robots.txt. It may still have to move to TLS.
     const target = isRedirected
       ? await this.#locate(url, needsTls)
       : needsTls
@@ -182,10 +177,7 @@ export class Documents {
     const isJudged = target === url && !isRedirected;
     const robots = await (isJudged ? this.#robotsOf(target, wait) : this.#robotsAllowing(target, wait));
     if (robots instanceof Refusal || robots instanceof Unreadable) return robots;
-    return {
-      target,
-      send: (request, options) => send(request, { ...options, pace: paceOf(robots), wait, isBackground }),
-    };
+    return { target, wait, isBackground, pace: paceOf(robots) };
   }
 
   async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {

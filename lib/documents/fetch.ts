@@ -5,6 +5,7 @@ import { type Download, download } from '../outbound/download.js';
 import type { Send } from '../outbound/send.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
+import type { ScheduledOptions } from '../pacing/scheduler.js';
 import type { ResumePoints } from '../pacing/resume-points.js';
 import { MAX_DOCUMENT_BYTES, Unreadable } from './kind.js';
 
@@ -21,15 +22,17 @@ export interface DocumentResponse extends Download {
 /** An `UpstreamFailure` is the site's doing. Any other refusal is the proxy's own, and is not held against the site. */
 export type FetchedDocument = DocumentResponse | Unreadable | Refusal;
 
-/** Judges one hop, and says where it really goes and how it is paced. */
-export type PrepareHop = (
-  url: Target,
-  isRedirected: boolean,
-) => Promise<{ readonly target: Target; readonly send: Send } | Unreadable | Refusal>;
+/** One request in a chain of redirects, and how it waits for its host. */
+export interface Hop extends Pick<ScheduledOptions, 'wait' | 'pace' | 'isBackground' | 'opensSpare'> {
+  readonly target: Target;
+}
+
+export type PreparedHop = Promise<Hop | Unreadable | Refusal>;
 
 export interface DocumentFetchOptions {
   readonly headersFor: HeadersFor;
-  readonly prepare: PrepareHop;
+  readonly prepare: (url: Target, isRedirected: boolean) => PreparedHop;
+  readonly send: Send<ScheduledOptions>;
   readonly resumePoints: ResumePoints;
   /** It covers all hops, but not the waits for turns. */
   readonly timeoutMs: number;
@@ -40,19 +43,16 @@ export const MAX_REDIRECTS = 5;
 
 /** Requests a document and follows its redirects. */
 export async function fetchDocument(first: Target, options: DocumentFetchOptions): Promise<FetchedDocument> {
-  const { headersFor, prepare, resumePoints } = options;
+  const { headersFor, prepare, send, resumePoints } = options;
   const key = `document ${first.href}`;
+  const start = { url: first, redirects: 0 };
   let { timeoutMs } = options;
-  let { url, redirects } = resumePoints.take<{ url: Target; redirects: number }>(key) ?? {
-    url: first,
-    redirects: 0,
-  };
-  for (; ; redirects++) {
+  for (let { url, redirects } = resumePoints.take<typeof start>(key) ?? start; ; redirects++) {
     const hop = await prepare(url, redirects > 0);
     if (hop instanceof Refusal || hop instanceof Unreadable) return hop;
-    const { target, send } = hop;
-    const headers = headersFor(target);
-    const response = await download(send, { target, headers, maxBytes: MAX_DOCUMENT_BYTES, timeoutMs });
+    const { target } = hop;
+    const request = { target, headers: headersFor(target), maxBytes: MAX_DOCUMENT_BYTES, timeoutMs };
+    const response = await download((sent, how) => send(sent, { ...how, ...hop }), request);
     if (response instanceof Refusal) {
       if (redirects === 0) return response;
       if (response.code === 'private-address')

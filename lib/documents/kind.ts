@@ -27,7 +27,7 @@ export interface Kind<Value> {
   readonly name: Evidence['kind'];
   /** For the `Accept` field. */
   readonly mediaType: string;
-  /** Seconds to keep an answer whose own fields do not say. */
+  /** Seconds to keep a file that was found, or was missing, if the response states no lifetime. */
   readonly foundSeconds: number;
   readonly missingSeconds: number;
   /** About how many bytes of memory each character takes once it is parsed. */

@@ -20,7 +20,7 @@ import { StartQueue } from './start-queue.js';
 
 export interface TransportDeps {
   /** Without one, requests go unsigned, in the name of the program. */
-  readonly signer?: Signer;
+  readonly signer?: Pick<Signer, 'blocked' | 'identify'>;
   readonly ownAddresses?: () => OwnAddresses;
   /** Hears of every response that came over TLS. */
   readonly onSecureResponse?: (origin: Origin, headers: HeaderList) => void;

@@ -11,17 +11,14 @@ const REDUCED_SHARE = 1 / 256;
  * so a few slow hosts cannot take them all. Probes are exempt, since a page keeps its connection while it waits for one.
  */
 export class ConnectionLimit {
-  readonly #limits: () => Settings['limits'];
   readonly #counts = new Map<string, number>();
   #total = 0;
 
-  constructor(limits: () => Settings['limits']) {
-    this.#limits = limits;
-  }
+  constructor(private readonly limits: () => Settings['limits']) {}
 
   hasRoom(host: string, kind: RequestKind): boolean {
     if (kind === 'probe') return true;
-    const { connections } = this.#limits();
+    const { connections } = this.limits();
     const used = this.#total / connections;
     const share = used <= 1 / 2 ? Infinity : used < 3 / 4 ? connections * REDUCED_SHARE : used < 1 ? 1 : 0;
     return (this.#counts.get(host) ?? 0) < share && !this.#isAtHostLimit(host, kind);
@@ -40,17 +37,16 @@ export class ConnectionLimit {
 
   /** For a request that has waited for room in vain. */
   refusal(host: string, kind: RequestKind): Refusal {
-    const { connections, connectionsPerHost, firstByteSeconds } = this.#limits();
+    const { connections, connectionsPerHost, firstByteSeconds } = this.limits();
     const cause = this.#isAtHostLimit(host, kind)
       ? `${connectionsPerHost} requests to this host are under way (limits.connectionsPerHost)`
       : `This host has its share of the proxy's ${connections} connections to sites (limits.connections)`;
-    return new Refusal('overloaded', `${cause}, and none came free in ${firstByteSeconds} s.`, {
-      retryAfter: 1,
-    });
+    const detail = `${cause}, and none came free in ${firstByteSeconds} s.`;
+    return new Refusal('overloaded', detail, { retryAfter: 1 });
   }
 
   #isAtHostLimit(host: string, kind: RequestKind): boolean {
-    return kind === 'page' && (this.#counts.get(host) ?? 0) >= this.#limits().connectionsPerHost;
+    return kind === 'page' && (this.#counts.get(host) ?? 0) >= this.limits().connectionsPerHost;
   }
 
   #add(host: string, change: number): void {

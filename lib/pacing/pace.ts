@@ -16,19 +16,15 @@ export function gapMsOf(pace: Pace | undefined): number {
   return Math.min((pace?.crawlDelay?.seconds ?? 0) * 1000, MAX_DELAY_MS);
 }
 
-export function refuseBackOff(host: string, waitMs: number): Refusal {
+/** Refuses a wait that is too long: one for the Crawl-delay in `pace` or, with none, for a back-off. */
+export function refuseWait(host: string, waitMs: number, pace?: Pace): Refusal {
   const retryAfter = Math.ceil(waitMs / 1000);
-  const detail = `${host} answered an earlier request by asking for a pause. The next request can go in ${retryAfter} s.`;
-  return new Refusal('back-off', detail, { retryAfter });
-}
-
-export function refuseCrawlDelay(crawlDelay: CrawlDelay, source: Source, waitMs: number): Refusal {
-  const { seconds, line, group } = crawlDelay;
-  const retryAfter = Math.ceil(waitMs / 1000);
-  const detail = `${describeRuleLocation(crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
-  return new Refusal('crawl-delay', detail, {
-    retryAfter,
-    source,
-    rule: { text: `Crawl-delay: ${seconds}`, line, group },
-  });
+  if (!pace?.crawlDelay) {
+    const detail = `${host} answered an earlier request by asking for a pause. The next request can go in ${retryAfter} s.`;
+    return new Refusal('back-off', detail, { retryAfter });
+  }
+  const { seconds, line, group } = pace.crawlDelay;
+  const detail = `${describeRuleLocation(pace.crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
+  const rule = { text: `Crawl-delay: ${seconds}`, line, group };
+  return new Refusal('crawl-delay', detail, { retryAfter, source: pace.source, rule });
 }

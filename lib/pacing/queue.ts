@@ -3,8 +3,8 @@ import type { Settings } from '../config/schema.js';
 import type { RequestKind } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { ConnectionLimit } from './connection-limit.js';
-import { gapMsOf, type Pace, refuseBackOff, refuseCrawlDelay } from './pace.js';
-import { advance, type Placement, RANK, SLIP_MS } from './schedule.js';
+import { gapMsOf, type Pace, refuseWait } from './pace.js';
+import { advance, RANK, type ScheduleUpdate, SLIP_MS } from './schedule.js';
 import type { Schedules } from './schedules.js';
 
 export interface TurnRequest {
@@ -20,7 +20,7 @@ export interface TurnRequest {
   readonly isBackground?: boolean;
 }
 
-/** The end of a wait. The request has a connection, and under a Crawl-delay nothing else goes until it leaves. */
+/** The front of the queue. Under a Crawl-delay, no other request goes until this one leaves it. */
 export interface Place {
   /** Not counting any wait for a connection. */
   readonly waitedMs: number;
@@ -39,18 +39,21 @@ export interface QueueDeps {
 }
 
 /** `joinedAt` and `deadline` are on the queue's own clock. */
-interface Waiter extends Pick<TurnRequest, 'kind' | 'agent' | 'deadline' | 'pace'> {
+interface Waiter {
+  readonly request: TurnRequest;
   readonly id: number;
   readonly rank: number;
   readonly gapMs: number;
   readonly joinedAt: number;
+  readonly deadline: number;
   readonly resolve: (result: Place | Refusal) => void;
   /** When its turn under the Crawl-delay should come, once that is known. */
   dueAt?: number;
+  /** It has been given its turn. */
   isCalled: boolean;
 }
 
-/** The whole record is rewritten for each send, so only the front of a long queue has tickets in it. */
+/** The whole record is rewritten for each send, so only the front of a long queue has tickets. The rest move up. */
 const MAX_TICKETS = 256;
 const STORE_RETRY_MS = 250;
 
@@ -59,8 +62,8 @@ let nextId = 0;
 
 /**
  * This process's requests that wait for one host, in the order in which they will go. Back-off and connections are
- * decided here. A Crawl-delay binds all replicas together, so under one each request also needs its ticket in the
- * host's stored schedule to be called. Between events a queue costs one timer.
+ * decided here. A Crawl-delay binds all replicas together, so under one each request also holds a ticket in the
+ * host's stored schedule, and goes when that is called. Between events a queue costs one timer.
  */
 export class HostQueue {
   readonly #host: string;
@@ -88,7 +91,7 @@ export class HostQueue {
   }
 
   join(request: TurnRequest): Promise<Place | Refusal> | Refusal {
-    const { kind, agent, cancellation, pace, isBackground } = request;
+    const { kind, cancellation, pace, isBackground } = request;
     if (kind !== 'probe' && this.#waiters.length >= this.#deps.limits().waitingPerHost) {
       const detail = `${this.#waiters.length} requests are already waiting for this host (limits.waitingPerHost).`;
       return new Refusal('overloaded', detail, { retryAfter: 1 });
@@ -100,9 +103,7 @@ export class HostQueue {
     return new Promise((resolve) => {
       const waiter: Waiter = {
         id: nextId++,
-        kind,
-        agent,
-        pace,
+        request,
         rank,
         gapMs,
         joinedAt,
@@ -133,8 +134,8 @@ export class HostQueue {
 
   /** Whether there is a connection for the first request that needs one. */
   get hasRoom(): boolean {
-    const next = this.#waiters.find(({ kind, isCalled }) => kind !== 'probe' && !isCalled);
-    return !next || this.#deps.connections.hasRoom(this.#host, next.kind);
+    const next = this.#waiters.find(({ rank, isCalled }) => rank === RANK.page && !isCalled);
+    return !next || this.#deps.connections.hasRoom(this.#host, next.request.kind);
   }
 
   /** Refuses all that still wait, and resolves once the store has been told. */
@@ -144,7 +145,7 @@ export class HostQueue {
     await this.#syncing;
   }
 
-  /** Decides all that needs no ticket. */
+  /** Applies the back-off and the connection limits, and calls the requests that no Crawl-delay holds back. */
   #dispatch(): void {
     const { schedules, connections, limits } = this.#deps;
     if (schedules.mayBePaused(this.#host)) {
@@ -152,7 +153,7 @@ export class HostQueue {
       const [now, pausedMs] = [this.#now, schedules.pausedMs(this.#host)];
       this.#nextDispatchAt = performance.now() + Math.max(1, pausedMs);
       return this.#refuseEach(
-        (waiter) => pausedMs > Math.max(0, limitOf(waiter) - now) && refuseBackOff(this.#host, pausedMs),
+        (waiter) => pausedMs > Math.max(0, limitOf(waiter) - now) && refuseWait(this.#host, pausedMs),
       );
     }
     for (let index = 0, waiter; (waiter = this.#waiters[index]);) {
@@ -162,7 +163,9 @@ export class HostQueue {
     // However long a queue is, nobody is refused while it moves.
     const stallMs = limits().firstByteSeconds * 1000;
     if (performance.now() >= (this.#blockedSince ?? Infinity) + stallMs && !this.hasRoom)
-      this.#refuseEach(({ kind }) => kind !== 'probe' && connections.refusal(this.#host, kind));
+      this.#refuseEach(
+        ({ rank, request }) => rank === RANK.page && connections.refusal(this.#host, request.kind),
+      );
     this.#setBlocked(!this.hasRoom);
     this.#nextDispatchAt = (this.#blockedSince ?? Infinity) + stallMs;
   }
@@ -196,23 +199,15 @@ export class HostQueue {
       this.#isOutOfSync = false;
       const wasBlocked = this.#blockedSince !== undefined;
       // A page with no connection could not use its turn, and would hold up probes and other replicas.
-      const paced = this.#waiters.filter(
-        ({ gapMs, kind, isCalled }) => gapMs > 0 && (!wasBlocked || kind === 'probe' || isCalled),
-      );
-      const ticketed = paced.filter(({ isCalled }, index) => index < MAX_TICKETS || isCalled);
+      const ticketed = this.#waiters
+        .filter(({ gapMs, rank, isCalled }) => gapMs > 0 && (isCalled || !wasBlocked || rank !== RANK.page))
+        .filter(({ isCalled }, index) => isCalled || index < MAX_TICKETS);
       const now = this.#now;
-      const requests = ticketed.map((waiter) => {
-        const { id, gapMs, rank, isCalled } = waiter;
-        return { id, gapMs, rank, isCalled, maxWaitMs: limitOf(waiter) - now };
-      });
+      const requests = ticketed.map((waiter) => ({ ...waiter, maxWaitMs: limitOf(waiter) - now }));
       const update = await schedules.change(this.#host, (schedule, storeNow) =>
         advance(schedule, schedules.owner, requests, storeNow),
       );
-      if (update instanceof Refusal) nextMs = this.#doWithoutStore(paced, update);
-      else {
-        this.#place(paced, update.placements);
-        nextMs = update.nextMs;
-      }
+      nextMs = update instanceof Refusal ? this.#doWithoutStore(update) : this.#place(ticketed, update);
       this.#dispatch();
       this.#isOutOfSync ||= wasBlocked !== (this.#blockedSince !== undefined);
     } while (this.#isOutOfSync);
@@ -221,46 +216,36 @@ export class HostQueue {
     this.#sleep();
   }
 
-  /** Calls or refuses each request as the schedule says. Those with no ticket yet follow the last that has one. */
-  #place(paced: readonly Waiter[], placements: readonly Placement[]): void {
-    const byId = new Map(placements.map((placement) => [placement.id, placement]));
-    const now = this.#now;
+  /** Calls or refuses each request as the schedule says. Returns when to ask again. */
+  #place(ticketed: readonly Waiter[], { placements, nextMs }: ScheduleUpdate): number {
     // A pause that came while the store was answering holds too.
     const isPaused = this.#deps.schedules.pausedMs(this.#host) > 0;
-    const refusals = new Map<Waiter, Refusal>();
-    let freeInMs = 0;
-    for (const waiter of paced) {
-      const { id, gapMs, pace } = waiter;
-      const isTooLate = freeInMs > limitOf(waiter) - now;
-      const { waitMs, refusedAs } = byId.get(id) ?? {
-        waitMs: freeInMs,
-        refusedAs: isTooLate && 'crawl-delay',
-      };
-      freeInMs = refusedAs ? waitMs : waitMs + gapMs;
+    const byId = new Map(ticketed.map((waiter) => [waiter.id, waiter]));
+    for (const { id, waitMs, refusedAs } of placements) {
+      const waiter = byId.get(id);
+      if (!waiter) continue;
       waiter.dueAt = performance.now() + waitMs;
-      if (refusedAs === 'crawl-delay' && pace?.crawlDelay)
-        refusals.set(waiter, refuseCrawlDelay(pace.crawlDelay, pace.source, waitMs));
-      else if (refusedAs) refusals.set(waiter, refuseBackOff(this.#host, waitMs));
+      const pace = refusedAs === 'crawl-delay' ? waiter.request.pace : undefined;
+      if (refusedAs && this.#remove(waiter)) waiter.resolve(refuseWait(this.#host, waitMs, pace));
       else if (waitMs === 0 && !isPaused && !waiter.isCalled) this.#call(waiter);
+      // Its ticket is free for a request further back.
+      this.#isOutOfSync ||= refusedAs !== undefined && ticketed.length >= MAX_TICKETS;
     }
-    this.#refuseEach((waiter) => refusals.get(waiter));
-    // Others move up into the tickets that those had.
-    this.#isOutOfSync ||= refusals.size > 0 && paced.length > placements.length;
+    return nextMs;
   }
 
-  /** No ticket is called while the store fails. Each request waits until it is well overdue. Returns when to try again. */
-  #doWithoutStore(paced: readonly Waiter[], unavailable: Refusal): number {
+  /** While the store fails no ticket is given or called. A request that has one waits until it is well overdue. */
+  #doWithoutStore(unavailable: Refusal): number {
     const now = performance.now();
-    const overdue = new Set(paced.filter(({ dueAt = -Infinity }) => now > dueAt + SLIP_MS));
-    this.#refuseEach((waiter) => overdue.has(waiter) && unavailable);
+    this.#refuseEach(({ gapMs, dueAt = -Infinity }) => gapMs > 0 && now > dueAt + SLIP_MS && unavailable);
     return Math.max(STORE_RETRY_MS, (this.#waiters.find(({ gapMs }) => gapMs > 0)?.dueAt ?? now) - now);
   }
 
   /** Ends a request's wait, if it can have a connection. Under a Crawl-delay it keeps its ticket until it is sent. */
   #call(waiter: Waiter): boolean {
-    if (!this.#waiters.includes(waiter) || !this.#deps.connections.take(this.#host, waiter.kind))
+    if (!this.#waiters.includes(waiter) || !this.#deps.connections.take(this.#host, waiter.request.kind))
       return false;
-    if (waiter.kind !== 'probe') this.#setBlocked(false);
+    if (waiter.rank === RANK.page) this.#setBlocked(false);
     waiter.isCalled = true;
     if (waiter.gapMs === 0) this.#remove(waiter);
     const leave = (): void => void (waiter.gapMs > 0 && this.#remove(waiter) && this.wake());

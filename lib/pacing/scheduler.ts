@@ -1,11 +1,11 @@
 import type { Settings } from '../config/schema.js';
 import type { HttpResponse } from '../http/message.js';
 import type { Origin } from '../http/target.js';
-import type { RequestKind, Send, SendOptions } from '../outbound/send.js';
+import type { Send, SendOptions } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
 import { type Store, unlessSlow } from '../store/store.js';
 import { ConnectionLimit } from './connection-limit.js';
-import { gapMsOf, refuseBackOff } from './pace.js';
+import { gapMsOf, refuseWait } from './pace.js';
 import { HostQueue, type Place, type QueueDeps, type TurnRequest } from './queue.js';
 import { asksForPause, clearStrikes, pause, statedPauseMs } from './schedule.js';
 import { Schedules } from './schedules.js';
@@ -35,12 +35,12 @@ export class Scheduler {
     const queue = queues.get(host);
     const isFirst = kind === 'probe' || !queue;
     if (isFirst && gapMs === 0 && !schedules.mayBePaused(host) && connections.take(host, kind))
-      return new Turn(this.#deps, host, kind, gapMs);
+      return new Turn(this.#deps, host, request);
 
     const place = await (queue ?? new HostQueue(host, this.#deps)).join(request);
     if (place instanceof Refusal) return place;
     if (readsStore) await schedules.refresh(host);
-    return new Turn(this.#deps, host, kind, gapMs, place);
+    return new Turn(this.#deps, host, request, place);
   }
 
   /** How much is left of a pause that the host has asked for. */
@@ -59,44 +59,38 @@ export class Scheduler {
 
 /** The right to send one request to a host. Whoever gets one must release it, once. */
 export class Turn {
-  readonly #deps: QueueDeps;
-  readonly #host: string;
-  readonly #kind: RequestKind;
-  readonly #gapMs: number;
-  readonly #place: Place | undefined;
-
-  constructor(deps: QueueDeps, host: string, kind: RequestKind, gapMs: number, place?: Place) {
-    this.#deps = deps;
-    this.#host = host;
-    this.#kind = kind;
-    this.#gapMs = gapMs;
-    this.#place = place;
-  }
+  constructor(
+    private readonly deps: QueueDeps,
+    private readonly host: string,
+    private readonly request: TurnRequest,
+    private readonly place?: Place,
+  ) {}
 
   /** `undefined` if the request never queued. A wait for a connection counts as 0. */
   get waitedMs(): number | undefined {
-    return this.#place?.waitedMs;
+    return this.place?.waitedMs;
   }
 
+  /** A back-off that has begun since the turn was given. */
   refusal(): Refusal | undefined {
-    const pausedMs = this.#deps.schedules.pausedMs(this.#host);
-    return pausedMs > 0 ? refuseBackOff(this.#host, pausedMs) : undefined;
+    const pausedMs = this.deps.schedules.pausedMs(this.host);
+    return pausedMs > 0 ? refuseWait(this.host, pausedMs) : undefined;
   }
 
   sent(): void {
-    const lastGapMs = this.#gapMs;
+    const lastGapMs = gapMsOf(this.request.pace);
     if (lastGapMs === 0) return;
-    this.#deps.schedules.remember(this.#host, (known, now) => ({ ...known, lastSentAt: now, lastGapMs }));
-    this.#place?.leave();
+    this.deps.schedules.remember(this.host, (known, now) => ({ ...known, lastSentAt: now, lastGapMs }));
+    this.place?.leave();
   }
 
   /** If the response asks for a pause, the promise resolves once other replicas can know. */
   release(result?: HttpResponse | Refusal): Promise<unknown> | undefined {
     const response = result instanceof Refusal ? undefined : result;
     // A pause must be known before the connection lets the next request go.
-    const sharing = response && this.#kind !== 'service' ? this.#learnFrom(response) : undefined;
-    this.#place?.leave();
-    if (this.#kind === 'probe') return sharing;
+    const sharing = response && this.request.kind !== 'service' ? this.#learnFrom(response) : undefined;
+    this.place?.leave();
+    if (this.request.kind === 'probe') return sharing;
     // Until its body is closed a response may not have been judged, and the next request should know its terms.
     if (response) response.body.onClose(() => this.#releaseConnection());
     else this.#releaseConnection();
@@ -105,8 +99,8 @@ export class Turn {
 
   /** Any response may begin a back-off, but only a page shows that the site has recovered. */
   #learnFrom({ status, headers }: HttpResponse): Promise<unknown> | undefined {
-    const { schedules, queues } = this.#deps;
-    const host = this.#host;
+    const { schedules, queues } = this.deps;
+    const { host } = this;
     if (asksForPause(status, headers)) {
       const statedMs = statedPauseMs(headers, Date.now());
       schedules.remember(host, (schedule, now) => pause(schedule, statedMs, now));
@@ -114,7 +108,7 @@ export class Turn {
       return unlessSlow(schedules.share(host));
     }
     if (
-      this.#kind === 'page' &&
+      this.request.kind === 'page' &&
       status < 500 &&
       schedules.hasStrikes(host) &&
       schedules.pausedMs(host) <= 0
@@ -126,8 +120,8 @@ export class Turn {
   }
 
   #releaseConnection(): void {
-    const { connections, blocked } = this.#deps;
-    connections.release(this.#host);
+    const { connections, blocked } = this.deps;
+    connections.release(this.host);
     for (const queue of blocked) if (queue.hasRoom) queue.wake();
   }
 }

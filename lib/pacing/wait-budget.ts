@@ -15,13 +15,9 @@ export class WaitBudget {
     return this.#spentMs + (this.#running > 0 ? performance.now() - this.#runningSince : 0);
   }
 
-  get leftMs(): number {
-    return Math.max(0, this.#totalMs - this.spentMs);
-  }
-
   /** When a wait that began now would have to end, by `performance.now()`. */
   get deadline(): number {
-    return performance.now() + this.leftMs;
+    return performance.now() + Math.max(0, this.#totalMs - this.spentMs);
   }
 
   /** Counts a wait that is over, if there was one, and if `spendOn` is not counting that time already. */

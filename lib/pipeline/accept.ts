@@ -30,8 +30,8 @@ export function quoteKey(href: string): string {
 }
 
 /**
- * Asks whether a response was got in the way that its own terms, now `inspected`, call for. If not, another
- * attempt may do so: past the cache, with a token or an account, or with the price that a 402 quotes.
+ * Checks that a response was fetched as its own terms, now `inspected`, demand. If not, it asks for a retry that
+ * bypasses the cache, presents a token or an account, or offers the price that a 402 quotes.
  */
 export async function accept(
   runtime: Runtime,

@@ -47,19 +47,14 @@ export async function route(
   const { observed, isService } = result;
   context.trace.observed = observed?.code;
   const hasSecrets = accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined;
-  const target = await (isService
-    ? locateService(runtime, asked)
-    : urlResolver.resolve(asked, hasSecrets || isSensitive(request)));
+  let target: Target | Refusal;
+  if (!isService) target = await urlResolver.resolve(asked, hasSecrets || isSensitive(request));
+  // The operator's keys go over TLS, except to a service in their own network that is listed with `http://`.
+  else
+    target = mayBePlain(settings.services, asked.origin) ? await urlResolver.secured(asked) : upgraded(asked);
   if (target instanceof Refusal) return target;
   context.url = target.href;
   return { target, isService };
-}
-
-/** The operator's keys go over TLS, except to a service in their own network that is listed with `http://`. */
-async function locateService({ settings, transport }: Runtime, asked: Target): Promise<Target | Refusal> {
-  if (!mayBePlain(settings.services, asked.origin)) return upgraded(asked);
-  const found = await transport.route(asked.origin);
-  return found instanceof Refusal ? found : found.isPrivate ? asked : upgraded(asked);
 }
 
 /** Applies all of the site's terms that can be known before the page is fetched. */

@@ -35,12 +35,6 @@ export type Trace = {
   -readonly [Field in keyof AuditRecord]?: AuditRecord[Field];
 };
 
-/** A request to the site that may or may not have gone out yet, and the account that it presents. */
-interface Outgoing {
-  readonly receipt: Receipt;
-  readonly account?: string;
-}
-
 /** How a request ended, as its front end saw it. */
 export interface Ending {
   /** Absent if the client left before any answer. */
@@ -72,9 +66,8 @@ export class Context {
   url: string | undefined;
   /** Present once the request has needed credentials. */
   bill: Bill | undefined;
-  /** A client that leaves has its record made at once, before any phase can return what was sent. */
-  outgoing: Outgoing | undefined;
-  #wasRequested = false;
+  /** One for each attempt, from before it is sent: a client that leaves has its record made at once. */
+  readonly sends: { readonly receipt: Receipt; readonly account?: string }[] = [];
   readonly #services: readonly string[];
   readonly #warn: (line: string) => void;
   readonly #arrivedAt = Date.now();
@@ -96,17 +89,6 @@ export class Context {
     return new Refusal('internal-error', 'The proxy met a fault of its own.');
   }
 
-  /** Notes an outgoing request in the trace, if it has been sent. */
-  traceOutgoing(outgoing = this.outgoing): void {
-    this.outgoing = undefined;
-    if (!outgoing?.receipt.isSent) return;
-    const { trace } = this;
-    this.#wasRequested = true;
-    trace.keyId = outgoing.receipt.identity?.keyId;
-    trace.nonce = outgoing.receipt.identity?.nonce;
-    trace.account = outgoing.account;
-  }
-
   /** Notes why the page is allowed. A later refusal puts its own rule and documents in the record instead. */
   tracePermit({ access, terms }: Permit): void {
     this.trace.rule = access && describeRule(access.rule);
@@ -116,10 +98,9 @@ export class Context {
   /** Agents log refusals and show them to models, so no URL in one keeps its secrets. */
   problemOf({ code, detail, grounds }: Refusal): Problem {
     const { source, reading, requested } = grounds;
-    this.traceOutgoing();
     const redacted = new Refusal(code, redactText(detail), {
       ...grounds,
-      requested: this.#wasRequested || requested,
+      requested: this.sends.some(({ receipt }) => receipt.isSent) || requested,
       source: source && { ...source, url: redactUrl(source.url) },
       reading: reading && { ...reading, path: redactUrl(reading.path) },
     });
@@ -129,7 +110,7 @@ export class Context {
   recordOf({ status, refusal, isWhole, isCut, bytes }: Ending): AuditRecord {
     const isFault = refusal ? isCut || FAULTS.includes(refusal.code) : !isWhole;
     const { trace } = this;
-    this.traceOutgoing();
+    const sent = this.sends.findLast(({ receipt }) => receipt.isSent);
     // Field by field, so that every line has one order, and every record one shape.
     const record: AuditRecord = {
       time: new Date(this.#arrivedAt).toISOString(),
@@ -145,15 +126,15 @@ export class Context {
       source: refusal?.grounds.source?.url,
       agent: trace.agent,
       uses: trace.uses,
-      keyId: trace.keyId,
-      nonce: trace.nonce,
+      keyId: sent?.receipt.identity?.keyId,
+      nonce: sent?.receipt.identity?.nonce,
       observed: trace.observed,
       service: trace.service,
       licences: trace.licences,
       attribution: trace.attribution,
       telemetryId: trace.telemetryId,
       cache: trace.cache,
-      account: trace.account,
+      account: sent?.account,
       payment: trace.payment ?? (refusal && quoteIn(refusal)),
       paid: this.bill?.total,
       bytes,

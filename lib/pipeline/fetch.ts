@@ -9,10 +9,11 @@ import { quoteIn } from '../payment/quote.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Attempt, Retry } from './attempt.js';
 import type { FetchPlan } from './authorise.js';
-import type { AgentRequest, Context } from './context.js';
+import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { type Credentials, obtainCredentials } from './credentials.js';
 import { headersForSite } from './headers.js';
-import { probeRecord } from './probes.js';
+import { present } from './present.js';
+import { recordSend } from './probes.js';
 import type { Runtime } from './runtime.js';
 
 export interface FetchedPage {
@@ -62,19 +63,16 @@ export async function fetchPage(
   const telemetryId = obligations.length > 0 ? randomUUID() : undefined;
   trace.telemetryId = telemetryId;
   // A part of a page might have to be asked for again, and would be billed twice.
-  const isWhole = attempt.isWhole || isPaid || hasOwnPayment(request);
-  const forwarded = headersForSite(request, {
-    isService: false,
-    isWhole,
-    telemetryId,
-    added: credentials?.headers,
-  });
+  const isWhole = attempt.isWhole || isPaid;
+  const added = credentials?.headers;
+  const forwarded = headersForSite(request, { isService: false, isWhole, telemetryId, added });
   const headers = credentials?.session?.addTo(forwarded, attempt.target) ?? forwarded;
   const sent = { method: request.method, target: attempt.target, body: request.body, headers };
   const receipt = new Receipt();
-  context.outgoing = { receipt, account: credentials?.account?.name };
+  context.sends.push({ receipt, account: credentials?.account?.name });
   bill?.offerWith(receipt);
 
+  const mustAskSite = credentials?.account !== undefined || isPaid || attempt.knowsPageTerms;
   let result: Awaited<ReturnType<Runtime['sendPage']>> | undefined;
   let paid = false;
   try {
@@ -94,21 +92,15 @@ export async function fetchPage(
       bill,
       wait,
       isPaced: permit.pace.crawlDelay !== undefined,
-      mayShare:
-        mayShare(permit) &&
-        !credentials?.account &&
-        !isPaid &&
-        !attempt.knowsPageTerms &&
-        !runtime.signer.blocked(),
+      mayShare: mayShare(permit) && !mustAskSite && !runtime.signer.blocked(),
     });
   } finally {
-    context.traceOutgoing();
     if (bill) paid = await bill.settle(result instanceof Refusal ? undefined : result);
   }
   const hasWaited = wait.waits > waitsAtPermit;
   if (hasWaited) trace.waitedMs = (trace.waitedMs ?? 0) + Math.round(wait.spentMs - spentBeforeMs);
   if (result === STALE_CONNECTION && !attempt.needsNewConnection) {
-    recordAttempt(runtime, context, { sent, receipt, response: result });
+    recordSend(runtime.recordProbe, sent, receipt, result, { probe: 'retry', parent: context.id });
     return { retry: 'connection' };
   }
   if (result instanceof Refusal) return result;
@@ -119,44 +111,25 @@ export async function fetchPage(
   const current = cacheUse && hasWaited ? await runtime.gate.rule(query) : (result.permit ?? permit);
   if (current instanceof Refusal) return current;
   trace.cache = cacheUse;
-  if (sharedReceipt) context.traceOutgoing({ receipt: sharedReceipt });
+  if (sharedReceipt) context.sends.push({ receipt: sharedReceipt });
   const response = credentials?.session?.takeFrom(result, attempt.target) ?? result;
   return { sent, response, permit: current, receipt, telemetryId, cacheUse, credentials, paid };
 }
 
-/** The site saw an attempt that is now made again, and the request's own record will speak only of the last. */
-export function recordAttempt(
-  { recordProbe }: Runtime,
-  { id }: Context,
-  {
-    sent,
-    receipt,
-    response,
-  }: Pick<FetchedPage, 'sent' | 'receipt'> & { readonly response: HttpResponse | Refusal },
-): void {
-  if (receipt.isSent) recordProbe({ ...probeRecord('retry', sent, receipt, response), parent: id });
-}
-
 /** The operator has an account there, so no site's terms apply. */
-export function fetchService(
-  { sendService }: Runtime,
+export async function callService(
+  runtime: Runtime,
   request: AgentRequest,
   context: Context,
   target: Target,
-): Promise<HttpResponse | Refusal> {
-  const { method, body, protocol, onInterim } = request;
+): Promise<AgentResponse | Refusal> {
+  const { method, body, protocol, onInterim, agent } = request;
+  const { cancellation } = context;
   const receipt = new Receipt();
   context.trace.service = true;
-  context.outgoing = { receipt };
-  return sendService(
-    { method, target, body, headers: headersForSite(request, { isService: true }) },
-    {
-      kind: 'service',
-      cancellation: context.cancellation,
-      protocol,
-      onInterim,
-      receipt,
-      agent: request.agent.name,
-    },
-  );
+  context.sends.push({ receipt });
+  const sent = { method, target, body, headers: headersForSite(request, { isService: true }) };
+  const options = { cancellation, protocol, onInterim, receipt, agent: agent.name };
+  const response = await runtime.sendService(sent, { kind: 'service', ...options });
+  return response instanceof Refusal ? response : present(runtime, request, context, target, response);
 }

@@ -5,9 +5,10 @@ import { withFix } from './advice.js';
 import { type Attempt, isRetry, type Retry } from './attempt.js';
 import { authorise, route } from './authorise.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
-import { fetchPage, fetchService, recordAttempt } from './fetch.js';
+import { callService, fetchPage } from './fetch.js';
 import { inspect } from './inspect.js';
 import { present } from './present.js';
+import { recordSend } from './probes.js';
 import { retryFor, retryKey } from './retry.js';
 import type { Runtime } from './runtime.js';
 
@@ -17,29 +18,13 @@ type Result = AgentResponse | Refusal;
 export async function handle(runtime: Runtime, request: AgentRequest, context: Context): Promise<Result> {
   try {
     const destination = await route(runtime, request, context, runtime.rateLimits);
-    const result =
-      destination instanceof Refusal
-        ? destination
-        : await (destination.isService ? callService : getPage)(
-            runtime,
-            request,
-            context,
-            destination.target,
-          );
+    if (destination instanceof Refusal) return withFix(destination, request);
+    const get = destination.isService ? callService : getPage;
+    const result = await get(runtime, request, context, destination.target);
     return result instanceof Refusal ? withFix(result, request) : result;
   } catch (error) {
     return context.refusalFor(error);
   }
-}
-
-async function callService(
-  runtime: Runtime,
-  request: AgentRequest,
-  context: Context,
-  target: Target,
-): Promise<Result> {
-  const response = await fetchService(runtime, request, context, target);
-  return response instanceof Refusal ? response : present(runtime, request, context, target, response);
 }
 
 /** The retry loop. Each attempt is judged afresh and takes its own turn. */
@@ -95,24 +80,26 @@ async function attemptPage(
   context: Context,
   attempt: Attempt,
 ): Promise<Result | Retry> {
-  const authorisation = await authorise(runtime, request, context, attempt.target);
-  if (authorisation instanceof Refusal) return authorisation;
+  const plan = await authorise(runtime, request, context, attempt.target);
+  if (plan instanceof Refusal) return plan;
 
-  const fetched = await fetchPage(runtime, request, context, attempt, authorisation);
+  const fetched = await fetchPage(runtime, request, context, attempt, plan);
   if (fetched instanceof Refusal || isRetry(fetched)) return fetched;
 
+  const { sent, receipt, response } = fetched;
   let result: Result | Retry | undefined;
   try {
     const retry = await retryFor(runtime, request, attempt, fetched);
     if (retry) return (result = retry);
 
-    const inspected = await inspect(runtime, request, context, authorisation, fetched);
+    const inspected = await inspect(runtime, request, context, plan, fetched);
     const accepted = await accept(runtime, request, context, attempt, fetched, inspected);
     if (accepted instanceof Refusal || isRetry(accepted)) return (result = accepted);
 
-    return (result = await present(runtime, request, context, attempt.target, fetched.response, accepted));
+    return (result = await present(runtime, request, context, attempt.target, response, accepted));
   } finally {
-    if (result && isRetry(result)) recordAttempt(runtime, context, fetched);
-    if (!(result && 'body' in result)) fetched.response.body.cancel();
+    if (result && isRetry(result))
+      recordSend(runtime.recordProbe, sent, receipt, response, { probe: 'retry', parent: context.id });
+    if (!(result && 'body' in result)) response.body.cancel();
   }
 }

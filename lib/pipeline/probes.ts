@@ -6,16 +6,18 @@ import { Refusal } from '../refusal/refusal.js';
 
 export type RecordProbe = (record: AuditRecord) => void;
 
-/** The record of a request that a site saw, and that no agent's record stands for. */
-export function probeRecord(
-  probe: string,
+/** Records a request that a site saw and that no agent's record covers: a probe, or an attempt that is made again. */
+export function recordSend(
+  record: RecordProbe,
   { method, target }: HttpRequest,
-  { identity, sentAt = 0 }: Receipt,
+  { identity, sentAt }: Receipt,
   result: HttpResponse | Refusal,
-): AuditRecord {
+  { probe, parent }: Pick<AuditRecord, 'probe' | 'parent'>,
+): void {
+  if (sentAt === undefined) return;
   const refusal = result instanceof Refusal ? result : undefined;
   const ms = Math.round(performance.now() - sentAt);
-  return redactRecord({
+  const fields: AuditRecord = {
     time: new Date(Date.now() - ms).toISOString(),
     id: randomUUID(),
     method,
@@ -29,7 +31,9 @@ export function probeRecord(
     probe,
     bytes: 0,
     ms,
-  });
+    parent,
+  };
+  record(redactRecord(fields));
 }
 
 /** Records each request that goes out as the proxy's own, of the kind `probe`. */
@@ -37,7 +41,7 @@ export function withProbeRecords(send: Send, probe: string, record: RecordProbe)
   return async (request, options) => {
     const receipt = new Receipt();
     const response = await send(request, { ...options, receipt });
-    if (receipt.isSent) record(probeRecord(probe, request, receipt, response));
+    recordSend(record, request, receipt, response, { probe });
     return response;
   };
 }

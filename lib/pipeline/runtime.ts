@@ -36,7 +36,7 @@ import { type RecordProbe, withProbeRecords } from './probes.js';
 import { type PageOptions, type PageResponse, withPageTurns } from './send-page.js';
 import { HeadMemory } from './head-memory.js';
 
-/** What is read from the settings and the files that they name, and may fail to be. */
+/** What is read from the files that the settings name. It is read first, so that a failure changes nothing. */
 interface ConfiguredSecrets {
   readonly agents: Agents;
   readonly accounts: Accounts;
@@ -125,7 +125,14 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const probeSender = (send: Send, probe: string): Send<ScheduledOptions> =>
     withStaleRetry(withScheduler(withProbeRecords(send, probe, recordProbe), scheduler));
   const transport = new Transport(initial, {
-    signer: exceptAtServices(signer, () => current.settings.services),
+    signer: {
+      blocked: () => signer.blocked(),
+      // A site may keep a document at a service, where the bot's name and key must never appear.
+      identify: (request, isPrivate) =>
+        isService(current.settings.services, request.target.origin)
+          ? UNSIGNED
+          : signer.identify(request, isPrivate),
+    },
     ownAddresses: () => ({ listeners, hubUrl: identity.hubUrl }),
     onSecureResponse: (origin, headers) => hsts.worked(origin, headers),
     aroundIssuers: (send) => probeSender(send, 'issuer'),
@@ -133,22 +140,23 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const urlResolver = new UrlResolver(() => current.settings, hsts, transport);
   const send = options.send ?? transport.send;
   const sendUncached = withPageTurns(send, scheduler);
-  const rateLimits = new RateLimits(store);
   const resumePoints = new ResumePoints();
-  const headMemory = new HeadMemory();
 
   const outbox = new Outbox(join(initial.stateDir, 'outbox.db'), initial.limits.outboxReports, warn);
+  const sendFor = (probe: string): Send<ScheduledOptions> => probeSender(send, probe);
   const poster =
     (probe: string): Post =>
     (request) =>
-      download(probeSender(send, probe), {
-        ...request,
-        timeoutMs: limits().probeSeconds * 1000,
-      });
+      download(sendFor(probe), { ...request, timeoutMs: limits().probeSeconds * 1000 });
   const reportSender = new ReportSender(outbox, poster('report'), warn);
-  const tokens = new LicenceTokens(poster('token'));
   const ledger = new Ledger(initial.stateDir);
   const spending = new Spending(ledger, store, warn);
+
+  const tokens = new LicenceTokens(poster('token'));
+  const [rateLimits, headMemory] = [new RateLimits(store), new HeadMemory()];
+  const sendService = withStaleRetry(withScheduler(send, scheduler));
+  const network = { signer, transport, scheduler, urlResolver, hsts, sendService };
+  const lasting = { ...network, store, tokens, spending, rateLimits, headMemory, resumePoints, recordProbe };
 
   const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
   let cache = new DocumentCache(store, cacheBytes, onDocument);
@@ -160,49 +168,13 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   let pages = openPages(initial);
 
   function runtimeFor(settings: Settings, secrets: ConfiguredSecrets): Runtime {
-    const documents = new Documents({
-      settings,
-      cache,
-      urlResolver,
-      sendFor: (kind) => probeSender(send, kind),
-      resumePoints,
-      onLookup,
-    });
+    const documents = new Documents({ settings, cache, urlResolver, sendFor, resumePoints, onLookup });
     const reporter = new Reporter({ settings, documents, transport, signer, outbox, reportSender, warn });
-    const gate = new Gate({
-      settings,
-      documents,
-      pageMemory,
-      resumePoints,
-      cannotReport: reporter.cannotReport,
-    });
+    const { cannotReport } = reporter;
+    const gate = new Gate({ settings, documents, pageMemory, resumePoints, cannotReport });
     spending.configure(settings);
-    const lasting = {
-      recordProbe,
-      store,
-      tokens,
-      spending,
-      rateLimits,
-      scheduler,
-      urlResolver,
-      hsts,
-      resumePoints,
-      headMemory,
-      signer,
-      transport,
-      warn,
-    };
-    return {
-      ...lasting,
-      ...secrets,
-      ...pages,
-      settings,
-      documents,
-      gate,
-      reporter,
-      paidPages: new PaidPages(store, pageMemory, settings.identity.productToken),
-      sendService: withStaleRetry(withScheduler(send, scheduler)),
-    };
+    const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
+    return { ...lasting, ...secrets, ...pages, settings, documents, gate, reporter, paidPages, warn };
   }
   let current = runtimeFor(initial, initialSecrets);
   history.applyBounds();
@@ -219,15 +191,13 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       const secrets = readSecrets(settings, isLasting);
       identity.reconfigure(settings);
       transport.reconfigure(settings);
-      if (!readsTermsAlike(current.settings, settings)) {
+      const keepsTerms = readsTermsAlike(current.settings, settings);
+      if (!keepsTerms) {
         cache = new DocumentCache(store, cacheBytes, onDocument);
         pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
         urlResolver.forgetFailures();
       }
-      if (
-        !readsTermsAlike(current.settings, settings) ||
-        current.settings.cache.pagesMegabytes !== settings.cache.pagesMegabytes
-      )
+      if (!keepsTerms || current.settings.cache.pagesMegabytes !== settings.cache.pagesMegabytes)
         pages = openPages(settings);
       current = runtimeFor(settings, secrets);
       history.applyBounds();
@@ -253,21 +223,7 @@ function readSecrets(settings: Settings, isLasting: boolean): ConfiguredSecrets 
   };
 }
 
-/** A site may keep a document at a service, where the bot's name and key must never appear. */
-function exceptAtServices(signer: Signer, services: () => readonly string[]): Signer {
-  return {
-    get keyId() {
-      return signer.keyId;
-    },
-    blocked: () => signer.blocked(),
-    signs: (isPrivate) => signer.signs(isPrivate),
-    adapt: (request, sent, wanted) => signer.adapt(request, sent, wanted),
-    identify: (request, isPrivate) =>
-      isService(services(), request.target.origin) ? UNSIGNED : signer.identify(request, isPrivate),
-  };
-}
-
-/** Terms are read for one name, and what could not be reached may be reachable another way. */
+/** Cached terms were read for one product token, and cached failures came from one way of reaching sites. */
 function readsTermsAlike(before: Settings, after: Settings): boolean {
   return (
     before.identity.productToken === after.identity.productToken &&

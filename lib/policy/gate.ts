@@ -30,24 +30,21 @@ const UNSTATED_PAGE_SECONDS = 3600;
 
 /** Rules on a page before it is fetched, and again by the terms that come with it. */
 export class Gate {
-  readonly #deps: GateDeps;
+  constructor(private readonly deps: GateDeps) {}
 
-  constructor(deps: GateDeps) {
-    this.#deps = deps;
-  }
-
+  /** Applies all that the site states, with whatever is remembered of the page's own terms. */
   async rule(query: TermsQuery): Promise<Permit | Refusal> {
-    const { pageMemory, resumePoints } = this.#deps;
+    const { pageMemory, resumePoints } = this.deps;
     // Other pages are likely to link a licence that found no turn, so every request waits for it first.
     const key = keyOf(query.target.origin);
     const unfinished = resumePoints.peek<Review>(key);
     if (unfinished) await this.#review(unfinished, query);
-    return await rule(this.#deps, query, pageMemory.recall(query.target));
+    return await rule(this.deps, query, pageMemory.recall(query.target));
   }
 
   /** Whether a page of this origin linked a licence that has found no turn yet. */
   awaitsLicence(origin: Origin): boolean {
-    return this.#deps.resumePoints.peek(keyOf(origin)) !== undefined;
+    return this.deps.resumePoints.peek(keyOf(origin)) !== undefined;
   }
 
   /**
@@ -55,11 +52,8 @@ export class Gate {
    * unless the documents at hand allow the page; only `rule` can then say more.
    */
   async confirm(query: TermsQuery): Promise<Permit | undefined> {
-    const ruling = await rule(
-      this.#deps,
-      { ...query, onlyIfCached: true },
-      this.#deps.pageMemory.recall(query.target),
-    );
+    const pageTerms = this.deps.pageMemory.recall(query.target);
+    const ruling = await rule(this.deps, { ...query, onlyIfCached: true }, pageTerms);
     return ruling instanceof Refusal ? undefined : ruling;
   }
 
@@ -70,7 +64,7 @@ export class Gate {
     headers: HeaderList,
     { terms, isWhole, readBytes }: ResponseTerms,
   ): Promise<Permit | Refusal> {
-    const { settings, pageMemory } = this.#deps;
+    const { settings, pageMemory } = this.deps;
     const { target, uses } = query;
     const earlier = pageMemory.recall(target);
     if (!terms && !(earlier && isWhole)) return permit;
@@ -79,25 +73,21 @@ export class Gate {
       const seconds = Math.min(freshnessSeconds(headers, Date.now()) ?? UNSTATED_PAGE_SECONDS, DAY_SECONDS);
       // On a paced site they must outlast the turns that their licences take.
       const turnsMs = keepMsOf(permit.pace, terms.licenceUrls.length);
-      pageMemory.remember(
-        target,
-        terms,
-        Math.max(seconds * 1000, settings.cache.minSeconds * 1000, turnsMs),
-        readBytes,
-      );
+      const keepMs = Math.max(seconds * 1000, settings.cache.minSeconds * 1000, turnsMs);
+      pageMemory.remember(target, terms, keepMs, readBytes);
     }
     return this.#review({ target, uses, terms: isWhole ? terms : mergePageTerms(terms, earlier) }, query);
   }
 
   /** Forgets the terms that came with a site's pages. Returns the licences that they linked. */
   forgetPages(site: string): Target[] {
-    return this.#deps.pageMemory.forgetSite(site).flatMap(({ licenceUrls }) => licenceUrls);
+    return this.deps.pageMemory.forgetSite(site).flatMap(({ licenceUrls }) => licenceUrls);
   }
 
   async #review(review: Review, query: TermsQuery): Promise<Permit | Refusal> {
     const { target, uses, terms } = review;
-    const result = await rule(this.#deps, { ...query, target, uses }, terms);
-    const { resumePoints } = this.#deps;
+    const result = await rule(this.deps, { ...query, target, uses }, terms);
+    const { resumePoints } = this.deps;
     const key = keyOf(target.origin);
     if (resumePoints.peek(key) === review) resumePoints.take(key);
     return resumePoints.save(key, review, result);

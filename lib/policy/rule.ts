@@ -28,7 +28,7 @@ export interface TermsQuery {
   readonly onlyIfCached?: boolean;
 }
 
-/** Leave to request a page, with what is owed for it. */
+/** The yes: a page may be requested, on these conditions. */
 export interface Permit extends Conditions {
   readonly target: Target;
   readonly pace: Pace;
@@ -62,7 +62,7 @@ interface LicenceProbe {
 /** The TDMRep file, the manifest and the page itself. */
 const OTHER_TURNS = 3;
 
-/** Each document must outlast the turns of all the others, or a paced site would be refused for ever. */
+/** How long to keep a document at least. If it expired before the others had had their turns, no page would ever go. */
 export function keepMsOf(pace: Pace, licenceCount: number): number {
   return (licenceCount + OTHER_TURNS) * gapMsOf(pace);
 }
@@ -104,7 +104,7 @@ export async function rule(
     const file = noted(await tdmRep, terms);
     if (file instanceof Refusal) return file.withTerms(terms);
     if (file instanceof Unreadable) {
-      // A site that closes the file to us has not stated it to us.
+      // If robots.txt disallows the file, the site has made no statement to this bot.
       if (file.cause !== DISALLOWED.cause)
         return refuseUnread('terms-unreadable', tdmRepUrl, file).withTerms(terms);
     } else if (file.value) statements.push(...tdmRepStatements(file.value, readings, file.source, budget));
@@ -126,11 +126,11 @@ export async function rule(
   });
   if (conditions instanceof Refusal) return conditions.withTerms(terms);
   const mayCache = !page?.forbidsCaching && !statements.some(({ forbidsCaching }) => forbidsCaching);
-  // The object is this request's own, and a spread of it would be slower.
+  // `decide` made the object for this request, and extending it is faster than a copy.
   return Object.assign(conditions, { target, pace, access, mayCache, terms });
 }
 
-/** Adds what the site answered to `terms`, once. */
+/** Adds a document to the list of those that governed, unless it is there already. */
 function noted<Value>(lookup: Lookup<Value>, terms: Evidence[]): Lookup<Value> {
   const evidence = lookup instanceof Refusal ? undefined : lookup.evidence;
   if (evidence && !terms.includes(evidence)) terms.push(evidence);
@@ -192,18 +192,9 @@ function withoutRobots(target: Target, { cause, retryAfter, evidence }: Unreadab
   const source = { url: `${target.origin.href}/robots.txt` };
   const pace = { crawlDelay: undefined, source };
   const terms = evidence ? [evidence] : [];
+  const conditions = { licences: [], reports: [], tokens: [], usedAccount: false };
   if (target.href === source.url)
-    return {
-      licences: [],
-      reports: [],
-      tokens: [],
-      usedAccount: false,
-      target,
-      pace,
-      access: undefined,
-      mayCache: true,
-      terms,
-    };
+    return { ...conditions, target, pace, access: undefined, mayCache: true, terms };
   const detail = `The site's robots.txt cannot be read: ${cause}. No earlier copy is held, so the whole site counts as disallowed for now.`;
   return new Refusal('robots-unreachable', detail, { source, retryAfter }, terms);
 }

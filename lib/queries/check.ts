@@ -4,7 +4,7 @@ import { localUrl } from '../config/listen.js';
 import type { Settings } from '../config/schema.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { HeaderList } from '../http/headers.js';
-import { type Origin, parseUrl, type Target } from '../http/target.js';
+import { parseUrl, type Target } from '../http/target.js';
 import { purchasesFor } from '../payment/bill.js';
 import type { Purchase } from '../payment/caps.js';
 import { quoteOf } from '../payment/quote.js';
@@ -90,6 +90,7 @@ export async function checkUrl(
     if (due instanceof Refusal) return refuse(due);
     offered ??= due;
   }
+  const pausedMs = await runtime.scheduler.pausedMs(target.origin);
   return {
     url,
     allowed: true,
@@ -97,7 +98,7 @@ export async function checkUrl(
     source: permit.pace.source,
     rule: permit.access && describeRule(permit.access.rule),
     crawlDelaySeconds: permit.pace.crawlDelay?.seconds,
-    pausedSeconds: await pausedSecondsOf(runtime, target.origin),
+    pausedSeconds: pausedMs > 0 ? Math.ceil(pausedMs / 1000) : undefined,
     licences: permit.licences,
     reports: obligations.map(({ endpoint }) => endpoint),
     account: presentsAccount(agent, permit, account) ? account?.name : undefined,
@@ -129,7 +130,7 @@ export async function destinationOf(
     refuseLongUrl(asked.href, settings.limits.urlBytes) ??
     (await route(runtime, requestFor(asked, agent), context));
   if (routed instanceof Refusal) return routed;
-  // With robots.txt in the cache nothing is sent, so what would stop the sending is asked outright.
+  // With robots.txt cached nothing is sent, so the signer and the address guard are asked directly.
   const blocked = routed.isService ? undefined : signer.blocked();
   if (blocked) return blocked;
   const found = await transport.route(routed.target.origin);
@@ -140,12 +141,7 @@ function requestFor(target: Target, agent: Agent): AgentRequest {
   return { method: 'GET', target, headers: new HeaderList(), agent };
 }
 
-async function pausedSecondsOf({ scheduler }: Runtime, origin: Origin): Promise<number | undefined> {
-  const leftMs = await scheduler.pausedMs(origin);
-  return leftMs > 0 ? Math.ceil(leftMs / 1000) : undefined;
-}
-
-/** Lends `work` all that a proxy with these settings decides by. It needs no listener. */
+/** Runs `work` with the runtime of a proxy that has these settings, but opens no listener. */
 export async function withRuntime<T>(settings: Settings, work: (runtime: Runtime) => Promise<T>): Promise<T> {
   const { listen, identity, admin } = settings;
   const listeners = [listen, identity.listen, admin.listen];

@@ -5,7 +5,7 @@ import { type Store, unlessSlow } from '../store/store.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { Origin } from '../http/target.js';
 
-/** Until when one host name is known to want TLS. */
+/** What is known of one host name: until when each port is known to have TLS, and until when its HSTS policy lasts. */
 interface Marks {
   readonly ports: Readonly<Record<number, number>>;
   readonly strictUntil: number;
@@ -23,9 +23,9 @@ const MAX_PORTS = 64;
 /** Remembers which hosts must never be asked in plain HTTP. Each method takes the https origin. */
 export class HstsStore {
   readonly #store: Store;
-  /** What this process has learnt: it spares a write for each answer, and holds if the store fails. */
+  /** This process's own copy. It saves a write for each response, and still holds if the store fails. */
   readonly #learnt = new LRUCache<string, Marks>({ max: 16_384 });
-  /** Those of them that the store does not hold, and why. */
+  /** The entries of `#learnt` that the store does not hold yet, and why. */
   readonly #unsaved = new WeakMap<Marks, 'pending' | 'failed'>();
 
   constructor(store: Store) {
@@ -51,7 +51,7 @@ export class HstsStore {
     return false;
   }
 
-  /** TLS has worked there; `headers` are those of an answer, if one came. */
+  /** Notes that TLS has worked there, and any HSTS policy in `headers`. It writes only if that changes much. */
   worked({ hostname, port }: Origin, headers?: HeaderList): void {
     const now = Date.now();
     const strict = strictnessOf(headers?.first('strict-transport-security'), now);
@@ -66,7 +66,7 @@ export class HstsStore {
     void this.#mark(hostname, port, now + WORKED_MS, strict);
   }
 
-  /** A redirect named it with https, and the client is about to ask for it with http. */
+  /** Notes that a redirect named the origin with https. The client is told `http://`, and must still get TLS. */
   async named({ hostname, port }: Origin): Promise<void> {
     const until = Date.now() + NAMED_MS;
     if ((this.#learnt.get(hostname)?.ports[port] ?? 0) < until - NAMED_MS / 2)

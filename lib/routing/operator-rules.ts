@@ -20,8 +20,8 @@ export interface RulesResult {
 }
 
 /**
- * The operator's rules. An agent's own narrow the general ones. With no `rates`, nothing is counted.
- * Only a request that has a rate limit gets a promise.
+ * Applies the operator's general rules, then the agent's own, which can only narrow them. With no `rates`, nothing
+ * is counted. The result is a promise only if a rate limit applies.
  */
 export function applyRules(
   settings: Settings,

@@ -19,36 +19,33 @@ export function upgraded({ origin, path }: Target): Target {
 
 /** Decides which origin will really be asked for an `http://` URL: the plain one, or the same host over TLS. */
 export class UrlResolver {
-  readonly #settings: () => Settings;
-  readonly #hsts: HstsStore;
-  readonly #transport: Transport;
   readonly #trials = new SingleFlight<boolean | Refusal>();
-  /** What to do, for a while, at each host where the trial failed. */
+  /** The hosts at which TLS was tried and failed, and whether to use it there all the same. */
   readonly #failures = new LRUCache<string, { usesTls: boolean; until: number }>({ max: 16_384 });
 
-  constructor(settings: () => Settings, hsts: HstsStore, transport: Transport) {
-    this.#settings = settings;
-    this.#hsts = hsts;
-    this.#transport = transport;
-  }
+  constructor(
+    private readonly settings: () => Settings,
+    private readonly hsts: HstsStore,
+    private readonly transport: Transport,
+  ) {}
 
   /** `isSensitive`: the request has credentials or a body, which a failure of TLS must not expose. */
   async resolve(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
     const { origin } = target;
     if (origin.secure) return target;
     const secure = overTls(origin);
-    const policy = origin.port === 80 ? this.#settings().network.tls : 'as-asked';
+    const policy = origin.port === 80 ? this.settings().network.tls : 'as-asked';
     const mustUseTls = origin.port === 443 || policy === 'require' || (policy === 'prefer' && isSensitive);
     const usesTls =
       mustUseTls ||
-      (await this.#hsts.isTlsOnly(secure)) ||
+      (await this.hsts.isTlsOnly(secure)) ||
       (policy === 'prefer' && (await this.#hasTls(secure)));
     return usesTls instanceof Refusal ? usesTls : usesTls ? targetAt(secure, target.path) : target;
   }
 
-  /** For a document that others will rely on: plain HTTP only within the operator's own network. */
+  /** Moves a URL to TLS unless it is within the operator's own network. */
   async secured(located: Target): Promise<Target> {
-    const route = located.origin.secure ? undefined : await this.#transport.route(located.origin);
+    const route = located.origin.secure ? undefined : await this.transport.route(located.origin);
     // A lookup that failed does not show that the site is private.
     const isPrivate = route instanceof Refusal ? route.code === 'private-address' : route?.isPrivate;
     return !route || isPrivate ? located : upgraded(located);
@@ -70,17 +67,17 @@ export class UrlResolver {
   }
 
   async #tryTls(secure: Origin): Promise<boolean | Refusal> {
-    const { cache, limits } = this.#settings();
-    const failure = await this.#transport.reach(secure, Math.min(TRIAL_MS, limits.connectSeconds * 1000));
+    const { cache, limits } = this.settings();
+    const failure = await this.transport.reach(secure, Math.min(TRIAL_MS, limits.connectSeconds * 1000));
     if (!failure) {
-      this.#hsts.worked(secure);
+      this.hsts.worked(secure);
       return true;
     }
     // The proxy's own trouble, or its parent's, says nothing about the site, and is no reason to go without TLS.
-    const isSites =
+    const isSiteFault =
       failure instanceof UpstreamFailure || (failure instanceof ParentRefusal && failure.isPortClosed);
-    if (!isSites) return failure.code === 'private-address' ? false : failure;
-    // Nor is a failure of DNS. The request goes on over TLS, and fails as any other to that host would.
+    if (!isSiteFault) return failure.code === 'private-address' ? false : failure;
+    // A failure of DNS says nothing about TLS either, so the request goes on over TLS and fails there.
     const usesTls = failure instanceof LookupFailure;
     const isSilent = !usesTls && failure.code === 'upstream-timeout';
     const rememberMs = Math.max(cache.minSeconds * 1000, isSilent ? SILENT_PORT_MS : 0);

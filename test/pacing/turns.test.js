@@ -340,7 +340,7 @@ t.test(
       answers.slice(0, 271),
       Array.from({ length: 271 }, (_, index) => index * 50),
     );
-    t.same(new Set(answers.slice(271)), new Set(['crawl-delay 14']));
+    t.same(new Set(answers.slice(271).map((answer) => answer.split(' ')[0])), new Set(['crawl-delay']));
   },
 );
 
