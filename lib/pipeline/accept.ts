@@ -1,4 +1,3 @@
-import type { Quote } from '../audit/record.js';
 import type { Permit } from '../policy/rule.js';
 import { hasOwnPayment, isRepeatable } from '../http/message.js';
 import { redactUrl } from '../http/secrets.js';
@@ -7,16 +6,8 @@ import { Refusal } from '../refusal/refusal.js';
 import type { Attempt, Retry } from './attempt.js';
 import type { AgentRequest, Context } from './context.js';
 import { type FetchedPage, mayShare } from './fetch.js';
+import type { Delivery } from './present.js';
 import type { Runtime } from './runtime.js';
-
-/** A response that the agent may have. */
-export interface Delivery {
-  readonly permit: Permit;
-  /** It comes from the cache. */
-  readonly isCopy?: boolean;
-  /** What the site asks for, if this is a 402, or why pay per crawl failed. */
-  readonly quote?: Quote;
-}
 
 const QUOTE_MS = 86_400_000;
 const NEEDS_CREDENTIALS = new Refusal(

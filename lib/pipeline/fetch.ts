@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { CacheUse } from '../cache/with-cache.js';
 import { nextBatch } from '../concurrency/tick-batch.js';
 import type { Permit } from '../policy/rule.js';
-import { hasOwnPayment, type HttpRequest, type HttpResponse } from '../http/message.js';
+import { hasOwnPayment, type HttpRequest, type HttpResponse, isRepeatable } from '../http/message.js';
 import type { Target } from '../http/target.js';
 import { Receipt, STALE_CONNECTION } from '../outbound/send.js';
 import { quoteIn } from '../payment/quote.js';
@@ -99,7 +99,7 @@ export async function fetchPage(
   }
   const hasWaited = wait.waits > waitsAtPermit;
   if (hasWaited) trace.waitedMs = (trace.waitedMs ?? 0) + Math.round(wait.spentMs - spentBeforeMs);
-  if (result === STALE_CONNECTION && !attempt.needsNewConnection) {
+  if (result === STALE_CONNECTION && isRepeatable(sent) && !attempt.needsNewConnection) {
     recordSend(runtime.recordProbe, sent, receipt, result, { probe: 'retry', parent: context.id });
     return { retry: 'connection' };
   }

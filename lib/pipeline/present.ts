@@ -1,15 +1,25 @@
 import { createHash } from 'node:crypto';
+import type { Quote } from '../audit/record.js';
 import { unlessUnchanged } from '../cache/stored-page.js';
 import { Body } from '../http/body.js';
 import type { HttpResponse } from '../http/message.js';
 import { respell } from '../http/redirect.js';
 import type { Target } from '../http/target.js';
 import { quoteField } from '../payment/quote.js';
+import type { Permit } from '../policy/rule.js';
 import type { Refusal } from '../refusal/refusal.js';
-import type { Delivery } from './accept.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { headersForClient, licenceField, urlField } from './headers.js';
 import type { Runtime } from './runtime.js';
+
+/** A response that the agent may have. */
+export interface Delivery {
+  readonly permit: Permit;
+  /** It comes from the cache. */
+  readonly isCopy?: boolean;
+  /** What the site asks for, if this is a 402, or why pay per crawl failed. */
+  readonly quote?: Quote;
+}
 
 /** Gives a response that has been judged the headers that its agent gets. A service's has no `accepted`. */
 export async function present(
