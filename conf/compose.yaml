@@ -64,13 +64,18 @@ services:
       - python3
       - -c
       - import urllib.request; print(urllib.request.urlopen('https://example.com/').status)
+    # What `goodguest env --proxy http://proxy:8080` sets, for an image that has no goodguest.
     environment:
       HTTP_PROXY: &proxy http://proxy:8080
       HTTPS_PROXY: *proxy
       http_proxy: *proxy
       https_proxy: *proxy
+      NO_PROXY: ''
+      no_proxy: ''
       NODE_OPTIONS: --require /shims/node/register.cjs
       PYTHONPATH: /shims/python
+      BUN_OPTIONS: --preload=/shims/node/register.cjs
+      JAVA_TOOL_OPTIONS: -Dhttp.proxyHost=proxy -Dhttp.proxyPort=8080 -Dhttps.proxyHost=proxy -Dhttps.proxyPort=8080 -Dhttp.nonProxyHosts=
     networks: [inside]
     volumes: ['shims:/shims:ro']
     depends_on:

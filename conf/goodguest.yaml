@@ -1,7 +1,7 @@
 # goodguest's settings, each at its default. docs/reference/settings.md has them all.
 # Flags beat GOODGUEST_* variables, which beat this file. SIGHUP reloads it.
 
-# Where agents point HTTP_PROXY. Before you listen beyond loopback, set `agents`.
+# Where `goodguest env` points agents. Before you listen beyond loopback, set `agents`.
 listen: 127.0.0.1:8080
 
 # What the pages are for: ai-input, ai-train, ai-index, search. A site must allow every one.
@@ -98,7 +98,7 @@ services: []
 # With no budget, nothing is ever bought.
 # budget: { currency: USD, perPage: 0.02, perDay: 5 }
 
-# Any entry makes proxy authentication required: HTTP_PROXY=http://reader:PASSWORD@127.0.0.1:8080
+# Any entry makes proxy authentication required: goodguest env --proxy http://reader:PASSWORD@127.0.0.1:8080
 # agents:
 #   reader:
 #     passwordFile: /run/secrets/reader-password

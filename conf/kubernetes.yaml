@@ -117,13 +117,19 @@ spec:
             - python3
             - -c
             - import urllib.request; print(urllib.request.urlopen('https://example.com/').status)
+          # What `goodguest env --proxy http://goodguest:8080` sets, for an image that has no goodguest.
           env:
             - { name: HTTP_PROXY, value: 'http://goodguest:8080' }
             - { name: HTTPS_PROXY, value: 'http://goodguest:8080' }
             - { name: http_proxy, value: 'http://goodguest:8080' }
             - { name: https_proxy, value: 'http://goodguest:8080' }
+            - { name: NO_PROXY, value: '' }
+            - { name: no_proxy, value: '' }
             - { name: NODE_OPTIONS, value: --require /shims/node/register.cjs }
             - { name: PYTHONPATH, value: /shims/python }
+            - { name: BUN_OPTIONS, value: --preload=/shims/node/register.cjs }
+            - name: JAVA_TOOL_OPTIONS
+              value: -Dhttp.proxyHost=goodguest -Dhttp.proxyPort=8080 -Dhttps.proxyHost=goodguest -Dhttps.proxyPort=8080 -Dhttp.nonProxyHosts=
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }

@@ -2,6 +2,7 @@ import { parseSettings } from './config/load.js';
 import type { SettingsInput } from './config/schema.js';
 import { checkUrl, type Verdict, withRuntime } from './queries/check.js';
 import { signInLink } from './frontends/admin/password.js';
+import { agentVariables } from './frontends/agent-environment.js';
 import { startServing } from './frontends/serving.js';
 
 export type { SettingsInput as Settings } from './config/schema.js';
@@ -12,8 +13,9 @@ export type { ReceivedRequest, Trust, TrustOptions, Verification } from './verif
 export { createTrust, verifyRequest } from './verifier/verify-request.js';
 
 export interface RunningProxy {
-  /** The value for `HTTP_PROXY`. */
   readonly url: string;
+  /** The variables that put a child process behind this proxy, shims included. Lay them over `process.env`. */
+  readonly env: Readonly<Record<string, string>>;
   readonly identityUrl: string;
   readonly adminUrl: string;
   /** For Basic authentication at `adminUrl`, under any user name. */
@@ -25,12 +27,12 @@ export interface RunningProxy {
 }
 
 /**
- * Starts a proxy in this process. The settings are those of the file (docs/reference/settings.md); no file or variable
- * is read. The audit log is written only if `audit.file` is set.
+ * Starts a proxy in this process. The settings are those of the file (docs/reference/settings.md); none comes from
+ * a file or a variable. The audit log is written only if `audit.file` is set.
  *
  * @example
  * const proxy = await startProxy({ listen: '127.0.0.1:0', use: ['ai-input'] });
- * spawn('curl', ['-x', proxy.url, 'http://example.com/']).on('exit', proxy.close);
+ * spawn('python3', ['agent.py'], { env: { ...process.env, ...proxy.env } }).on('exit', proxy.close);
  */
 export async function startProxy(settings: SettingsInput = {}): Promise<RunningProxy> {
   const serving = await startServing(parseSettings(settings), { quiet: true });
@@ -38,6 +40,7 @@ export async function startProxy(settings: SettingsInput = {}): Promise<RunningP
   const adminPassword = serving.adminPassword();
   return {
     url,
+    env: agentVariables(process.env, url),
     identityUrl,
     adminUrl,
     adminPassword,

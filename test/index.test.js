@@ -1,7 +1,7 @@
 import * as library from 'goodguest';
 import t from 'tap';
 import { ask } from './support/client.js';
-import { loopbackSettings } from './support/commands.js';
+import { loopbackSettings, run } from './support/commands.js';
 import { startSite } from './support/site.js';
 import { NO_PRIVATE } from './support/terms.js';
 
@@ -29,6 +29,13 @@ t.test('two proxies in one process each sign in a way that verifyRequest accepts
     await t.rejects(ask(url, `${site.url}/a`), { code: 'ECONNREFUSED' });
   }
   t.equal(keyIds.size, 2);
+});
+
+t.test("a proxy's env puts a child behind it", async (t) => {
+  const { env, close } = await startProxy(loopbackSettings());
+  t.teardown(close);
+  const script = `fetch('${site.url}/private').then((r) => console.log(r.headers.get('goodguest-refusal')))`;
+  t.equal((await run(process.execPath, ['-e', script], { env })).stdout, 'robots-disallow\n');
 });
 
 t.test('check decides without a listener, and a bad setting rejects', async (t) => {

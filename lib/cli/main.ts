@@ -15,6 +15,7 @@ const COMMANDS = new Map<string, Load>([
 
   ['run', () => import('./commands/run.js')],
   ['mcp', () => import('./commands/mcp.js')],
+  ['env', () => import('./commands/env.js')],
   ['shims', () => import('./commands/shims.js')],
   ['doctor', () => import('./commands/doctor.js')],
 

@@ -39,12 +39,17 @@ export function isBehindProxy(): boolean {
   return LOADED in globalThis;
 }
 
+export function parseProxyFlag(url: string): ProxyConfig {
+  const proxy = parseProxy(url.trim());
+  if (!proxy) throw new UsageError('--proxy takes a URL such as http://NAME:PASSWORD@127.0.0.1:8080.');
+  return proxy;
+}
+
 /** The proxy that `--proxy` names, or else the goodguest that the environment names. */
 export async function runningProxy(command: Command): Promise<ProxyConfig | undefined> {
   const { proxy: url } = command.opts<ProxyFlags>();
   if (url !== undefined) {
-    const given = parseProxy(url.trim());
-    if (!given) throw new UsageError('--proxy takes a URL such as http://NAME:PASSWORD@127.0.0.1:8080.');
+    const given = parseProxyFlag(url);
     if (isBehindProxy()) refuseOwnSettings(command);
     return given;
   }

@@ -16,6 +16,16 @@ export const SERVICE_LISTS: Readonly<Record<string, readonly string[]>> = {
     'api.together.xyz',
     'api.deepseek.com',
     'api.x.ai',
+    'openrouter.ai',
+    'bedrock.REGION.amazonaws.com',
+    'bedrock-runtime.REGION.amazonaws.com',
+    'bedrock-runtime-fips.REGION.amazonaws.com',
+    'bedrock-agent-runtime.REGION.amazonaws.com',
+    'bedrock-mantle.REGION.api.aws',
+    'aiplatform.googleapis.com',
+    'REGION-aiplatform.googleapis.com',
+    'aiplatform.us.rep.googleapis.com',
+    'aiplatform.eu.rep.googleapis.com',
   ],
   '@packages': [
     'registry.npmjs.org',
@@ -30,6 +40,12 @@ export const SERVICE_LISTS: Readonly<Record<string, readonly string[]>> = {
     'index.rubygems.org',
   ],
 };
+
+/**
+ * A cloud region in a host name, such as `us-east-1` or `europe-west4`. A wildcard in its place would cover other
+ * people's sites: bedrock-runtime.s3.amazonaws.com is a bucket.
+ */
+const REGION = /(?<=^|\.)[a-z]+(?:-[a-z]+)+-?\d+(?=\.|-aiplatform\.)/;
 
 const PLAIN = 'http://';
 const loadTldts = lazyPackage<typeof Tldts>('tldts');
@@ -61,8 +77,10 @@ export function serviceListOf(origin: Origin): string | undefined {
 }
 
 function covers(entry: string, { hostname, authority }: Origin): boolean {
-  if (entry.startsWith('@'))
-    return SERVICE_LISTS[entry]?.some((host) => matchesHost(host, hostname)) ?? false;
+  if (entry.startsWith('@')) {
+    const name = hostname.replace(REGION, 'REGION');
+    return SERVICE_LISTS[entry]?.some((host) => matchesHost(host, name)) ?? false;
+  }
   if (!entry.startsWith(PLAIN)) return matchesHost(entry, hostname);
   const named = entry.slice(PLAIN.length);
   return named === authority || named === authority.replace(/:\d+$/, '');

@@ -32,6 +32,22 @@ export function agentEnvironment(
   return { ...environment, ...shimVariables(environment) };
 }
 
+/**
+ * Only what must be set on top of `inherited`, for an environment that stays the user's own, such as a shell's.
+ * A variable that names another proxy, or a way around this one, is set to nothing.
+ */
+export function agentVariables(inherited: NodeJS.ProcessEnv, proxyUrl: string): Record<string, string> {
+  const environment = agentEnvironment(inherited, proxyUrl);
+  const dropped = Object.keys(inherited).filter(
+    (name) => /^(?!GOODGUEST_)[a-z]\w*proxy$/i.test(name) && !(name in environment),
+  );
+  return {
+    ...Object.fromEntries(dropped.map((name) => [name, ''])),
+    ...proxyVariables(proxyUrl, environment.no_proxy),
+    ...shimVariables(environment),
+  };
+}
+
 /** The agent's `NO_PROXY`. */
 export function agentBypassList(inherited: NodeJS.ProcessEnv, direct: readonly BypassEntry[]): string {
   return formatBypassList([...inheritedBypassList(inherited).filter(coversOnlyLoopback), ...direct]);

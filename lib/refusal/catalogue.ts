@@ -118,7 +118,7 @@ export const CATALOGUE = {
       'No tunnels: ask for the http:// URL (the proxy adds TLS) or use a client that works with goodguest run',
     proxyError: DENIED,
     remedy:
-      'Ask for the same URL with http:// and the proxy opens TLS itself. Under "goodguest run", Node, Python, Chromium, curl, wget and git do so by themselves; docs/reference/clients.md has recipes for other clients. Retrying CONNECT will not help.',
+      'Ask for the same URL with http:// and the proxy opens TLS itself. Under "goodguest run" or "goodguest env", Node, Python, Chromium, curl, wget and git do so by themselves; docs/reference/clients.md#recipes covers other clients, such as Go and Rust. Retrying CONNECT will not help.',
   },
   'proxy-auth-required': {
     status: 407,

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import t from 'tap';
 import { followRefusalFile } from '#lib/cli/run/refusal-file.js';
 import { RefusalNotes } from '#lib/cli/run/refusal-notes.js';
+import { TunnelNotes } from '#lib/cli/tunnel-notes.js';
 import { eventually } from '../support/wait.js';
 
 function linesFor(refusals, options) {
@@ -34,8 +35,19 @@ t.test('each distinct refusal gets one line, and all are counted', async (t) => 
 
 t.test('a tunnel gets advice for someone who is under run already', async (t) => {
   const [line] = linesFor([{ code: 'tunnel-refused', url: 'https://a.test:8443' }]);
-  t.match(line, /No shim.*http:\/\/ URL.*--direct a\.test:8443$/);
+  t.match(line, /No shim.*http:\/\/ URL.*#recipes.*--direct a\.test:8443$/);
   t.notMatch(line, 'goodguest run');
+});
+
+t.test('serve notes a tunnel once for each host, up to a bound', async (t) => {
+  const lines = [];
+  const notes = new TunnelNotes((line) => lines.push(line));
+  notes.add(disallowed('https://other.test/'));
+  const urls = ['', 'https://a.test', 'https://a.test:8443', ...many(1000, (n) => `https://h${n}.test`)];
+  for (const url of urls) notes.add({ code: 'tunnel-refused', url });
+  t.match(lines, [/to a\.test, .*goodguest env.*#recipes$/, /to h0\.test/]);
+  t.match(lines.slice(99), [/to h98\.test/, /more than 100 hosts/]);
+  t.equal(lines.length, 101);
 });
 
 t.test('ten thousand refusals do not flood, nor hide a fix that comes after them', async (t) => {

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse, parseAllDocuments } from 'yaml';
 import { loadSettings } from '#lib/config/load.js';
+import { agentVariables } from '#lib/frontends/agent-environment.js';
+import { SHIMS } from '#lib/shims/node/environment.cjs';
 
 // .ci/sidecar runs what these files describe. Here they are held to the settings, and to each other.
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
@@ -26,7 +28,8 @@ t.test('Compose: the agent has no way out but the proxy', async (t) => {
     [true],
   );
   t.ok(proxy.networks.includes(agent.networks[0]));
-  t.equal(agent.environment.HTTPS_PROXY, `http://proxy:${listen.port}`);
+  const variables = JSON.stringify(agentVariables({ PATH: '/none' }, `http://proxy:${listen.port}`));
+  t.strictSame(agent.environment, JSON.parse(variables.replaceAll(SHIMS, '/shims')), 'as env sets them');
   t.strictSame(
     proxy.ports,
     [identity, admin].map(({ listen: { port } }) => `127.0.0.1:${port}:${port}`),
@@ -76,7 +79,9 @@ t.test('Kubernetes: the same agent, and the ports that the proxy really opens', 
   t.ok(proxyPod.spec.terminationGracePeriodSeconds > limits.drainSeconds);
   t.strictSame(
     variablesOf(agentPod),
-    JSON.parse(JSON.stringify(compose.services.agent.environment).replaceAll('//proxy:', '//goodguest:')),
+    JSON.parse(
+      JSON.stringify(compose.services.agent.environment).replace(/(?<=\/\/|=)proxy\b/g, 'goodguest'),
+    ),
   );
   const { podSelector, egress } = objects.find(({ metadata }) => metadata.name === 'goodguest-agents').spec;
   t.strictSame(podSelector.matchLabels, agentPod.metadata.labels);

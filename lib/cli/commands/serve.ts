@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { messageOf, warn } from '../../config/errors.js';
+import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { isLoopback } from '../../config/hosts.js';
 import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
@@ -7,6 +7,8 @@ import { signInLink } from '../../frontends/admin/password.js';
 import { type Serving, startServing } from '../../frontends/serving.js';
 import { defineCommand, type ServingFlags, servingSettings, withServingFlags } from '../command.js';
 import { tuneHeap } from '../heap.js';
+import { isBehindProxy } from '../proxy-flags.js';
+import { TunnelNotes } from '../tunnel-notes.js';
 
 interface ServeOptions extends ServingFlags {
   readonly listen?: string;
@@ -23,11 +25,15 @@ export const command = withServingFlags(
   .action(serve);
 
 async function serve(options: ServeOptions): Promise<void> {
+  // The shims would divert this proxy's own connections, perhaps back to itself.
+  if (isBehindProxy())
+    throw new UsageError('This shell is behind a goodguest, by "env" or "run". Start serve in another one.');
   const read = (): Settings => servingSettings(options, { listen: options.listen });
   const settings = read();
   // Both are listened for from the start, so that neither ends the process half started.
   const stopped = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
-  const starting = startServing(settings);
+  const notes = new TunnelNotes();
+  const starting = startServing(settings, { onRecord: (record) => notes.add(record) });
   process.on('SIGHUP', () => void starting.then((serving) => reload(serving, read)));
 
   const serving = await starting;
@@ -72,5 +78,6 @@ function startupMessage({ url, identityUrl, adminUrl, adminPassword, settings, d
   Admin     ${admin}
   Key       ${keyId}
 ${summary}
+Put a shell's programs behind it: eval "$(goodguest env --proxy ${agent ? url.replace('//', `//${agent}:PASSWORD@`) : url})"
 Try: curl -x ${url}${agent ? ` --proxy-user ${agent}` : ''} http://example.com/`;
 }

@@ -74,7 +74,7 @@ export async function checkShim(
 
   if (output === undefined) return finding(name, 'skip', `There is no ${program} here.`);
   if (isForwarded) return finding(name, 'ok', 'The shim sends https requests to the proxy.');
-  const remedy = `Use "goodguest run", or "goodguest shims DIR" and ${variable}`;
+  const remedy = `Use "goodguest run" or "goodguest env", or else "goodguest shims DIR" and ${variable}`;
   return finding(name, 'warn', `No shim is loaded, so https requests are refused or go direct. ${remedy}.`);
 }
 
@@ -94,7 +94,7 @@ export async function checkJava(environment: NodeJS.ProcessEnv): Promise<DoctorF
       'ok',
       'Java uses the proxy. Its https needs the recipe in docs/reference/clients.md.',
     );
-  const remedy = 'Use "goodguest run", or the JAVA_TOOL_OPTIONS that "goodguest shims DIR" prints';
+  const remedy = 'Use "goodguest run" or "goodguest env", which set JAVA_TOOL_OPTIONS';
   return finding('java', 'warn', `Java is not told of the proxy, so it goes direct. ${remedy}.`);
 }
 

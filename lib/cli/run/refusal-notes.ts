@@ -81,8 +81,8 @@ export class RefusalNotes {
 
   #adviceFor(code: string, fix: string | undefined): string | undefined {
     if (code === 'tunnel-refused') {
-      const around = fix ? `, or if you have an account there, let it skip the proxy with ${fix}` : '';
-      return `No shim covers this client. Have it ask for the http:// URL (the proxy adds TLS)${around}`;
+      const around = fix ? `. Only a host that is no web site should skip the proxy, with ${fix}` : '';
+      return `No shim covers this client. Have it ask for the http:// URL (the proxy adds TLS), by a recipe in docs/reference/clients.md#recipes${around}`;
     }
     if (!fix) return undefined;
     const condition = fix.startsWith('--service ') ? 'If you have an account there' : 'To allow it';

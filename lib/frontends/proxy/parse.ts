@@ -23,12 +23,11 @@ const NO_SHIM = /^(?:Go-http-client|Java|Deno)\b/;
 const ADVICE_WITHOUT_SHIM = {
   title: 'No tunnels: ask for the http:// URL (the proxy adds TLS)',
   remedy:
-    'No shim covers this client. Ask for the same URL with http:// and the header "Goodguest-Tls: required", or use a recipe from docs/reference/clients.md. For a host that is not a web site, the operator can pass --direct HOST to run. Retrying CONNECT will not help.',
+    'No shim covers this client, so use a recipe from docs/reference/clients.md#recipes: ask for the same URL with http:// and the header "Goodguest-Tls: required". Retrying CONNECT will not help.',
 };
 
 const NOT_FOR_A_PROXY = badRequest('This is a forward proxy, and the request names no site.', {
-  remedy:
-    'Set HTTP_PROXY to this address and ask for a whole URL, or try: curl -x http://PROXY http://example.com/',
+  remedy: 'Put the client behind it with "goodguest env", or try: curl -x http://PROXY http://example.com/',
 });
 
 export function authenticate({ runtime, headers, context }: Exchange, scope?: ConnectScope): Agent | Refusal {

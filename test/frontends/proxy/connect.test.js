@@ -20,6 +20,8 @@ t.test('no tunnel is opened, and the refusal is whole', async (t) => {
     await eventually(() => socket.destroyed);
   }
   t.same(host.secure.targets(), []);
+  await eventually(() => proxy.output.stderr.includes('(CONNECT) to 127.0.0.1'));
+  t.equal(proxy.output.stderr.match(/\(CONNECT\) to site\.test.*goodguest env/g).length, 1);
 });
 
 t.test('CONNECT :80 carries requests for that host alone, each judged', async (t) => {
