@@ -21,6 +21,10 @@ export interface Quote {
 
 /** What became of one request. It holds no header's value, and passes through `redactRecord` when it is made. */
 export interface AuditRecord {
+  /** 2. Records of 0.2.0 and earlier have none, and may hold secrets. */
+  readonly version?: number;
+  /** From `--label`. */
+  readonly label?: string;
   /** When the request arrived, RFC 3339. */
   readonly time: string;
   readonly id: string;
@@ -83,11 +87,22 @@ export function recordedUrl(url: string, services: readonly string[]): string {
 export function redactRecord(record: AuditRecord, services: readonly string[] = []): AuditRecord {
   const { url, detail, source, licences, terms } = record;
   return {
+    version: 2,
     ...record,
     url: recordedUrl(url, services),
     detail: detail && redactText(detail),
     source: source && redactUrl(source),
     licences: licences?.map(redactUrl),
-    terms: terms?.map((document) => ({ ...document, url: redactUrl(document.url) })),
+    terms: terms?.map((document) => ({ ...document, url: document.url && redactUrl(document.url) })),
   };
+}
+
+/** A record of 0.2.0 or earlier, as it would be made now. */
+export function upgradeRecord(record: AuditRecord): AuditRecord {
+  const url = record.service ? (parseTarget(record.url)?.origin.href ?? '') : record.url;
+  return redactRecord({ ...record, url });
+}
+
+export function withLabel(record: AuditRecord, label: string | undefined): AuditRecord {
+  return label === undefined ? record : { label, ...record };
 }

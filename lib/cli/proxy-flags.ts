@@ -5,12 +5,14 @@ import type { Settings } from '../config/schema.js';
 import { LOADED } from '../shims/node/environment.cjs';
 import { parseProxy, type ProxyConfig } from '../shims/node/proxy.cjs';
 import { type ServingFlags, servingSettings, withServingFlags } from './command.js';
+import { parseLabel } from './history-flags.js';
 
 /** The options of a command that uses a running proxy, or else starts a private one. */
 export interface ProxyFlags extends ServingFlags {
   readonly proxy?: string;
   readonly agent?: string;
   readonly log?: string;
+  readonly label?: string;
 }
 
 /** A goodguest that is slower than this is taken for a parent, and then refuses every tunnel. */
@@ -26,6 +28,7 @@ export function withProxyFlags(command: Command): Command {
   ).options;
   withServingFlags(command)
     .option('--agent <name>', 'the entry of the setting agents to run as')
+    .option('--label <name>', 'mark the records, so that log and report can select this job', parseLabel)
     .option('--log <file>', 'append the audit log to this file');
   for (const option of command.options.slice(length)) {
     option.conflicts('proxy').description = `private proxy: ${option.description}`;

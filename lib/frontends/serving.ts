@@ -2,7 +2,7 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import { Activity } from '../audit/activity.js';
 import { AuditLog } from '../audit/log.js';
 import { type DailySpending, Metrics } from '../audit/metrics.js';
-import type { AuditRecord } from '../audit/record.js';
+import { type AuditRecord, withLabel } from '../audit/record.js';
 import type { Address } from '../config/hosts.js';
 import { listen, localUrl } from '../config/listen.js';
 import { keepRestartOnlySettings } from '../config/reload.js';
@@ -44,13 +44,15 @@ export interface ServingOptions {
   readonly isUnderRun?: boolean;
   /** Whether those clients reach an address without the proxy. */
   readonly isDirect?: (host: string, port: number) => boolean;
+  /** Marks every record. */
+  readonly label?: string;
   readonly onRecord?: (record: AuditRecord) => void;
 }
 
 /** Starts the proxy and its two other listeners. If any step fails, those before it are undone. */
 export async function startServing(
   settings: Settings,
-  { quiet, isUnderRun, isDirect, onRecord }: ServingOptions = {},
+  { quiet, isUnderRun, isDirect, label, onRecord }: ServingOptions = {},
 ): Promise<Serving> {
   let reloadError: string | undefined;
   let isStopping = false;
@@ -100,13 +102,15 @@ export async function startServing(
       isLasting: true,
       warn,
       onLookup,
+      label,
     });
     const { identity, history, runtime } = pipeline;
     undo.push(() => pipeline.close());
     serveIdentity = identity.handle;
 
     const describe = (): Description => identity.describe();
-    const record = (entry: AuditRecord): void => {
+    const record = (unlabelled: AuditRecord): void => {
+      const entry = withLabel(unlabelled, label);
       const line = log || history.isOn ? JSON.stringify(entry) : '';
       log?.record(entry, line);
       history.record(entry, line);

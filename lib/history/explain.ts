@@ -40,6 +40,7 @@ export function explain(record: FullRecord): Explanation {
     ['Time', record.time],
     ['Id', record.id],
     ['Asked by', probe ? `the proxy itself (${probe})` : (agent ?? 'an agent with no name')],
+    ['Label', record.label],
     ['Part of', record.parent && `request ${record.parent}`],
     ['Use', uses?.join(', ')],
     ['Outcome', `${record.outcome}, with status ${record.status}${code ? ` (${code})` : ''}`],

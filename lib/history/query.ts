@@ -1,4 +1,4 @@
-import type { AuditRecord, Outcome } from '../audit/record.js';
+import { type AuditRecord, type Outcome, upgradeRecord } from '../audit/record.js';
 import { matchesHost } from '../config/hosts.js';
 import { parseTarget } from '../http/target.js';
 import { parseJson } from '../http/text.js';
@@ -14,6 +14,7 @@ export interface HistoryQuery {
   /** A host, or `*.host`. */
   readonly host?: string;
   readonly agent?: string;
+  readonly label?: string;
   readonly outcome?: Outcome;
   readonly keyId?: string;
   readonly nonce?: string;
@@ -37,18 +38,32 @@ export interface Match {
 export function lineMatcher(query: HistoryQuery, onOther?: () => void): (lines: string[]) => Match[] {
   const matches = matcherFor(query);
   // Most lines can be ruled out before they are parsed, but `onOther` must hear of a file that is no log.
+  const label = query.label && JSON.stringify(query.label);
   const needle =
-    query.id ?? query.nonce ?? query.keyId ?? query.host?.replace(/^\*/, '') ?? query.agent ?? '';
+    query.id ?? query.nonce ?? query.keyId ?? query.host?.replace(/^\*/, '') ?? label ?? query.agent ?? '';
   const matchIn = (line: string): Match | [] => {
     const isRuledOut = !line.includes(needle) && (!onOther || line.includes('"outcome"'));
-    const record = isRuledOut || line.trim() === '' ? undefined : (parseRecord(line) ?? onOther?.());
-    return record && matches(record) ? { record, line: line.trim() } : [];
+    const match = isRuledOut || line.trim() === '' ? undefined : (parseLine(line.trim()) ?? onOther?.());
+    return match && matches(match.record) ? match : [];
   };
   return (lines) => lines.flatMap(matchIn);
 }
 
 export function hostOf({ url }: AuditRecord): string {
   return parseTarget(url)?.origin.hostname ?? '';
+}
+
+/** Every reader of records comes through here, so none sees, or can search for, a secret that an old one holds. */
+function parseLine(line: string): Match | undefined {
+  const record = parseRecord(line);
+  if (!record || record.version) return record && { record, line };
+  try {
+    const { terms, ...upgraded } = upgradeRecord(JSON.parse(line) as AuditRecord);
+    return { record: upgraded, line: JSON.stringify({ ...upgraded, terms }) };
+  } catch {
+    // Its fields are not those of a record.
+    return undefined;
+  }
 }
 
 function parseRecord(line: string): AuditRecord | undefined {
@@ -65,7 +80,7 @@ function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
   const { host, since, until, attribution } = query;
   // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
   const probes = query.probes || query.nonce !== undefined;
-  const exact = (['id', 'agent', 'outcome', 'keyId', 'nonce'] as const).filter(
+  const exact = (['id', 'agent', 'label', 'outcome', 'keyId', 'nonce'] as const).filter(
     (name) => query[name] !== undefined,
   );
   const text = query.text?.toLowerCase();

@@ -1,3 +1,4 @@
+import { withLabel } from '../audit/record.js';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { DocumentKind } from '../audit/metrics.js';
@@ -78,6 +79,8 @@ export interface PipelineOptions {
   readonly isLasting: boolean;
   readonly warn: (line: string) => void;
   readonly onLookup?: (kind: DocumentKind, wasFresh: boolean) => void;
+  /** Marks the records of the proxy's own requests. */
+  readonly label?: string;
   /** Takes the place of the transport's, for a test. */
   readonly send?: Send;
 }
@@ -100,7 +103,7 @@ const PAGE_MEMORY_SHARE = 1 / 8;
 
 /** Wires everything together. What counts or remembers is made once; a reload rebuilds only the rest. */
 export async function openPipeline(given: Settings, options: PipelineOptions): Promise<Pipeline> {
-  const { listenerUrl, listeners, isLasting, warn, onLookup } = options;
+  const { listenerUrl, listeners, isLasting, warn, onLookup, label } = options;
   const initial = withHubName(given);
   const initialSecrets = readSecrets(initial, isLasting);
   const identity = await openIdentity(initial, { listenerUrl, warn, watch: isLasting });
@@ -117,7 +120,8 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     recover: (document) => storedBytes(store, document),
     warn,
   });
-  const recordProbe: RecordProbe = (record) => history.record(record, JSON.stringify(record));
+  const recordProbe: RecordProbe = (record) =>
+    history.record(record, JSON.stringify(withLabel(record, label)));
   const onDocument = history.keepDocument.bind(history);
 
   const hsts = new HstsStore(store);

@@ -12,6 +12,7 @@ import { folder } from './files.js';
 
 /** The audit record of an allowed request, or with `code` of a refused one. */
 export const recordWith = (fields = {}) => ({
+  version: 2,
   time: '2026-01-01T10:00:00.000Z',
   id: 'one',
   method: 'GET',

@@ -21,7 +21,9 @@ async function mcp(options: ProxyFlags, self: Command): Promise<void> {
   }
   const { LocalClient } = await import('../../frontends/mcp/local-client.js');
   const { startPrivateProxy } = await import('../run/private-proxy.js');
-  const proxy = await startPrivateProxy(privateProxySettings(options), options.agent);
+  const proxy = await startPrivateProxy(privateProxySettings(options), options.agent, {
+    label: options.label,
+  });
   await serve(new LocalClient(proxy, parseProxy(proxy.url)?.authorization)).finally(proxy.close);
 }
 

@@ -114,6 +114,7 @@ async function runBehindPrivate(
   const { startPrivateProxy } = await import('../run/private-proxy.js');
   const proxy = await startPrivateProxy(settings, options.agent, {
     isUnderRun: true,
+    label: options.label,
     isDirect: parseBypassList(agentBypassList(process.env, direct)),
     onRecord({ code, url, fix, detail }) {
       // The agent has the right password, but some clients send it only once they are challenged.

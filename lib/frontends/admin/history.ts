@@ -33,6 +33,7 @@ const HISTORY_PARAMETERS = z.strictObject({
   text: anyText,
   host: host.optional().describe('a host such as example.com or *.example.com'),
   agent: anyText,
+  label: anyText,
   outcome: z.enum(['allowed', 'refused', 'failed']).optional().describe('allowed, refused or failed'),
   since: optionalTime,
   until: optionalTime,
