@@ -60,8 +60,10 @@ network:
 cache:
   # The shortest time for which a site's robots.txt or licence, or a failure to get it, is kept.
   minSeconds: 60
-  # Memory for pages that sites let a shared cache keep; 0 switches that off.
+  # Memory for pages that sites let a shared cache keep; 0 switches the whole page cache off.
   pagesMegabytes: 32
+  # Room for them in the state folder, so that a later run fetches only what has changed; 0 keeps none there.
+  pagesDiskMegabytes: 1024
 
 pacing:
   # A request whose turn is further off than this is refused at once, with Retry-After.

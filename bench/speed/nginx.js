@@ -61,12 +61,12 @@ http {
     listen 127.0.0.1:${tlsPort} ssl; ssl_certificate site.pem; ssl_certificate_key site.key; ssl_protocols TLSv1.2;
     root .;
     if ($lacks_signature) { return 428; }
-    location /articles/ { try_files /page.html =404; }
+    location /articles/ { etag off; add_header Last-Modified ""; try_files /page.html =404; }
     location /cached/ {
       add_header Cache-Control max-age=3600; access_log signatures.log signatures;
       try_files /page.html =404;
     }
-    location /large/ { try_files /large.html =404; }
+    location /large/ { etag off; add_header Last-Modified ""; try_files /large.html =404; }
     location ~ ^/(robots.txt|licence.xml)$ {
       sub_filter_types *; sub_filter @HOST@ $host; sub_filter @ORIGIN@ $scheme://$http_host;
       try_files $uri $robots =404;

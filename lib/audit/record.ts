@@ -57,6 +57,8 @@ export interface AuditRecord {
   /** Of the signature. */
   readonly nonce?: string;
   readonly cache?: 'hit' | 'collapsed';
+  /** The site answered 304, and the body came from the cache. */
+  readonly revalidated?: true;
   /** The name of the account that the request was made under. */
   readonly account?: string;
   /** What the site asked for with a 402. */

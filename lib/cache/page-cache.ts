@@ -1,150 +1,203 @@
+import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { Body } from '../http/body.js';
-import type { HttpRequest, HttpResponse } from '../http/message.js';
-import type { Origin, Target } from '../http/target.js';
-import { StoredPage, variantOf } from './stored-page.js';
+import type { Settings } from '../config/schema.js';
+import { siteOf } from '../documents/site.js';
+import type { Body } from '../http/body.js';
+import type { HttpResponse } from '../http/message.js';
+import type { Target } from '../http/target.js';
+import type { Store } from '../store/store.js';
+import { type DiskOptions, DiskStore } from './disk-store.js';
+import { MemoryStore } from './memory-store.js';
+import { type PageKey, selectorOf } from './page-key.js';
+import { type Copy, StoredPage } from './stored-page.js';
+
+/** Writes a page to disk as its body is read, and returns that body. It is called once the page's terms allow it. */
+export type SaveToDisk = (body: Body) => Body;
 
 export interface KeepOptions {
   /** `version` as it was before the request went out. */
   readonly version: number;
-  /** Once, with the page as soon as it is whole, or with `undefined` as soon as it cannot be kept. */
-  readonly onKept?: (page: StoredPage | undefined) => void;
+  /** The page that was stored for this request before. */
+  readonly previous?: StoredPage;
+  /** The response is `previous`, as a 304 has renewed it. */
+  readonly isRenewal?: boolean;
+  /** Its first call has the copy as soon as it is whole, or `undefined` as soon as no other request can use it. */
+  readonly onKept?: (copy: Copy | undefined) => void;
   /** The response's own reader has given up. By default the rest is not fetched. */
   readonly onAbandoned?: () => void;
 }
 
-const PAGE_SHARE = 1 / 16;
-const MAX_VARIANTS = 8;
 const UNSHAREABLE_MS = 120_000;
+/** A record in the store under this prefix tells the other processes that a site is forgotten. */
+const FORGOTTEN = 'forgotten-pages:';
+const FORGOTTEN_MS = 60_000;
 
 const byUrl = (): LRUCache<string, number> =>
-  new LRUCache({ maxSize: 1 << 20, sizeCalculation: (_, href) => 100 + href.length });
+  new LRUCache({ maxSize: 4 << 20, sizeCalculation: (_, href) => 100 + href.length });
 
-/** The pages that are kept in memory, by URL. */
+/** The pages that are kept: in this process's memory, and behind that on disk. */
 export class PageCache {
   /** It grows with each `forget`, so that a response that was already on its way is not kept. */
   version = 0;
-  readonly #maxBytes: number;
-  readonly #pages: LRUCache<string, StoredPage[]>;
+  readonly #id = randomUUID();
+  readonly #store: Store;
+  readonly #disk: DiskStore;
   readonly #forgottenAt = byUrl();
   readonly #unshareableUntil = byUrl();
-  #arrivingBytes = 0;
+  #memory!: MemoryStore;
+  #settings!: Settings;
 
-  constructor(maxBytes: number) {
-    this.#maxBytes = maxBytes;
-    this.#pages = new LRUCache({
-      maxSize: maxBytes,
-      sizeCalculation: (variants, href) => variants.reduce((sum, page) => sum + page.bytes, href.length),
+  constructor(settings: Settings, store: Store, options: DiskOptions) {
+    this.#store = store;
+    this.#disk = new DiskStore(settings.stateDir, options);
+    this.reset(settings);
+    store.watch((key) => {
+      // Any record may have changed, so a notice may have been missed.
+      if (key === undefined) this.#memory.clear();
+      else if (key.startsWith(FORGOTTEN)) this.#onForgotten(key).catch(() => {});
     });
   }
 
-  /** The stored variant that fits a request, fresh or not. */
-  find(request: HttpRequest): StoredPage | undefined {
-    return this.#pages.get(request.target.href)?.find((page) => page.matches(request));
+  get isOn(): boolean {
+    return this.#settings.cache.pagesMegabytes > 0;
+  }
+
+  /** The size of the largest page that memory takes. */
+  get maxMemoryBytes(): number {
+    return this.#memory.maxPageBytes;
+  }
+
+  /** Empties memory, and goes on under these settings. */
+  reset(settings: Settings): void {
+    this.#settings = settings;
+    this.#memory = new MemoryStore(settings.cache.pagesMegabytes * 2 ** 20);
+    this.#disk.configure(settings);
+  }
+
+  /** The copy that fits a request, if it is fresh or can be revalidated. */
+  find(key: PageKey): Copy | undefined | Promise<Copy | undefined> {
+    const copy = this.#memory.find(key);
+    if (copy?.page.isUseful) return copy;
+    return this.#usesDisk(key) && !this.isUnshareable(key.target) ? this.#findOnDisk(key) : undefined;
   }
 
   /** The same for all requests that one response would fit, as far as the URL's `Vary` is known. */
-  keyOf(request: HttpRequest): string {
-    const { href } = request.target;
-    return href + variantOf(request, this.#pages.peek(href)?.[0]?.vary ?? []);
+  nameOf(key: PageKey): string {
+    return `${key.target.href} ${selectorOf(key, this.#memory.varyOf(key.target))}`;
   }
 
-  /** The URL's last response could not be kept, so there is no point in waiting for another client's. */
+  /** The URL's last response could not be kept, so neither the disk nor another client's fetch is worth a wait. */
   isUnshareable({ href }: Target): boolean {
     return (this.#unshareableUntil.get(href) ?? 0) > performance.now();
   }
 
   wasForgottenSince({ href, origin }: Target, version: number): boolean {
     if (version === this.version) return false;
-    return Math.max(this.#forgottenAt.get(href) ?? 0, this.#forgottenAt.get(origin.href) ?? 0) > version;
+    return [href, siteOf(origin)].some((name) => (this.#forgottenAt.get(name) ?? 0) > version);
   }
 
-  forget({ href }: Target): void {
-    this.#pages.delete(href);
-    this.#forgottenAt.set(href, ++this.version);
-  }
-
-  forgetOrigins(origins: readonly Origin[]): void {
-    const hrefs = [...this.#pages.keys()];
-    for (const origin of origins) {
-      for (const href of hrefs) if (href.startsWith(`${origin.href}/`)) this.#pages.delete(href);
-      this.#forgottenAt.set(origin.href, ++this.version);
-    }
-  }
-
-  /** Keeps a response if it may be kept, and returns it for its own reader, whose pace then holds up nobody. */
+  /** Keeps a response in memory if it may be kept, and returns it for its own reader. */
   keep(
-    request: HttpRequest,
+    key: PageKey,
     response: HttpResponse,
-    { version, onKept, onAbandoned }: KeepOptions,
-  ): HttpResponse {
-    const { target } = request;
-    const { status, headers, body: source } = response;
-    const maxPageBytes = this.#maxBytes * PAGE_SHARE;
-    const page = StoredPage.of(request, response);
-    if (!page || Number(headers.first('content-length')) > maxPageBytes) {
-      // A failure, or a 304 for the client's own copy, says nothing about the page.
-      if (status < 500 && status !== 429 && status !== 304) this.#markUnshareable(target);
-      onKept?.(undefined);
+    options: KeepOptions,
+  ): HttpResponse & { readonly saveToDisk?: SaveToDisk } {
+    const { target } = key;
+    const { status, headers } = response;
+    const { previous, isRenewal } = options;
+    const page = StoredPage.of(key, response);
+    // After a failure, or a 304 for the client's own copy, the page is still what it was.
+    const isAboutPage = status < 500 && status !== 429 && status !== 304;
+    if (previous && isAboutPage) {
+      this.#memory.remove(key);
+      if (!(isRenewal && page?.isDurable) && this.#usesDisk(key)) this.#disk.forget(target);
+    }
+    if (!page || (previous && !isAboutPage)) {
+      if (isAboutPage && !this.isUnshareable(target))
+        this.#unshareableUntil.set(target.href, performance.now() + UNSHAREABLE_MS);
+      options.onKept?.(undefined);
       return response;
     }
-
-    let chunks: Buffer[] | undefined = [];
-    let bytes = 0;
-    const finish = (isWhole: boolean): void => {
-      if (!chunks) return;
-      this.#arrivingBytes -= bytes;
-      const isKept = isWhole && !this.wasForgottenSince(target, version);
-      if (isKept) this.#store(target, page, chunks, bytes);
-      chunks = undefined;
-      onKept?.(isKept ? page : undefined);
-    };
-    const collect = (chunk: Buffer): void => {
-      if (!chunks) return;
-      chunks.push(chunk);
-      bytes += chunk.length;
-      this.#arrivingBytes += chunk.length;
-      if (bytes > maxPageBytes) this.#markUnshareable(target);
-      if (bytes > maxPageBytes || this.#arrivingBytes > this.#maxBytes) finish(false);
-    };
-
-    let isAbandoned = false;
-    const copy = new Body({
-      resume: () => source.resume(),
-      abort() {
-        isAbandoned = true;
-        if (onAbandoned) onAbandoned();
-        else source.cancel();
-      },
-    });
-    source.pipe({
-      write(chunk) {
-        collect(chunk);
-        const hasRoom = isAbandoned || copy.push(chunk);
-        return hasRoom || chunks !== undefined;
-      },
-      end(failure) {
-        finish(!failure);
-        copy.end(failure);
-      },
-    });
-    return { ...response, body: copy };
+    this.#unshareableUntil.delete(target.href);
+    if (isRenewal && previous?.isSaved) page.isSaved = previous.isEquivalentTo(page);
+    // Whoever waits for a page with no lifetime must ask the site all the same.
+    if (!page.isFresh) options.onKept?.(undefined);
+    const length = Number(headers.first('content-length')) || 0;
+    const body = this.#collect(key, page, response.body, length, options);
+    return { ...response, body, saveToDisk: this.saverOf(key, page, length, options.version) };
   }
 
-  #store({ href }: Target, page: StoredPage, chunks: readonly Buffer[], bytes: number): void {
-    // A buffer of its own: a slice of a pooled one would keep all of that alive.
-    page.body = Buffer.allocUnsafeSlow(bytes);
-    chunks.reduce((offset, chunk) => offset + chunk.copy(page.body, offset), 0);
-    const others = this.#pages
-      .peek(href)
-      ?.filter(({ variant, vary }) => variant !== page.variant && vary.join() === page.vary.join());
-    this.#pages.set(href, [page, ...(others ?? [])].slice(0, MAX_VARIANTS));
-    this.#unshareableUntil.delete(href);
+  /** `undefined` if the page is on disk already, or does not belong there. */
+  saverOf(key: PageKey, page: StoredPage, length: number, version: number): SaveToDisk | undefined {
+    if (page.isSaved || !page.isDurable || !this.#usesDisk(key)) return undefined;
+    const isWanted = (): boolean => !this.wasForgottenSince(key.target, version);
+    return (body) =>
+      page.isSaved || !isWanted() ? body : this.#disk.save(key, page, body, length, isWanted);
   }
 
-  #markUnshareable(target: Target): void {
-    if (this.#pages.size > 0) this.#pages.delete(target.href);
-    if (!this.isUnshareable(target))
-      this.#unshareableUntil.set(target.href, performance.now() + UNSHAREABLE_MS);
+  forget(target: Target): void {
+    this.#memory.forget(target);
+    this.#forgottenAt.set(target.href, ++this.version);
+    if (this.isOn && this.#disk.isOn) this.#disk.forget(target);
+  }
+
+  /** Deletes a site's pages, here and in every process that uses the same store. */
+  async forgetSite(site: string): Promise<void> {
+    await this.#deleteSite(site);
+    const notice = { value: this.#id, keepMs: FORGOTTEN_MS, result: undefined };
+    await this.#store.update(FORGOTTEN + site, () => notice);
+  }
+
+  /** Resolves once every page that has been read whole is on disk. */
+  flush(): Promise<void> {
+    return this.#disk.flush();
+  }
+
+  /** A header that the proxy does not know may be a secret, or ask for a private page. */
+  #usesDisk({ unknown }: PageKey): boolean {
+    return this.#disk.isOn && unknown === '';
+  }
+
+  async #findOnDisk(key: PageKey): Promise<Copy | undefined> {
+    const { version } = this;
+    const found = await this.#disk.find(key);
+    // Another client's fetch may have ended meanwhile.
+    const newer = this.#memory.find(key);
+    if (newer?.page.isUseful) return newer;
+    if (!found?.page.isUseful || this.wasForgottenSince(key.target, version)) return undefined;
+    const { page, length } = found;
+    if (!page.isFresh) return found;
+    const open = async (): Promise<Body | undefined> => {
+      const body = await found.open();
+      return body && this.#collect(key, page, body, length, { version });
+    };
+    return { page, length, open };
+  }
+
+  #collect(key: PageKey, page: StoredPage, body: Body, expectedBytes: number, options: KeepOptions): Body {
+    const { version, onKept, onAbandoned } = options;
+    const memory = this.#memory;
+    const onCollected = (bytes: Buffer | undefined): void => {
+      const isKept = bytes && !this.wasForgottenSince(key.target, version);
+      const copy = isKept ? memory.store(key, page, bytes) : undefined;
+      onKept?.(copy);
+    };
+    return memory.collect(key.target, body, { expectedBytes, onCollected, onAbandoned });
+  }
+
+  /** The store may also tell of this process's own notice, and of one that has expired. */
+  async #onForgotten(key: string): Promise<void> {
+    const from = await this.#store.read<string>(key);
+    if (from && from !== this.#id) await this.#deleteSite(key.slice(FORGOTTEN.length));
+  }
+
+  async #deleteSite(site: string): Promise<void> {
+    const forgetInMemory = (): void => {
+      this.#memory.forgetSite(site);
+      this.#forgottenAt.set(site, ++this.version);
+    };
+    forgetInMemory();
+    // A page may be read from the disk while the others are deleted.
+    await this.#disk.forgetSite(site).finally(forgetInMemory);
   }
 }

@@ -1,174 +1,185 @@
-import type CachePolicy from 'http-cache-semantics';
-import { lazyPackage } from '../config/package.js';
-import { Body } from '../http/body.js';
-import { canDecode } from '../http/codings.js';
-import { freshnessSeconds } from '../http/freshness.js';
+import { STATUS_CODES } from 'node:http';
+import type { Body } from '../http/body.js';
+import { ageSeconds, type Directives, directivesOf, lifetimeSeconds } from '../http/freshness.js';
 import { HeaderList } from '../http/headers.js';
-import type { HttpRequest, HttpResponse } from '../http/message.js';
+import type { HttpResponse } from '../http/message.js';
+import { holdsSecret } from '../http/secrets.js';
+import { fits, type PageKey, type Variant, variantOf } from './page-key.js';
 
-const loadCachePolicy = lazyPackage<typeof CachePolicy>('http-cache-semantics');
+/** A stored page with its body, as either store gives it. */
+export interface Copy {
+  readonly page: StoredPage;
+  readonly length: number;
+  /** Gives `undefined` if the body has since been lost or damaged. */
+  open(): Body | Promise<Body | undefined>;
+}
 
-const STREAM_TYPE = /^\s*(?:text\/event-stream|multipart\/x-mixed-replace)/i;
-/** Wherever they stand, since sites also part directives with semicolons or spaces. */
-const NOT_FOR_SHARING = /private|no-store|no-cache/i;
-const OF_ONE_CLIENT = [
+/** A stored page as JSON. Its times are in milliseconds, and `storedAt` is by the system's clock. */
+export interface PageRecord {
+  readonly status: number;
+  readonly reason: string;
+  readonly headers: readonly string[];
+  readonly variant: Variant;
+  readonly lifetimeMs: number;
+  readonly ageMs: number;
+  readonly storedAt: number;
+}
+
+/** These answer the client or its request, and not the URL. */
+const STATUSES_OF_ONE_CLIENT = [206, 304, 401, 402, 403, 407, 408, 412, 416, 429, 431];
+const HEADERS_OF_ONE_CLIENT = [
   'set-cookie',
   'crawler-charged',
   'payment-response',
   'x-payment-response',
   'payment-receipt',
 ];
-const ACCEPTED_CODING = /^\s*([\w-]+)\s*(?:$|;\s*q=(?:1|0\.0*[1-9]))/i;
-const CHUNK_BYTES = 65_536;
-const ENTRY_BYTES = 1500;
+const STREAM_TYPE = /^\s*(?:text\/event-stream|multipart\/x-mixed-replace)/i;
+const FRAMING = ['content-length', 'transfer-encoding'];
+/** Many sites put one lifetime on every answer, and a client that retries a failure should soon reach the site. */
+const MAX_FAILURE_SECONDS = 10;
 
-/** One response that a shared cache may keep (RFC 9111). */
+/** The head of a response that a shared cache may keep (RFC 9111). */
 export class StoredPage {
-  /** The names of the request headers that choose between a URL's variants. */
-  readonly vary: readonly string[];
-  readonly variant: string;
-  body: Buffer = Buffer.alloc(0);
-  readonly #head: Omit<HttpResponse, 'body'>;
-  readonly #policy: CachePolicy;
-  readonly #codings: readonly string[];
+  /** It is on disk, or on its way there. */
+  isSaved = false;
+  readonly variant: Variant;
+  readonly headers: HeaderList;
+  readonly #record: PageRecord;
   /** By `performance.now()`, so that a change of the system's clock cannot make a page fresh again. */
   readonly #madeAt: number;
-  readonly #freshUntil: number;
 
-  private constructor(request: HttpRequest, { status, reason, headers }: HttpResponse, policy: CachePolicy) {
-    const apparentAgeMs = Date.now() - Date.parse(headers.first('date') ?? '') - 1000 || 0;
-    this.#head = { status, reason, headers: headers.without('age') };
-    this.#policy = policy;
-    this.#codings = headers
-      .tokens('content-encoding')
-      .filter((coding) => coding !== 'identity' && canDecode(coding));
-    this.#madeAt = performance.now() - Math.max(apparentAgeMs, policy.age() * 1000);
-    // The library takes the last of two lifetimes, and `Expires: 3600` for a year.
-    const isForSharedCaches = /s-maxage/i.test(headers.get('cache-control') ?? '');
-    const atMost = isForSharedCaches ? Infinity : (freshnessSeconds(headers, Date.now()) ?? 0);
-    this.#freshUntil = Math.min(this.#madeAt + policy.maxAge() * 1000, performance.now() + atMost * 1000);
-    this.vary = headers.tokens('vary');
-    this.variant = variantOf(request, this.vary);
+  constructor(
+    record: PageRecord,
+    /** It may outlast its lifetime, by revalidation, and this process, on disk. */
+    readonly isDurable = true,
+  ) {
+    const storedMs = Date.now() - record.storedAt;
+    this.variant = record.variant;
+    this.headers = new HeaderList(record.headers);
+    this.#record = record;
+    // If the clock has been set back, the page's age is unknown.
+    this.#madeAt = performance.now() - record.ageMs - (storedMs < 0 ? record.lifetimeMs : storedMs);
   }
 
-  /** The page, still without its body; or `undefined` if it has no lifetime left, or it is not for sharing. */
-  static of(request: HttpRequest, response: HttpResponse): StoredPage | undefined {
-    const { status, headers } = response;
-    if (!headers.has('cache-control') && !headers.has('expires')) return undefined;
-    if (status >= 500 || NOT_FOR_SHARING.test(headers.get('cache-control') ?? '')) return undefined;
-    if (OF_ONE_CLIENT.some((name) => headers.has(name))) return undefined;
-    if (headers.tokens('vary').includes('*') || STREAM_TYPE.test(headers.get('content-type') ?? ''))
-      return undefined;
-    const policy = new (loadCachePolicy())(
-      { headers: objectOf(request.headers) },
-      { status, headers: objectOf(headers) },
-      { shared: true, cacheHeuristic: 0, immutableMinTimeToLive: 0 },
-    );
-    const page = policy.maxAge() > 0 ? new StoredPage(request, response, policy) : undefined;
-    return page && page.#freshUntil > performance.now() ? page : undefined;
-  }
-
-  get bytes(): number {
-    return this.#head.headers.raw.reduce(
-      (sum, text) => sum + 2 * text.length,
-      ENTRY_BYTES + this.variant.length + this.body.length,
-    );
-  }
-
-  /** Some sites compress by `Accept-Encoding` and do not say so in `Vary`. */
-  matches(request: HttpRequest): boolean {
-    const isAccepted = (coding: string): boolean =>
-      (request.headers.get('accept-encoding') ?? '')
-        .split(',')
-        .some((offer) => ACCEPTED_CODING.exec(offer)?.[1]?.toLowerCase() === coding);
-    return variantOf(request, this.vary) === this.variant && this.#codings.every(isAccepted);
-  }
-
-  isFreshFor({ headers }: HttpRequest): boolean {
-    if (performance.now() >= this.#freshUntil) return false;
-    return (
-      !headers.has('cache-control') ||
-      this.#policy.satisfiesWithoutRevalidation({ headers: objectOf(headers) })
-    );
-  }
-
-  /** A response of its own for each client. `cacheStatus` follows our name in `Cache-Status` (RFC 9211). */
-  serve(cacheStatus: string): HttpResponse {
-    const { status, reason, headers } = this.#head;
-    const age = String(Math.floor((performance.now() - this.#madeAt) / 1000));
-    return {
+  /** `undefined` if the response is not for sharing, or has neither a lifetime left nor a validator. */
+  static of(key: PageKey, { status, reason, headers }: HttpResponse): StoredPage | undefined {
+    const now = Date.now();
+    const directives = directivesOf(headers);
+    const lifetime = lifetimeSeconds(headers, directives, now) ?? 0;
+    if (lifetime === 0 && !headers.has('etag') && !headers.has('last-modified')) return undefined;
+    if (!isForSharing(status, headers, directives)) return undefined;
+    const age = ageSeconds(headers, now);
+    const record = {
       status,
       reason,
-      headers: headers.with('Age', age, 'Cache-Status', `goodguest; ${cacheStatus}`),
-      body: bodyOf(this.body),
+      headers: headers.without('age', ...FRAMING).raw,
+      variant: variantOf(key, headers),
+      lifetimeMs: 1000 * (status >= 500 ? Math.min(lifetime, age + MAX_FAILURE_SECONDS) : lifetime),
+      ageMs: 1000 * age,
+      storedAt: now,
     };
+    // A body that ends with its connection may have been cut unnoticed.
+    const isFramed = FRAMING.some((name) => headers.has(name));
+    const page = new StoredPage(record, status === 200 && isFramed && !holdsSecret(headers));
+    return page.isUseful ? page : undefined;
   }
 
-  /** The request that asks the site whether this page still holds. */
-  revalidation(request: HttpRequest): HttpRequest {
-    const [etag, lastModified] = ['etag', 'last-modified'].map((name) => this.#head.headers.first(name));
-    const validators = [
+  get isFresh(): boolean {
+    return this.#ageMs < this.#record.lifetimeMs;
+  }
+
+  get hasLifetime(): boolean {
+    return this.#record.lifetimeMs > this.#record.ageMs;
+  }
+
+  get isUseful(): boolean {
+    return this.isFresh || this.validators.length > 0;
+  }
+
+  /** The request headers that ask the site whether this page still holds: name, value, name, value. */
+  get validators(): string[] {
+    if (!this.isDurable) return [];
+    const [etag, lastModified] = ['etag', 'last-modified'].map((name) => this.headers.first(name));
+    return [
       ...(etag ? ['If-None-Match', etag] : []),
       ...(lastModified ? ['If-Modified-Since', lastModified] : []),
     ];
-    return { ...request, headers: request.headers.with(...validators) };
   }
 
-  /** RFC 9111 §3.2: this page under the headers of a 304, but for those that describe the body's bytes. */
-  renewedBy(notModified: HeaderList): HttpResponse {
-    const { status, reason, headers } = this.#head;
-    const updates = notModified.without(
-      'content-length',
-      'content-encoding',
-      'content-type',
-      'transfer-encoding',
+  get #ageMs(): number {
+    return performance.now() - this.#madeAt;
+  }
+
+  matches(key: PageKey): boolean {
+    return fits(key, this.variant, this.headers);
+  }
+
+  /** Whether it may be served without asking the site, to a request with these directives (RFC 9111 §5.2.1). */
+  isFreshFor(asked: Directives): boolean {
+    const age = this.#ageMs / 1000;
+    return (
+      age < (asked.get('max-age') ?? Infinity) &&
+      age + (asked.get('min-fresh') ?? 0) < this.#record.lifetimeMs / 1000
     );
-    const kept = headers.without('date', ...updates.entries().map(([name]) => name));
-    return {
-      status,
-      reason,
-      headers: new HeaderList([...kept.raw, ...updates.raw]),
-      body: bodyOf(this.body),
-    };
+  }
+
+  /** `cacheStatus` follows our name in `Cache-Status` (RFC 9211). */
+  serve(body: Body, length: number, cacheStatus: string): HttpResponse {
+    const age = String(Math.floor(this.#ageMs / 1000));
+    return this.#response(
+      this.headers,
+      body,
+      length,
+      'Age',
+      age,
+      'Cache-Status',
+      `goodguest; ${cacheStatus}`,
+    );
+  }
+
+  /** RFC 9111 §4.3.4. Servers add `W/` or a suffix to a tag when they compress, and often not in their 304. */
+  isConfirmedBy(notModified: HeaderList): boolean {
+    const [own = '', confirmed = own] = [this.headers, notModified].map((headers) =>
+      headers.first('etag')?.replace(/^W\/|(?:-(?:gzip|br|deflate|zstd))?"$/g, ''),
+    );
+    return own === '' || own === confirmed;
+  }
+
+  /** RFC 9111 §3.2: this page under the headers of a 304, but for those that describe the stored bytes. */
+  renewedBy(notModified: HeaderList, body: Body, length: number): HttpResponse {
+    const updates = notModified.without(...FRAMING, 'content-encoding', 'content-type', 'etag', 'connection');
+    const kept = this.headers.without('date', ...updates.entries().map(([name]) => name));
+    return this.#response(kept, body, length, ...updates.raw);
+  }
+
+  /** Whether storing `renewed` in this page's place would change nothing that counts. */
+  isEquivalentTo(renewed: StoredPage): boolean {
+    const isSame = ([name]: [string, string]): boolean =>
+      name === 'date' || renewed.headers.get(name) === this.headers.get(name);
+    return !renewed.isFresh && renewed.headers.entries().every(isSame);
+  }
+
+  toJSON(): PageRecord {
+    return this.#record;
+  }
+
+  #response(headers: HeaderList, body: Body, length: number, ...added: string[]): HttpResponse {
+    const { status, reason } = this.#record;
+    if (status !== 204) added.push('Content-Length', String(length));
+    return { status, reason, headers: headers.with(...added), body };
   }
 }
 
-/** RFC 9111 §4.3.2: a 304 in place of a stored page, if the client says that it has this very one. */
-export function unlessUnchanged({ headers: asked }: HttpRequest, response: HttpResponse): HttpResponse {
-  const { status, headers, body } = response;
-  const tags = asked.get('if-none-match');
-  const since = asked.first('if-modified-since');
-  if (status !== 200 || (tags ?? since) === undefined) return response;
-  const etag = headers.first('etag')?.replace(/^W\//, '');
-  const isUnchanged =
-    tags === undefined
-      ? Date.parse(headers.first('last-modified') ?? '') <= Date.parse(since ?? '')
-      : tags.split(',').some((tag) => ['*', etag].includes(tag.trim().replace(/^W\//, '')));
-  if (!isUnchanged) return response;
-  body.cancel();
-  const kept = headers.without('content-length', 'content-encoding', 'content-type');
-  return { status: 304, reason: 'Not Modified', headers: kept, body: bodyOf(Buffer.alloc(0)) };
-}
-
-export function variantOf({ headers }: HttpRequest, vary: readonly string[]): string {
-  return vary.length === 0 ? '' : JSON.stringify(vary.map((name) => headers.get(name)));
-}
-
-function objectOf(headers: HeaderList): Record<string, string> {
-  const object = Object.fromEntries(headers.entries().map(([name]) => [name, headers.get(name) ?? '']));
-  // The library matches directives in lower case only.
-  if (object['cache-control']) object['cache-control'] = object['cache-control'].toLowerCase();
-  return object;
-}
-
-/** Gives the bytes at the pace at which they are read. */
-function bodyOf(bytes: Buffer): Body {
-  let offset = 0;
-  const resume = (): void => {
-    while (offset < bytes.length) if (!body.push(bytes.subarray(offset, (offset += CHUNK_BYTES)))) return;
-    body.end();
-  };
-  const body = new Body({ resume, abort: () => {} });
-  resume();
-  return body;
+function isForSharing(status: number, headers: HeaderList, directives: Directives): boolean {
+  // RFC 9111 §5.2.2.3: `must-understand` takes the place of `no-store` for a cache that knows the status.
+  const mayStore = directives.has('must-understand') ? status in STATUS_CODES : !directives.has('no-store');
+  return (
+    mayStore &&
+    !directives.has('private') &&
+    !STATUSES_OF_ONE_CLIENT.includes(status) &&
+    !HEADERS_OF_ONE_CLIENT.some((name) => headers.has(name)) &&
+    !headers.tokens('vary').includes('*') &&
+    !STREAM_TYPE.test(headers.get('content-type') ?? '')
+  );
 }

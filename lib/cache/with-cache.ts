@@ -1,39 +1,39 @@
+import { type Directives, directivesOf } from '../http/freshness.js';
+import type { HeaderList } from '../http/headers.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
-import { isSensitive } from '../http/secrets.js';
 import { overTls, parseTarget, resolveUrl, targetAt } from '../http/target.js';
-import { type Receipt, type Send, type SendOptions, STALE_CONNECTION } from '../outbound/send.js';
-import type { WaitBudget } from '../pacing/wait-budget.js';
+import type { Receipt, Send, SendOptions } from '../outbound/send.js';
 import { UpstreamFailure } from '../refusal/failure.js';
 import { Refusal } from '../refusal/refusal.js';
-import type { KeepOptions, PageCache } from './page-cache.js';
-import { SharedFetch, type SharedResult } from './shared-fetch.js';
-import { StoredPage } from './stored-page.js';
+import type { KeepOptions, PageCache, SaveToDisk } from './page-cache.js';
+import { keyOf, type PageKey } from './page-key.js';
+import { type Follower, SharedFetch } from './shared-fetch.js';
+import { type Copy, StoredPage } from './stored-page.js';
 
 export type CacheUse = 'hit' | 'collapsed';
 
-export interface CachedOptions extends SendOptions {
+export interface CachedOptions extends SendOptions, Follower {
   readonly receipt: Receipt;
-  readonly wait: WaitBudget;
-  /** The site has a Crawl-delay. */
-  readonly isPaced: boolean;
   /** False where the site's terms, or the way in which the page is got, rule out sharing it. */
   readonly mayShare: boolean;
+  /** The name that the page is asked for under. */
+  readonly identity: string;
 }
 
 export interface CachedResponse extends HttpResponse {
   /** Absent if the site answered this very request. */
   readonly cacheUse?: CacheUse;
+  /** The site answered 304, and the body is the stored one. */
+  readonly isRevalidated?: true;
   /** Of the other client's request, if the response was collapsed. */
   readonly sharedReceipt?: Receipt;
+  readonly saveToDisk?: SaveToDisk;
 }
 
+type Result = CachedResponse | Refusal;
+
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
-/** A part of a page, or a precondition. */
-const OF_ONE_REQUEST = ['range', 'if-match', 'if-unmodified-since'];
-/** Refusals that any agent would get at that moment. */
-const COMMON_REFUSALS = ['crawl-delay', 'back-off', 'store-unavailable'];
-/** How long to wait for another client's response, which may be a long poll or a stream. */
-const FOLLOW_MS = 5000;
+const NOT_CACHED = new Refusal('not-cached', 'The request has only-if-cached, and no fresh copy fits it.');
 
 /** Serves pages from the cache, and lets requests for one page share one fetch. It goes above the scheduler. */
 export function withCache<Options extends SendOptions>(
@@ -44,85 +44,125 @@ export function withCache<Options extends SendOptions>(
 
   async function get(
     request: HttpRequest,
+    key: PageKey,
+    asked: Directives,
     options: Options & CachedOptions,
-  ): Promise<CachedResponse | Refusal> {
+  ): Promise<Result> {
     const { target, headers } = request;
-    const wantsReload = /no-cache|max-age=0(?!\d)/i.test(
-      headers.get('cache-control') ?? headers.get('pragma') ?? '',
-    );
-    const isConditional = headers.has('if-none-match') || headers.has('if-modified-since');
-    // A fetch can turn out to be of another variant, once; after that the key tells the variants apart.
-    for (let triesLeft = wantsReload || isConditional ? 0 : 2; ;) {
-      const stored = cache.find(request);
-      if (stored && !wantsReload && stored.isFreshFor(request))
-        return { ...stored.serve('hit'), cacheUse: 'hit' };
-      const stale = isConditional ? undefined : stored;
-      if (triesLeft === 0 || cache.isUnshareable(target))
-        return fetchAndKeep(request, options, stale, { version: cache.version });
+    const mayWait = !wantsReload(headers, asked) && !isConditional(headers);
+    // A fetch can turn out to be of another variant, once; after that its name tells the variants apart.
+    for (let triesLeft = mayWait ? 2 : 0; ;) {
+      const found = await lookUp(key, asked);
+      if (found && !(found instanceof StoredPage)) return closedWith(options, found);
+      if (asked.has('only-if-cached')) return NOT_CACHED;
+      if (headers.has('range')) return send(request, options);
+      const keeping = { version: cache.version, previous: found };
+      if (triesLeft === 0 || found?.hasLifetime === false || cache.isUnshareable(target))
+        return closedWith(options, await fetchAndKeep(request, key, options, keeping));
 
-      const key = cache.keyOf(request);
-      const fetch = fetches.get(key);
-      if (!fetch || cache.wasForgottenSince(target, fetch.version)) return lead(key, request, options, stale);
-      const result = fetch.isSlow ? undefined : await follow(fetch, options);
+      const name = cache.nameOf(key);
+      const fetch = fetches.get(name);
+      if (!fetch || cache.wasForgottenSince(target, fetch.version))
+        return lead(name, request, key, options, keeping);
+      const result = await fetch.follow(options);
       if (result instanceof Refusal) return result;
-      const isOtherVariant = result instanceof StoredPage && !result.matches(request);
-      if (result instanceof StoredPage && !isOtherVariant && result.isFreshFor(request)) {
-        const response = result.serve('fwd=uri-miss; collapsed');
-        return { ...response, cacheUse: 'collapsed', sharedReceipt: fetch.receipt };
-      }
-      if (result !== 'again') triesLeft = isOtherVariant ? triesLeft - 1 : 0;
+      if (result === 'again') continue;
+      const fits = result?.page.matches(key);
+      const response = result && fits && (await serve(key, asked, result, 'collapsed'));
+      if (response) return closedWith(options, { ...response, sharedReceipt: fetch.receipt });
+      triesLeft = fits === false ? triesLeft - 1 : 0;
     }
   }
 
-  async function lead(
-    key: string,
+  /** A hit; or else the stored page, without its body, which a request must not hold while it waits for a turn. */
+  async function lookUp(key: PageKey, asked: Directives): Promise<CachedResponse | StoredPage | undefined> {
+    const copy = await cache.find(key);
+    if (!copy) return undefined;
+    // A part is cut from the whole body, which is too much work for each part of a large one.
+    const isTooLarge = copy.length > cache.maxMemoryBytes && key.headers.has('range');
+    if (isTooLarge || wantsReload(key.headers, asked) || !copy.page.isFreshFor(asked)) return copy.page;
+    return serve(key, asked, copy, 'hit');
+  }
+
+  async function serve(
+    key: PageKey,
+    asked: Directives,
+    copy: Copy,
+    cacheUse: CacheUse,
+  ): Promise<CachedResponse | undefined> {
+    const { page, length } = copy;
+    const saveToDisk = cache.saverOf(key, page, length, cache.version);
+    const body = page.isFreshFor(asked) && (await copy.open());
+    if (!body) return undefined;
+    const cacheStatus = cacheUse === 'hit' ? 'hit' : 'fwd=uri-miss; collapsed';
+    const { status, reason, headers } = page.serve(body, length, cacheStatus);
+    return { status, reason, headers, body, cacheUse, saveToDisk };
+  }
+
+  function lead(
+    name: string,
     request: HttpRequest,
+    key: PageKey,
     options: Options & CachedOptions,
-    stale: StoredPage | undefined,
-  ): Promise<HttpResponse | Refusal> {
+    keeping: KeepOptions,
+  ): Promise<Result> {
     const fetch: SharedFetch = new SharedFetch(
-      cache.version,
+      keeping.version,
       options.receipt,
-      () => fetches.get(key) === fetch && fetches.delete(key),
+      () => fetches.get(name) === fetch && fetches.delete(name),
     );
-    fetches.set(key, fetch);
+    fetches.set(name, fetch);
     const leave = fetch.join(options.cancellation);
     const shared = { ...options, cancellation: fetch.cancellation };
-    const fetching = fetchAndKeep(request, shared, stale, {
-      version: fetch.version,
-      onKept: (page) => fetch.settle(page),
+    const fetching = fetchAndKeep(request, key, shared, {
+      ...keeping,
+      onKept: (copy) => fetch.settle(copy),
       onAbandoned: leave,
     });
     fetching.then(
-      (response) => {
-        // The site's terms are judged for each client, and a stale connection is tried again.
-        if (response instanceof Refusal)
-          fetch.settle(response.terms || response === STALE_CONNECTION ? 'again' : response);
-      },
+      (response) => (response instanceof Refusal ? fetch.fail(response) : closedWith(options, response)),
       () => fetch.settle(undefined),
     );
-    const response = await options.cancellation.race(fetching);
-    if (!(response instanceof Refusal))
-      options.cancellation.onCancel((reason) => response.body.cancel(reason));
-    return response;
+    return options.cancellation.race(fetching);
   }
 
   async function fetchAndKeep(
     request: HttpRequest,
+    key: PageKey,
     options: Options,
-    stale: StoredPage | undefined,
     keeping: KeepOptions,
-  ): Promise<HttpResponse | Refusal> {
-    const response = await send(stale ? stale.revalidation(request) : request, options);
-    if (response instanceof Refusal) return response;
-    if (!stale || response.status !== 304) return cache.keep(request, response, keeping);
-    response.body.cancel();
-    const renewed = cache.keep(request, stale.renewedBy(response.headers), keeping);
-    return {
-      ...response,
-      ...renewed,
-      headers: renewed.headers.with('Cache-Status', 'goodguest; fwd=stale; fwd-status=304'),
-    };
+  ): Promise<Result> {
+    // A client's own validators go to the site alone, and the 304 is then the client's.
+    const validators = isConditional(request.headers) ? [] : (keeping.previous?.validators ?? []);
+    if (validators.length > 0) {
+      const response = await send({ ...request, headers: request.headers.with(...validators) }, options);
+      if (response instanceof Refusal) return response;
+      if (response.status !== 304) return cache.keep(key, response, keeping);
+      response.body.cancel();
+      const renewed = await renew(key, validators, response, keeping);
+      if (renewed) return renewed;
+      cache.forget(key.target);
+      return fetchAndKeep(request, key, options, { ...keeping, previous: undefined, version: cache.version });
+    }
+    const response = await send(request, options);
+    return response instanceof Refusal ? response : cache.keep(key, response, keeping);
+  }
+
+  /** The page that a 304 confirms; `undefined` if it has been lost or replaced since the site was asked. */
+  async function renew(
+    key: PageKey,
+    validators: readonly string[],
+    notModified: HttpResponse,
+    keeping: KeepOptions,
+  ): Promise<CachedResponse | undefined> {
+    const copy = await cache.find(key);
+    const isSame = copy?.page.validators.join() === validators.join();
+    const body = isSame && copy.page.isConfirmedBy(notModified.headers) && (await copy.open());
+    if (!body) return undefined;
+    const page = copy.page.renewedBy(notModified.headers, body, copy.length);
+    const kept = cache.keep(key, page, { ...keeping, previous: copy.page, isRenewal: true });
+    const headers = kept.headers.with('Cache-Status', 'goodguest; fwd=stale; fwd-status=304');
+    return { ...notModified, ...kept, headers, isRevalidated: true };
   }
 
   /** RFC 9111 §4.4. A request that failed, or whose client left, may have reached the site all the same. */
@@ -147,53 +187,26 @@ export function withCache<Options extends SendOptions>(
   }
 
   return (request, options) => {
-    if (!SAFE_METHODS.has(request.method)) return sendAndInvalidate(request, options);
-    return options.mayShare && !options.protocol && isShareable(request)
-      ? get(request, options)
-      : send(request, options);
+    const asked = directivesOf(request.headers);
+    const mayUse = cache.isOn && options.mayShare && !options.protocol && !asked.has('no-store');
+    const key = mayUse ? keyOf(request, options.identity) : undefined;
+    if (key) return get(request, key, asked, options);
+    if (asked.has('only-if-cached')) return Promise.resolve(NOT_CACHED);
+    return SAFE_METHODS.has(request.method) ? send(request, options) : sendAndInvalidate(request, options);
   };
 }
 
-function isShareable(request: HttpRequest): boolean {
-  const { method, headers } = request;
-  return (
-    method === 'GET' &&
-    !isSensitive(request) &&
-    !OF_ONE_REQUEST.some((name) => headers.has(name)) &&
-    !/no-store/i.test(headers.get('cache-control') ?? '') &&
-    !headers.get('accept')?.includes('text/event-stream')
-  );
+function wantsReload(headers: HeaderList, asked: Directives): boolean {
+  if (asked.size === 0) return headers.tokens('pragma').includes('no-cache');
+  return asked.has('no-cache') || asked.get('max-age') === 0;
 }
 
-/** Waits for another client's fetch. With `undefined` this request goes alone, and with `again` it starts again. */
-async function follow(
-  fetch: SharedFetch,
-  { cancellation, wait, isPaced }: CachedOptions,
-): Promise<SharedResult> {
-  const leave = fetch.join(cancellation);
-  const { receipt } = fetch;
-  const joinedAt = performance.now();
-  // Going alone would cost a turn, so on a paced site the wait is worth that much more.
-  const patienceMs = FOLLOW_MS + (isPaced ? wait.deadline - joinedAt : 0);
-  let timer: NodeJS.Timeout | undefined;
-  const timeout = new Promise<undefined>((resolve) => {
-    // The time runs only from when the request has gone out.
-    const check = (): void => {
-      const leftMs = Math.max(joinedAt, receipt.sentAt ?? performance.now()) + patienceMs - performance.now();
-      fetch.isSlow ||= leftMs <= 0;
-      if (leftMs > 0) timer = setTimeout(check, leftMs);
-      else resolve(undefined);
-    };
-    check();
-  });
-  try {
-    const result = await cancellation.race(Promise.race([fetch.result, timeout]));
-    wait.spend(Math.max(0, (receipt.sentAt ?? performance.now()) - joinedAt));
-    if (cancellation.reason) return cancellation.reason;
-    if (result instanceof Refusal && COMMON_REFUSALS.includes(result.code)) return result;
-    return result instanceof Refusal ? undefined : result;
-  } finally {
-    clearTimeout(timer);
-    leave();
-  }
+function isConditional(headers: HeaderList): boolean {
+  return headers.has('if-none-match') || headers.has('if-modified-since');
+}
+
+/** A body from the cache holds memory or a file, which a client that leaves must give back. */
+function closedWith({ cancellation }: SendOptions, result: Result): Result {
+  if (!(result instanceof Refusal)) cancellation.onCancel((reason) => result.body.cancel(reason));
+  return result;
 }

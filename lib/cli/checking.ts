@@ -6,7 +6,7 @@ import type { Agent } from '../routing/operator-rules.js';
 import type { Target } from '../http/target.js';
 import { agentNamed } from '../pipeline/agents.js';
 import { parseTypedUrl, type Verdict, withRuntime } from '../queries/check.js';
-import { forgetSite } from '../queries/forget.js';
+import { forgetTerms } from '../queries/forget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { problemLines, ruleLine } from '../refusal/terminal.js';
@@ -49,7 +49,7 @@ export async function forEachUrl(
     // All are forgotten first, so that no file is fetched twice.
     if (options.fresh)
       for (const origin of new Set(targets.map(({ origin }) => origin.href)))
-        await forgetSite(runtime, origin);
+        await forgetTerms(runtime, origin);
     for (const target of targets) await work(runtime, target, agent);
   });
 }

@@ -224,6 +224,11 @@ export const schema = z.strictObject({
     .strictObject({
       minSeconds: seconds.default(60),
       pagesMegabytes: z.int().min(0).describe('a whole number; 0 switches the page cache off').default(32),
+      pagesDiskMegabytes: z
+        .int()
+        .min(0)
+        .describe('a whole number; 0 keeps pages in memory only')
+        .default(1024),
     })
     .prefault({}),
   pacing: z.strictObject({ maxWaitSeconds: seconds.default(20) }).prefault({}),

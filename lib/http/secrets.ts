@@ -1,5 +1,6 @@
 // What counts as a secret: for records and reports, for the cache, and for the fallback to plain HTTP.
 import { unescape } from 'node:querystring';
+import type { HeaderList } from './headers.js';
 import type { HttpRequest } from './message.js';
 
 const REDACTED = 'REDACTED';
@@ -48,10 +49,19 @@ const HARMLESS_NAMES = anyOf(
   /connection|keep-alive|te|upgrade|http2-settings|expect|max-forwards|git-protocol/,
   /sec-(?:(?:fetch|ch)-.+|gpc|purpose|websocket-(?:key|version|extensions))|purpose|upgrade-insecure-requests/,
   /x-requested-with|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
-  /traceparent|tracestate|sentry-trace|x-request-id|content-telemetry-id/,
+  /traceparent|tracestate|sentry-trace|content-telemetry-id/,
+  // Whatever labels or counts single requests, as `X-Request-Id` and `X-Amzn-Trace-Id` do.
+  /(?:\w+-)*(?:req(?:uest)?|correlation|trace|span|retry|attempt)-?(?:id|num(?:ber)?|count)/,
   /(?:proxy|goodguest|x-forwarded)-.+|forwarded|via|x-real-ip|crawler-.*price|signature(?:-input|-agent)?/,
 );
 const HARMLESS_HEADER = new RegExp(`^(?:${HARMLESS_NAMES.source})$`);
+/** The words by which a header says who is asking, or pays. */
+const PERSONAL_NAME = anyOf(
+  /user|account|tenant|customer|client|member|subscri|session|login|e ?mail|identity|profile|visitor|device|payment/,
+  /\b(?:uid|org|organi[sz]ation|team|workspace|project|role|owner)(?:id)?\b/,
+);
+/** Response headers that are named like a secret and hold none. */
+const PUBLIC_RESPONSE_HEADER = /^(?:access-control-|accept-|public-)|(?:cache|surrogate)-key/;
 
 /** A URL, or a part of one, with `REDACTED` in place of each secret. All else stays byte for byte. */
 export function redactUrl(url: string): string {
@@ -67,13 +77,36 @@ export function hasSecret(url: string): boolean {
   return redactUrl(url) !== url;
 }
 
-/** It has a body, or something that may be a secret. It must not be moved to plain HTTP, nor its answer shared. */
-export function isSensitive({ target, headers, body }: HttpRequest): boolean {
-  let isFound = body !== undefined || hasSecret(target.path);
-  headers.forEach((name, value) => {
-    isFound ||= !HARMLESS_HEADER.test(name) || (name === 'referer' && hasSecret(value));
-  });
-  return isFound;
+/** It has a body, or something that may be a secret. It must not be moved to plain HTTP, nor its answer to disk. */
+export function isSensitive(request: HttpRequest): boolean {
+  return unknownHeaders(request.headers).length > 0 || isPersonal(request, []);
+}
+
+/** The names of the headers that are not known to be harmless. */
+export function unknownHeaders(headers: HeaderList): string[] {
+  const names: string[] = [];
+  headers.forEach((name) => HARMLESS_HEADER.test(name) || names.push(name));
+  return names;
+}
+
+/** It has a body or a secret, or one of its `unknown` headers says who is asking. Its answer is for nobody else. */
+export function isPersonal({ target, headers, body }: HttpRequest, unknown: readonly string[]): boolean {
+  const saysWho = (name: string): boolean =>
+    PERSONAL_NAME.test(wordsOf(name)) || isSecretField(name, headers.get(name) ?? '');
+  const referer = headers.get('referer');
+  return (
+    body !== undefined ||
+    hasSecret(target.path) ||
+    (referer !== undefined && hasSecret(referer)) ||
+    unknown.some(saysWho)
+  );
+}
+
+/** A response has a header that is named like a secret, or that holds one. */
+export function holdsSecret(headers: HeaderList): boolean {
+  return headers
+    .entries()
+    .some(([name, value]) => !PUBLIC_RESPONSE_HEADER.test(name) && isSecretField(name, value));
 }
 
 /** It has a header that is named like an API's key. Browsers send cookies to any site, so those do not count. */
@@ -81,6 +114,10 @@ export function hasCredentials({ headers }: HttpRequest): boolean {
   return headers
     .entries()
     .some(([name]) => name !== 'cookie' && !HARMLESS_HEADER.test(name) && SECRET_NAME.test(wordsOf(name)));
+}
+
+function isSecretField(name: string, value: string): boolean {
+  return SECRET_NAME.test(wordsOf(name)) || hasSecret(value);
 }
 
 function redact(text: string, nesting: number): string {

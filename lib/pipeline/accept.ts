@@ -45,7 +45,7 @@ export async function accept(
   }
 
   if (!mayShare(inspected) && (cacheUse || mayShare(fetched.permit))) {
-    runtime.pageCache?.forget(sent.target);
+    runtime.pageCache.forget(sent.target);
     if (cacheUse) return { retry: 'page-terms' };
   }
   if (
@@ -57,7 +57,8 @@ export async function accept(
       : { retry: 'page-terms' };
   if (response.status !== 402) {
     const quote = (context.trace.payment = failedQuoteIn(response.headers));
-    return { permit: inspected, isCopy: cacheUse !== undefined, quote };
+    const saveToDisk = mayShare(inspected) ? fetched.saveToDisk : undefined;
+    return { permit: inspected, isCopy: cacheUse !== undefined, saveToDisk, quote };
   }
 
   const quote = (context.trace.payment = await readQuote(sent.target, response));

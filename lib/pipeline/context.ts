@@ -51,6 +51,7 @@ const FAULTS: readonly RefusalCode[] = [
   'upstream-failed',
   'upstream-timeout',
   'redirect-loop',
+  'not-cached',
   'internal-error',
 ];
 const CLIENT_LEFT_STATUS = 499;
@@ -134,6 +135,7 @@ export class Context {
       attribution: trace.attribution,
       telemetryId: trace.telemetryId,
       cache: trace.cache,
+      revalidated: trace.revalidated,
       account: sent?.account,
       payment: trace.payment ?? (refusal && quoteIn(refusal)),
       paid: this.bill?.total,

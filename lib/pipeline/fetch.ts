@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { SaveToDisk } from '../cache/page-cache.js';
 import type { CacheUse } from '../cache/with-cache.js';
 import { nextBatch } from '../concurrency/tick-batch.js';
 import type { Permit } from '../policy/rule.js';
@@ -25,6 +26,7 @@ export interface FetchedPage {
   readonly receipt: Receipt;
   readonly telemetryId: string | undefined;
   readonly cacheUse: CacheUse | undefined;
+  readonly saveToDisk: SaveToDisk | undefined;
   readonly credentials: Credentials | undefined;
   /** This attempt was charged for. */
   readonly paid: boolean;
@@ -68,6 +70,7 @@ export async function fetchPage(
   const forwarded = headersForSite(request, { isService: false, isWhole, telemetryId, added });
   const headers = credentials?.session?.addTo(forwarded, attempt.target) ?? forwarded;
   const sent = { method: request.method, target: attempt.target, body: request.body, headers };
+  const { productToken, url } = runtime.settings.identity;
   const receipt = new Receipt();
   context.sends.push({ receipt, account: credentials?.account?.name });
   bill?.offerWith(receipt);
@@ -92,6 +95,7 @@ export async function fetchPage(
       bill,
       wait,
       isPaced: permit.pace.crawlDelay !== undefined,
+      identity: `${productToken} ${url ?? ''}`,
       mayShare: mayShare(permit) && !mustAskSite && !runtime.signer.blocked(),
     });
   } finally {
@@ -105,15 +109,16 @@ export async function fetchPage(
   }
   if (result instanceof Refusal) return result;
 
-  const { cacheUse, sharedReceipt } = result;
+  const { cacheUse, sharedReceipt, saveToDisk } = result;
   if (!cacheUse) await nextBatch();
   // A request that waited for another client's response is judged again, like one that waited for its turn.
   const current = cacheUse && hasWaited ? await runtime.gate.rule(query) : (result.permit ?? permit);
   if (current instanceof Refusal) return current;
   trace.cache = cacheUse;
+  trace.revalidated = result.isRevalidated;
   if (sharedReceipt) context.sends.push({ receipt: sharedReceipt });
   const response = credentials?.session?.takeFrom(result, attempt.target) ?? result;
-  return { sent, response, permit: current, receipt, telemetryId, cacheUse, credentials, paid };
+  return { sent, response, permit: current, receipt, telemetryId, cacheUse, saveToDisk, credentials, paid };
 }
 
 /** The operator has an account there, so no site's terms apply. */

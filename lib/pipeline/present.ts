@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Quote } from '../audit/record.js';
-import { unlessUnchanged } from '../cache/stored-page.js';
+import { tailor } from '../cache/conditional.js';
+import type { SaveToDisk } from '../cache/page-cache.js';
 import { Body } from '../http/body.js';
 import type { HttpResponse } from '../http/message.js';
 import { respell } from '../http/redirect.js';
@@ -17,6 +18,8 @@ export interface Delivery {
   readonly permit: Permit;
   /** It comes from the cache. */
   readonly isCopy?: boolean;
+  /** Present if the cache wants it on disk, and its own terms allow that. */
+  readonly saveToDisk?: SaveToDisk;
   /** What the site asks for, if this is a 402, or why pay per crawl failed. */
   readonly quote?: Quote;
 }
@@ -31,8 +34,8 @@ export async function present(
   accepted?: Delivery,
 ): Promise<AgentResponse | Refusal> {
   const { target: asked } = request;
-  // The cache answers with the whole page, so that its terms can be read even where the client has it.
-  const { status, reason, headers, body } = accepted?.isCopy ? unlessUnchanged(request, response) : response;
+  const whole = accepted?.saveToDisk ? { ...response, body: accepted.saveToDisk(response.body) } : response;
+  const { status, reason, headers, body } = accepted?.isCopy ? tailor(request, whole) : whole;
   const location = asked.origin.secure ? undefined : headers.first('location');
   const respelled = location === undefined ? undefined : respell(location, asked, requested);
   // The mark must be in the store before the client, at once and perhaps at another replica, follows.

@@ -27,6 +27,7 @@ import { Ledger } from '../payment/ledger.js';
 import { PaidPages } from '../payment/paid-pages.js';
 import { Spending } from '../payment/spending.js';
 import { LicenceTokens, readServerCredentials } from '../payment/tokens.js';
+import { Refusal } from '../refusal/refusal.js';
 import { openStore } from '../store/open.js';
 import type { Store } from '../store/store.js';
 import { Outbox } from '../telemetry/outbox.js';
@@ -52,7 +53,7 @@ export interface Runtime extends ConfiguredSecrets {
   readonly tokens: LicenceTokens;
   readonly spending: Spending;
   readonly paidPages: PaidPages;
-  readonly pageCache: PageCache | undefined;
+  readonly pageCache: PageCache;
   readonly rateLimits: RateLimits;
   readonly scheduler: Scheduler;
   readonly urlResolver: UrlResolver;
@@ -143,7 +144,6 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   });
   const urlResolver = new UrlResolver(() => current.settings, hsts, transport);
   const send = options.send ?? transport.send;
-  const sendUncached = withPageTurns(send, scheduler);
   const resumePoints = new ResumePoints();
 
   const outbox = new Outbox(join(initial.stateDir, 'outbox.db'), initial.limits.outboxReports, warn);
@@ -165,11 +165,11 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
   let cache = new DocumentCache(store, cacheBytes, onDocument);
   let pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
-  const openPages = ({ cache }: Settings): Pick<Runtime, 'pageCache' | 'sendPage'> => {
-    const pageCache = cache.pagesMegabytes > 0 ? new PageCache(cache.pagesMegabytes * 2 ** 20) : undefined;
-    return { pageCache, sendPage: pageCache ? withCache(sendUncached, pageCache) : sendUncached };
-  };
-  let pages = openPages(initial);
+  const pageCache = new PageCache(initial, store, {
+    mayReach: async (origin) => !((await transport.route(origin)) instanceof Refusal),
+    warn,
+  });
+  const sendPage = withCache(withPageTurns(send, scheduler), pageCache);
 
   function runtimeFor(settings: Settings, secrets: ConfiguredSecrets): Runtime {
     const documents = new Documents({ settings, cache, urlResolver, sendFor, resumePoints, onLookup });
@@ -178,7 +178,18 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     const gate = new Gate({ settings, documents, pageMemory, resumePoints, cannotReport });
     spending.configure(settings);
     const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
-    return { ...lasting, ...secrets, ...pages, settings, documents, gate, reporter, paidPages, warn };
+    return {
+      ...lasting,
+      ...secrets,
+      pageCache,
+      sendPage,
+      settings,
+      documents,
+      gate,
+      reporter,
+      paidPages,
+      warn,
+    };
   }
   let current = runtimeFor(initial, initialSecrets);
   history.applyBounds();
@@ -201,8 +212,8 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
         pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
         urlResolver.forgetFailures();
       }
-      if (!keepsTerms || current.settings.cache.pagesMegabytes !== settings.cache.pagesMegabytes)
-        pages = openPages(settings);
+      if (!keepsTerms || !isDeepStrictEqual(current.settings.cache, settings.cache))
+        pageCache.reset(settings);
       current = runtimeFor(settings, secrets);
       history.applyBounds();
     },
@@ -212,7 +223,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       transport.close();
       outbox.close();
       await spending.close();
-      await history.close();
+      await Promise.all([history.close(), pageCache.flush()]);
       await Promise.all([identity.close(), store.close()]);
     },
   };

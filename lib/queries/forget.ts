@@ -5,12 +5,19 @@ import { findEndpoint, MANIFEST } from '../telemetry/manifest.js';
 import { parseTypedUrl } from './check.js';
 import type { Runtime } from '../pipeline/runtime.js';
 
+/** As `forgetTerms`, and deletes the site's cached pages too. */
+export async function forgetSite(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
+  const forgotten = await forgetTerms(runtime, text);
+  if (forgotten) await runtime.pageCache.forgetSite(forgotten.site);
+  return forgotten;
+}
+
 /**
  * Has a site's terms fetched anew when they are next needed. `text` is a host or any URL on it; the result is
  * `undefined` if it is neither. The old copies still govern if the site then fails, and turns and pauses stay.
  */
-export async function forgetSite(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
-  const { documents, gate, urlResolver, pageCache } = runtime;
+export async function forgetTerms(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
+  const { documents, gate, urlResolver } = runtime;
   const named = parseTypedUrl(text)?.origin;
   if (!named) return undefined;
   const site = siteOf(named);
@@ -18,7 +25,6 @@ export async function forgetSite(runtime: Runtime, text: string): Promise<{ site
 
   await runtime.paidPages.forgetSite(site);
   const linked = gate.forgetPages(site);
-  pageCache?.forgetOrigins(origins);
   for (const origin of origins) linked.push(...(await documentsOf(runtime, origin)));
   // A document on another host depends on that host's robots.txt and TLS too.
   const hosts = new Map([named, ...linked.map(({ origin }) => origin)].map((host) => [siteOf(host), host]));

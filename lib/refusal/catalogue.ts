@@ -176,6 +176,12 @@ export const CATALOGUE = {
     proxyError: 'http_response_timeout',
     remedy: 'The site is slow or down; no rule forbids the page. Retrying later may help.',
   },
+  'not-cached': {
+    status: 504,
+    title: 'Not in the cache',
+    proxyError: DENIED,
+    remedy: 'Send the request without "Cache-Control: only-if-cached" to have the page fetched.',
+  },
 } as const satisfies Record<string, Entry>;
 
 export type RefusalCode = keyof typeof CATALOGUE;

@@ -6,7 +6,10 @@ import { html, licence, linkTo } from '../support/terms.js';
 // The history would start a thread for each pipeline.
 const startPipeline = (t, settings) => start(t, { audit: { keepDays: 0 }, ...settings });
 const FRESH = { 'cache-control': 'max-age=600' };
-const page = (headers, body = 'page') => ({ headers: { ...FRESH, ...headers }, body });
+const page = (headers, body = 'page') => ({
+  headers: { ...FRESH, 'content-length': body?.length, ...headers },
+  body,
+});
 const after = (ms, answer) => () => new Promise((resolve) => setTimeout(resolve, ms, answer));
 const count = (site, target = '/a') => site.targets().filter((sent) => sent === target).length;
 const many = (length, make) => Promise.all(Array.from({ length }, (_, index) => make(index)));

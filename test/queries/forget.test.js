@@ -1,5 +1,5 @@
 import t from 'tap';
-import { forgetSite } from '#lib/queries/forget.js';
+import { forgetSite, forgetTerms } from '#lib/queries/forget.js';
 import { startPipeline } from '../support/pipeline.js';
 import { FORBIDDEN, FREE, linkTo, NO_PRIVATE } from '../support/terms.js';
 
@@ -87,7 +87,7 @@ t.test('an answer that was on its way is not kept', async (t) => {
   const site = proxy.site({
     async '/robots.txt'() {
       site.pages['/robots.txt'] = '';
-      await forget(proxy, site.url);
+      await forgetTerms(proxy.pipeline.runtime(), site.url);
       await proxy.sleep(10);
       return NO_PRIVATE;
     },

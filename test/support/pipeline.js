@@ -22,7 +22,13 @@ export async function startPipeline(t, overrides = {}) {
   });
   const stateDir = overrides.stateDir ?? folder();
   const settingsOf = (given) =>
-    parseSettings({ stateDir, ...given, network: { allowPrivate: ['127.0.0.0/8'], ...given.network } });
+    parseSettings({
+      stateDir,
+      ...given,
+      // The fake clock would run on while a request waits for a real disk.
+      cache: { pagesDiskMegabytes: 0, ...given.cache },
+      network: { allowPrivate: ['127.0.0.0/8'], ...given.network },
+    });
   const sites = new Map();
   const warnings = [];
   const pipeline = await openPipeline(settingsOf(overrides), {
