@@ -107,12 +107,8 @@ export class Turn {
       queues.get(host)?.wake();
       return unlessSlow(schedules.share(host));
     }
-    if (
-      this.request.kind === 'page' &&
-      status < 500 &&
-      schedules.hasStrikes(host) &&
-      schedules.pausedMs(host) <= 0
-    ) {
+    const isGoodPage = this.request.kind === 'page' && status < 500;
+    if (isGoodPage && schedules.hasStrikes(host) && schedules.pausedMs(host) <= 0) {
       schedules.remember(host, clearStrikes);
       void schedules.share(host, clearStrikes);
     }
