@@ -45,6 +45,8 @@ export interface AuditRecord {
   readonly agent?: string;
   /** Those that the request was judged for. */
   readonly uses?: readonly Use[];
+  /** The name that it was judged and sent under. A service gets none. */
+  readonly productToken?: string;
   readonly keyId?: string;
   /** The refusal that the operator's rules would have given, had their mode not been `observe`. */
   readonly observed?: RefusalCode;

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
+import { requireAgent } from '../config/identities.js';
 import { withInheritedParent } from '../config/inherited-proxy.js';
 import type { Settings } from '../config/schema.js';
 import type { Agent } from '../routing/operator-rules.js';
@@ -25,7 +26,10 @@ export const PAGE_CAVEAT = 'Terms sent with a page itself are not known until it
 
 export function withCheckingFlags(command: Command): Command {
   return withCrawlerFlags(command)
-    .option('--agent <name>', 'decide as this agent of the settings: its uses, rules, accounts and budget')
+    .option(
+      '--agent <name>',
+      'decide as this agent of the settings: its identity, uses, rules, accounts and budget',
+    )
     .option('--fresh', "fetch the site's files anew, however recent the copies are");
 }
 
@@ -50,7 +54,7 @@ export async function forEachUrl(
     if (options.fresh)
       for (const origin of new Set(targets.map(({ origin }) => origin.href)))
         await forgetTerms(runtime, origin);
-    for (const target of targets) await work(runtime, target, agent);
+    for (const target of targets) await work(runtime.forAgent(agent), target, agent);
   });
 }
 
@@ -63,13 +67,9 @@ export function parseTargets(urls: readonly string[]): Target[] {
 }
 
 function agentFor(settings: Settings, { agent: name, use }: CheckingOptions): Agent {
-  if (name === undefined) return { uses: settings.use };
-  const agent = agentNamed(settings, name);
-  if (agent) return use ? { ...agent, uses: settings.use } : agent;
-  const names = Object.keys(settings.agents);
-  throw new UsageError(
-    `The settings have no agent ${JSON.stringify(name)}. They list ${names.length > 0 ? names.join(', ') : 'none'}.`,
-  );
+  requireAgent(settings, name);
+  const agent = name === undefined ? undefined : agentNamed(settings, name);
+  return agent && !use ? agent : { ...agent, uses: settings.use };
 }
 
 /** The grounds of a verdict, one labelled row a line. Pass each through `forTerminal`. */
@@ -82,6 +82,11 @@ export function verdictLines(verdict: Verdict): string[] {
     ['Service', service && "the operator has an account there, so no site's terms apply"],
     ['Rule', source && (rule ? ruleLine(rule) : 'no line of robots.txt refuses it')],
     ['Source', source && `${source.url}${source.stale ? ' (an older copy: the site is failing)' : ''}`],
+    [
+      'Others',
+      verdict.refusedBots &&
+        `the site refuses this page to training bots: ${verdict.refusedBots.join(', ')}. To obey that too, set identity.alsoObey: ['@ai-training']`,
+    ],
     ['Pace', crawlDelaySeconds && `one request in ${crawlDelaySeconds} s (Crawl-delay)`],
     ['Paused', pausedSeconds && `for ${durationOf(pausedSeconds)} more, as the site asked`],
     ...licences.map(({ url, attribution }) => [

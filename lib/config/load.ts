@@ -4,6 +4,7 @@ import { isAbsolute, join } from 'node:path';
 import { LineCounter, parse, parseDocument } from 'yaml';
 import * as z from 'zod';
 import { messageOf, UsageError } from './errors.js';
+import { requireDistinctIdentities } from './identities.js';
 import { keyAt, namesIn, type SettingKey, valueKeys } from './keys.js';
 import { schema, type Settings } from './schema.js';
 import { readTextFile } from './text-file.js';
@@ -56,11 +57,13 @@ export function loadSettings(
 
 export function parseSettings(input: unknown): Settings {
   const result = schema.safeParse(withoutNulls(input, []), { reportInput: true, jitless: true });
-  if (result.success) return withKnownAgents(result.data);
-  throw new UsageError(result.error.issues.map(explain).join('\n'));
+  if (!result.success) throw new UsageError(result.error.issues.map(explain).join('\n'));
+  requireKnownAgents(result.data);
+  requireDistinctIdentities(result.data);
+  return result.data;
 }
 
-function withKnownAgents(settings: Settings): Settings {
+function requireKnownAgents(settings: Settings): void {
   for (const [name, { agents = [] }] of Object.entries(settings.accounts)) {
     const unknown = agents.find((agent) => !Object.hasOwn(settings.agents, agent));
     if (unknown)
@@ -68,7 +71,6 @@ function withKnownAgents(settings: Settings): Settings {
         `The setting accounts.${name}.agents names ${unknown}, which is not among agents.`,
       );
   }
-  return settings;
 }
 
 function readSettingsFile(path: string): Tree {

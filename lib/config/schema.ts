@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
+import { TRAINING_LIST } from '../terms/robots/other-bots.js';
 import { USER_KINDS, USES } from '../terms/uses.js';
 import {
   formatAddress,
@@ -124,16 +125,34 @@ const licenceServer = z
   )
   .describe('clientId, either clientSecret or clientSecretFile, and optionally encodeCredentials');
 
+const TOKEN = /^[\w-]{1,64}$/;
+const productToken = text.regex(TOKEN).describe('up to 64 letters, digits, _ and -');
+const identityUrl = parsed(parseIdentityUrl).describe(
+  'an https origin such as https://bots.example.com, or a folder of one (http only for loopback)',
+);
+const contact = z
+  .url({ protocol: /^(mailto|https?|tel)$/ })
+  .describe('a mailto:, tel: or https: URI, such as mailto:bots@example.com');
+const alsoObey = listOf(
+  parsed((entry) =>
+    TOKEN.test(entry) ? entry : entry.toLowerCase() === TRAINING_LIST ? TRAINING_LIST : undefined,
+  ).describe(`a product token such as GPTBot, or '${TRAINING_LIST}'`),
+);
+
 const agent = z
   .strictObject({
     password: secret.optional(),
     passwordFile: file.optional(),
     use: uses.optional(),
+    identity: z
+      .strictObject({ productToken, url: identityUrl, contact, keyFile: file, form, alsoObey })
+      .partial()
+      .optional(),
     budget: budget.optional(),
     rules: z.strictObject({ mode: mode.optional(), ...hostRules }).prefault({}),
   })
   .refine(({ password, passwordFile }) => (password === undefined) !== (passwordFile === undefined))
-  .describe('either password or passwordFile, and optionally use, rules and budget');
+  .describe('either password or passwordFile, and optionally use, identity, rules and budget');
 
 export const schema = z.strictObject({
   listen: address.prefault('127.0.0.1:8080'),
@@ -157,20 +176,11 @@ export const schema = z.strictObject({
     .prefault({}),
   identity: z
     .strictObject({
-      productToken: text
-        .regex(/^[\w-]{1,64}$/)
-        .describe('up to 64 letters, digits, _ and -')
-        .default('GoodGuestBot'),
+      productToken: productToken.default('GoodGuestBot'),
+      alsoObey: alsoObey.default([]),
       listen: address.prefault('127.0.0.1:8081'),
-      url: parsed(parseIdentityUrl)
-        .describe(
-          'an https origin such as https://bots.example.com, or a folder of one (http only for loopback)',
-        )
-        .optional(),
-      contact: z
-        .url({ protocol: /^(mailto|https?|tel)$/ })
-        .describe('a mailto:, tel: or https: URI, such as mailto:bots@example.com')
-        .optional(),
+      url: identityUrl.optional(),
+      contact: contact.optional(),
       ipsUrl: z
         .url({ protocol: /^https$/ })
         .describe('the https URL of a list of the addresses that requests come from')

@@ -39,13 +39,16 @@ const LARGE_CHARACTERS = 65_536;
 /** Keeps sites' documents in memory and in the store. Callers share one fetch, and the last good copy covers a failure. */
 export class DocumentCache {
   readonly #store: Store;
+  readonly #prefix: string;
   readonly #entries: LRUCache<string, CachedDocument<unknown>>;
   readonly #fetches = new SingleFlight<Lookup<unknown>>();
   readonly #onDocument: OnDocument | undefined;
   /** When each site was last expired by this process. It holds if the store cannot be written. */
   readonly #expiries = new LRUCache<string, { readonly at: number }>({ max: 1024 });
 
-  constructor(store: Store, maxBytes: number, onDocument?: OnDocument) {
+  /** A site may answer each bot differently, so an agent's own `identity` keeps its copies apart in the store. */
+  constructor(store: Store, maxBytes: number, onDocument?: OnDocument, identity?: string) {
+    this.#prefix = identity === undefined ? '' : `as:${identity}:`;
     this.#onDocument = onDocument;
     this.#store = store;
     this.#entries = new LRUCache({
@@ -104,7 +107,7 @@ export class DocumentCache {
     { href: url, origin }: Target,
   ): Promise<Document<Value> | Unreadable | undefined> {
     const known = this.#entry(kind, url);
-    const copy = known ? undefined : await this.#store.load<Copy>(keyOf(kind, url));
+    const copy = known ? undefined : await this.#load(kind, url);
     if (!copy) return known?.held;
     const entry = await this.#entryOf(kind, url, copy, 0);
     const isExpired = await this.#isExpired(siteOf(origin), copy);
@@ -113,12 +116,28 @@ export class DocumentCache {
 
   /** Parses a document again, for a listener. Memory holds no text, so the store's copy is read. */
   async annotate(kind: Kind<unknown>, evidence: Evidence, note: NoteListener): Promise<void> {
-    const copy = await storedCopy(this.#store, evidence);
+    const copy = await this.#storedCopy(evidence);
     if (!copy) return note(undefined, 'copy-lost');
     if (copy.truncated) note(undefined, 'truncated');
     else if (copy.base64 !== undefined) note(undefined, 'not-utf8');
     if (copy.hasBom) note(undefined, 'byte-order-mark');
     await parse(kind, copy, note);
+  }
+
+  /** The bytes of a document that governed, if the store still has that very version. */
+  async storedBytes(evidence: Evidence): Promise<Buffer | undefined> {
+    const copy = await this.#storedCopy(evidence);
+    return copy && bytesOf(copy);
+  }
+
+  async #storedCopy({ kind, url, sha256 }: Evidence): Promise<Copy | undefined> {
+    const copy = await this.#load({ name: kind }, url);
+    const bytes = copy && bytesOf(copy);
+    return bytes && createHash('sha256').update(bytes).digest('hex') === sha256 ? copy : undefined;
+  }
+
+  #load(kind: Pick<Kind<unknown>, 'name'>, url: string): Promise<Copy | undefined> {
+    return this.#store.load<Copy>(this.#prefix + keyOf(kind, url));
   }
 
   async #obtain<Value>(
@@ -128,7 +147,7 @@ export class DocumentCache {
     keepMs: number,
     fetch: FetchDocument,
   ): Promise<Lookup<Value>> {
-    const stored = await this.#store.load<Copy>(keyOf(kind, url));
+    const stored = await this.#load(kind, url);
     const isExpired =
       stored && (this.#entry(kind, url)?.freshUntil === EXPIRED || (await this.#isExpired(site, stored)));
     if (stored && !isExpired && freshUntil(stored, keepMs) > Date.now())
@@ -195,7 +214,7 @@ export class DocumentCache {
       }
     }
     // A page can repeat the secrets of its own URL in a link to its licence. Such a copy stays in memory.
-    if (!hasSecret(url)) await this.#store.save(keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
+    if (!hasSecret(url)) await this.#store.save(this.#prefix + keyOf(kind, url), copy, KEPT_DAYS * DAY_MS);
     return { ...entry, freshUntil: freshUntil(copy, keepMs) };
   }
 
@@ -301,16 +320,4 @@ async function parse<Value>(
 function failedEntry(cause: string, now: number, keepMs: number, evidence?: Evidence): CachedDocument<never> {
   const held = new Unreadable(cause, Math.max(1, Math.ceil(keepMs / 1000)), evidence);
   return { held, fetchedAt: now, freshUntil: now + keepMs, bytes: 0 };
-}
-
-/** The bytes of a document that governed, if the store still has that very version. */
-export async function storedBytes(store: Store, evidence: Evidence): Promise<Buffer | undefined> {
-  const copy = await storedCopy(store, evidence);
-  return copy && bytesOf(copy);
-}
-
-async function storedCopy(store: Store, { kind, url, sha256 }: Evidence): Promise<Copy | undefined> {
-  const copy = await store.load<Copy>(keyOf({ name: kind }, url));
-  const bytes = copy && bytesOf(copy);
-  return bytes && createHash('sha256').update(bytes).digest('hex') === sha256 ? copy : undefined;
 }

@@ -1,7 +1,7 @@
 import type { Settings } from '../config/schema.js';
 import { type Origin, type Target, targetAt } from '../http/target.js';
 import type { Send } from '../outbound/send.js';
-import { Refusal } from '../refusal/refusal.js';
+import { type Evidence, Refusal } from '../refusal/refusal.js';
 import type { NoteListener } from '../terms/notes.js';
 import { Budget } from '../terms/path/budget.js';
 import { readingsOf } from '../terms/path/readings.js';
@@ -60,7 +60,7 @@ export class Documents {
 
   constructor(deps: DocumentDeps) {
     this.#deps = deps;
-    this.#robotsKind = robotsKind(deps.settings.identity.productToken);
+    this.#robotsKind = robotsKind(deps.settings.identity.productToken, deps.settings.identity.alsoObey);
   }
 
   /** `expectsMore`: the caller will ask for a document of its own, beside any that robots.txt names. */
@@ -117,6 +117,10 @@ export class Documents {
     else if (status < 400) note(undefined, 'endless-redirects');
     // Nothing points to robots.txt or the TDMRep file, so a plain "not found" is no slip.
     else if (kind === LICENCE || (status !== 404 && status !== 410)) note(undefined, 'missing', status);
+  }
+
+  storedBytes(evidence: Evidence): Promise<Buffer | undefined> {
+    return this.#deps.cache.storedBytes(evidence);
   }
 
   /** Has the documents of these sites fetched anew when they are next needed. */

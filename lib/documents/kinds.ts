@@ -1,15 +1,22 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Origin, resolveUrl, type Target, targetAt } from '../http/target.js';
+import type { NoteListener } from '../terms/notes.js';
+import { groupsFor } from '../terms/robots/other-bots.js';
 import { parseRobotsTxt, type RobotsTxt } from '../terms/robots/parse.js';
 import { parseRslWithPauses, type RslDocument } from '../terms/rsl/parse.js';
 import { compileUsageRules, type UsageRules } from '../terms/usage/robots.js';
 import { parseTdmRep, type TdmRepFile } from '../terms/usage/tdmrep.js';
 import { DAY_SECONDS, isUnavailable, KEPT_DAYS, type Kind, Unreadable } from './kind.js';
 
-/** A robots.txt, compiled. */
-export interface Robots {
+/** What a robots.txt says to one bot, compiled. */
+interface BotRules {
   readonly txt: RobotsTxt;
   readonly usage: UsageRules | undefined;
+}
+
+export interface Robots extends BotRules {
+  /** The groups of the bots in `identity.alsoObey`. */
+  readonly others: readonly BotRules[];
   /** Each licence that it names, once; or why they cannot be had. */
   readonly licences: readonly Target[] | Unreadable;
   /** About how much memory it takes, beyond a byte for each character of the file. */
@@ -25,7 +32,7 @@ const EMPTY_FILE_BYTES = 500;
 const USAGE_LINE_BYTES = 1200;
 const LICENCE_LINE_BYTES = 120;
 
-export function robotsKind(productToken: string): Kind<Robots> {
+export function robotsKind(productToken: string, alsoObey: readonly string[] = []): Kind<Robots> {
   return {
     name: 'robots',
     mediaType: 'text/plain',
@@ -35,29 +42,41 @@ export function robotsKind(productToken: string): Kind<Robots> {
     endlessRedirectSeconds: 3600,
     weight: 1,
     extraBytes: ({ bytes }) => bytes,
-    isBlank: ({ txt }) =>
-      txt.access.size + txt.usageLines.length + txt.licenceLines.length === 0 && !txt.crawlDelay,
+    isBlank: ({ txt, others }) =>
+      others.length + txt.access.size + txt.usageLines.length + txt.licenceLines.length === 0 &&
+      !txt.crawlDelay,
     isMissing: isUnavailable,
     usableDays: () => KEPT_DAYS,
-    parse({ text, truncated, url }, note) {
+    async parse({ text, truncated, url }, note) {
       // Half a rule would say something that the site never wrote.
       const wholeLines = truncated
         ? text.slice(0, Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r')) + 1)
         : text;
-      const txt = parseRobotsTxt(wholeLines, productToken, note);
-      const usage = txt.usageLines.length > 0 ? compileUsageRules(txt.usageLines, note) : undefined;
+      const own = compile(parseRobotsTxt(wholeLines, productToken, note), note);
+      const others: BotRules[] = [];
+      // Each is another pass over the file, so other work runs in between.
+      for (const group of groupsFor(wholeLines, alsoObey)) others.push(await setImmediate(compile(group)));
+      const all = [own, ...others].map(({ txt }) => txt);
+      const delays = all.flatMap(({ crawlDelay }) => crawlDelay ?? []);
+      const txt = { ...own.txt, crawlDelay: delays.sort((a, b) => b.seconds - a.seconds)[0] };
       // Only the lines that apply to us are kept, but they keep the text alive, at two bytes a character beyond Latin-1.
       const bytes =
         EMPTY_FILE_BYTES +
         (/[\u0100-\uffff]/.test(text) ? text.length : 0) +
-        txt.access.bytes +
-        txt.usageLines.length * USAGE_LINE_BYTES +
+        all.reduce(
+          (sum, { access, usageLines }) => sum + access.bytes + usageLines.length * USAGE_LINE_BYTES,
+          0,
+        ) +
         txt.licenceLines.length * LICENCE_LINE_BYTES;
       const licences = licencesOf(txt, url);
       if (licences instanceof Unreadable) note?.(undefined, 'licences-unreadable', { own: licences.cause });
-      return { txt, usage, licences, bytes };
+      return { txt, usage: own.usage, others, licences, bytes };
     },
   };
+}
+
+function compile(txt: RobotsTxt, note?: NoteListener): BotRules {
+  return { txt, usage: txt.usageLines.length > 0 ? compileUsageRules(txt.usageLines, note) : undefined };
 }
 
 function licencesOf({ licenceLines }: RobotsTxt, base: Target): Target[] | Unreadable {

@@ -27,7 +27,8 @@ export interface Serving {
   readonly adminPassword: () => string;
   /** Those in force, which for an enrolled edge have its hub's name. */
   readonly settings: () => Settings;
-  readonly describe: () => Description;
+  /** An agent's identity, or the general one. */
+  readonly describe: (agent?: string) => Description;
   /** For another front end in this process: what it calls `handle` with, and where its records go. */
   readonly runtime: () => Runtime;
   readonly record: (record: AuditRecord) => void;
@@ -104,11 +105,11 @@ export async function startServing(
       onLookup,
       label,
     });
-    const { identity, history, runtime } = pipeline;
+    const { identities, history, runtime } = pipeline;
     undo.push(() => pipeline.close());
-    serveIdentity = identity.handle;
+    serveIdentity = identities.handle;
 
-    const describe = (): Description => identity.describe();
+    const describe = (agent?: string): Description => identities.of(agent).describe();
     const record = (unlabelled: AuditRecord): void => {
       const entry = withLabel(unlabelled, label);
       const line = log || history.isOn ? JSON.stringify(entry) : '';
@@ -120,7 +121,7 @@ export async function startServing(
     };
     const proxy = new ProxyListener({
       runtime,
-      describe: () => ({ name: 'goodguest', version: VERSION, ...describe() }),
+      describe: (agent) => ({ name: 'goodguest', version: VERSION, ...describe(agent) }),
       record,
       isUnderRun,
       isDirect,
@@ -128,7 +129,7 @@ export async function startServing(
     const url = await bind(proxy.server, settings.listen, 'listen');
 
     const health = (): Health => ({
-      notReady: isStopping ? 'The proxy is stopping.' : identity.signer.blocked()?.detail,
+      notReady: isStopping ? 'The proxy is stopping.' : identities.general.signer.blocked()?.detail,
       storeAvailable: runtime().store.isAvailable,
       paymentAlerts: runtime().spending.alerts,
       reloadError,
@@ -144,7 +145,7 @@ export async function startServing(
       activity,
       health,
       spending,
-      identity: describe,
+      identity: (agent) => ({ ...describe(agent), ...identities.of(agent).publication() }),
       searcher: new HistorySearcher(historyFolder(settings.stateDir), () => history.flush()),
       check: (text, agent) => checkUrl(runtime(), text, agent),
       forget: (site) => forgetSite(runtime(), site),

@@ -1,19 +1,18 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
-import type { Signer } from '../outbound/signer.js';
 import { Refusal } from '../refusal/refusal.js';
-import { toSeconds } from '../signature/lifetimes.js';
+import { formatSeconds, toSeconds } from '../signature/lifetimes.js';
 import { archiveKeys, CredentialReader, type Credentials } from './credentials.js';
+import { PROOF_MARGIN_SECONDS } from './enrolment/protocol.js';
 import { StandingMonitor } from './enrolment/standing.js';
 import { isReadableByAll } from './keys/formats.js';
 import { PublicationMonitor } from './publish/monitor.js';
 import { ownDirectory, type Publication, sendText, servePages } from './publish/pages.js';
 import { basePathOf, BOT_PAGE_PATH, noContactWarning, profileOf } from './publish/profile.js';
+import { type PublicationRecord, readPublication } from './publish/record.js';
 import { RequestSigner } from './signer.js';
 import { type SigningPolicy, signingPolicyFor } from './signing-policy.js';
-
-export { withHubName } from './credentials.js';
 
 export interface IdentityOptions {
   /** Where the identity listener is. It stands in for `identity.url` until that is set. */
@@ -26,6 +25,7 @@ export interface IdentityOptions {
 }
 
 export interface Description {
+  readonly productToken: string;
   readonly keyId: string;
   readonly standing: 'standalone' | 'enrolled' | 'revoked';
   /** The hub's, for a revocation. */
@@ -39,28 +39,19 @@ export interface Description {
   readonly summary: string;
 }
 
-/** Who this proxy is to the sites it visits. */
-export interface Identity {
-  readonly signer: Signer;
-  /** The hub's origin, for as long as there is an enrolment record. */
-  readonly hubUrl: string | undefined;
-  /** Answers a request to the identity listener. */
-  readonly handle: (request: IncomingMessage, response: ServerResponse) => void;
-  describe(): Description;
-  /** Throws a UsageError, and changes nothing, if the keys cannot be read. The state folder stays as it was. */
-  reconfigure(settings: Settings): void;
-  close(): Promise<void>;
+/** What is known, with no request, of whether sites can find the key. */
+export interface PublicationState {
+  readonly publishedBy: 'hub' | 'files' | 'listener' | undefined;
+  /** `undefined` if nobody has looked since the files were written, and always for the listener. */
+  readonly published: boolean | undefined;
+  readonly proofExpires?: string;
 }
 
 /** How soon a running proxy notices what `keys`, `connect` or `disconnect` did. */
 const POLL_MILLISECONDS = 500;
 
-/** Makes a key on first start. Rejects with a UsageError if a key file or the enrolment record is damaged. */
-export function openIdentity(settings: Settings, options: IdentityOptions): Promise<Identity> {
-  return new Promise((resolve) => resolve(new LiveIdentity(settings, options)));
-}
-
-class LiveIdentity implements Identity {
+/** One name under which this proxy visits sites, with its keys. */
+export class Identity {
   readonly signer: RequestSigner;
   readonly #now: () => number;
   readonly #reader: CredentialReader;
@@ -73,6 +64,7 @@ class LiveIdentity implements Identity {
   /** Stands for the keys as they were last archived. */
   #archived: string | undefined;
 
+  /** Makes a key on first start. Throws a UsageError if a key file or the enrolment record is damaged. */
   constructor(
     private settings: Settings,
     private readonly options: IdentityOptions,
@@ -102,10 +94,20 @@ class LiveIdentity implements Identity {
     this.#poll();
   }
 
+  get productToken(): string {
+    return this.settings.identity.productToken;
+  }
+
+  get url(): string {
+    return this.signer.policy.agentUrl;
+  }
+
+  /** The hub's origin, for as long as there is an enrolment record. */
   get hubUrl(): string | undefined {
     return this.#credentials.enrolment?.hubUrl;
   }
 
+  /** Answers a request to the identity listener. */
   readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
     // Whatever is served may be cached for an hour, so it must not be even one poll behind.
     this.#refresh();
@@ -124,6 +126,7 @@ class LiveIdentity implements Identity {
     const { enrolment } = this.#credentials;
     const { agentUrl, publicSites, summary } = this.signer.policy;
     return {
+      productToken: this.productToken,
       keyId: this.signer.keyId,
       standing: !enrolment ? 'standalone' : enrolment.revoked ? 'revoked' : 'enrolled',
       ...(enrolment?.revoked && { reason: enrolment.revoked.reason }),
@@ -134,8 +137,38 @@ class LiveIdentity implements Identity {
     };
   }
 
-  reconfigure(settings: Settings): void {
+  publication(): PublicationState {
+    const { enrolment } = this.#credentials;
+    if (enrolment?.revoked) return { publishedBy: 'hub', published: false };
+    if (enrolment) {
+      const published = enrolment.proofExpires - toSeconds(this.#now()) >= PROOF_MARGIN_SECONDS;
+      return { publishedBy: 'hub', published, proofExpires: formatSeconds(enrolment.proofExpires) };
+    }
+    if (this.settings.identity.url === undefined) return { publishedBy: undefined, published: false };
+    let record: PublicationRecord | undefined;
+    try {
+      record = readPublication(this.settings);
+    } catch {
+      // The monitor warns of a damaged record.
+      return { publishedBy: 'files', published: undefined };
+    }
+    if (!record) return { publishedBy: 'listener', published: undefined };
+    const { keyIds, fetchedAt, proofsExpire } = record;
+    return {
+      publishedBy: 'files',
+      published: keyIds.includes(this.signer.keyId) && (fetchedAt === undefined ? undefined : true),
+      proofExpires: proofsExpire === undefined ? undefined : formatSeconds(proofsExpire),
+    };
+  }
+
+  /** Throws a UsageError if the keys could not be read under these settings. */
+  requireKeys(settings: Settings): void {
     this.#read(settings);
+  }
+
+  /** Throws a UsageError, and changes nothing, if the keys cannot be read. */
+  reconfigure(settings: Settings): void {
+    this.requireKeys(settings);
     this.settings = settings;
     this.#refresh();
     this.signer.reconfigure(settings.identity);

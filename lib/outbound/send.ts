@@ -3,7 +3,7 @@ import type { HttpRequest, HttpResponse, InterimResponse } from '../http/message
 import { UpstreamFailure } from '../refusal/failure.js';
 import type { Refusal } from '../refusal/refusal.js';
 import type { Protocol } from './connection.js';
-import type { IdentityHeaders } from './signer.js';
+import type { IdentityHeaders, Signer } from './signer.js';
 
 /**
  * A probe is the proxy's own request, as for robots.txt. A service is the operator's own account somewhere: the
@@ -14,6 +14,8 @@ export type RequestKind = 'page' | 'probe' | 'service';
 export interface SendOptions {
   readonly kind: RequestKind;
   readonly cancellation: Cancellation;
+  /** The identity that the request goes out under, if not the transport's own. */
+  readonly signer?: Signer;
   readonly protocol?: Protocol;
   readonly needsNewConnection?: boolean;
   /** Several requests may follow this one at once, so a second connection is opened while it is under way. */

@@ -21,6 +21,8 @@ import { StartQueue } from './start-queue.js';
 export interface TransportDeps {
   /** Without one, requests go unsigned, in the name of the program. */
   readonly signer?: Pick<Signer, 'blocked' | 'identify'>;
+  /** Where the bot's name and key must never appear, though a site may keep a document there. */
+  readonly isService?: (origin: Origin) => boolean;
   readonly ownAddresses?: () => OwnAddresses;
   /** Hears of every response that came over TLS. */
   readonly onSecureResponse?: (origin: Origin, headers: HeaderList) => void;
@@ -31,7 +33,7 @@ export interface TransportDeps {
 }
 
 /** How a request goes where the bot is not named: in the name of the program, with no signature. */
-export const UNSIGNED: IdentityHeaders = {
+const UNSIGNED: IdentityHeaders = {
   headers: new HeaderList(['User-Agent', `goodguest/${VERSION}`]),
   keyId: undefined,
 };
@@ -73,8 +75,8 @@ export class Transport {
   }
 
   readonly send: Send = (request, options) => {
-    const { kind, cancellation } = options;
-    const refusal = cancellation.reason ?? (kind === 'service' ? undefined : this.#deps.signer?.blocked());
+    const { kind, cancellation, signer = this.#deps.signer } = options;
+    const refusal = cancellation.reason ?? (kind === 'service' ? undefined : signer?.blocked());
     return refusal ? Promise.resolve(refusal) : this.#send(request, options);
   };
 
@@ -187,11 +189,12 @@ export class Transport {
   ): Promise<HttpResponse | Refusal> {
     const { kind, cancellation, protocol, turn, receipt, onInterim } = options;
     const { origin } = request.target;
+    const signer = this.#deps.isService?.(origin) ? undefined : (options.signer ?? this.#deps.signer);
     return new Promise((resolve, reject) => {
       const identity =
         kind === 'service'
           ? undefined
-          : (turn?.refusal() ?? this.#deps.signer?.identify(request, connection.isPrivate) ?? UNSIGNED);
+          : (turn?.refusal() ?? signer?.identify(request, connection.isPrivate) ?? UNSIGNED);
       if (identity instanceof Refusal) {
         this.#pool.park(connection);
         return resolve(identity);

@@ -59,7 +59,7 @@ export async function route(
 
 /** Applies all of the site's terms that can be known before the page is fetched. */
 export async function authorise(
-  { gate, reporter, accounts, serverCredentials, paidPages }: Runtime,
+  { settings, gate, reporter, accounts, serverCredentials, paidPages }: Runtime,
   request: AgentRequest,
   context: Context,
   target: Target,
@@ -67,6 +67,7 @@ export async function authorise(
   const { wait } = context;
   context.url = target.href;
   context.trace.uses = request.agent.uses;
+  context.trace.productToken = settings.identity.productToken;
   const account = accounts.find(request.agent, target.origin);
   const entitlements = {
     accountUses: account?.uses ?? [],

@@ -127,6 +127,7 @@ export class Context {
       source: refusal?.grounds.source?.url,
       agent: trace.agent,
       uses: trace.uses,
+      productToken: trace.productToken,
       keyId: sent?.receipt.identity?.keyId,
       nonce: sent?.receipt.identity?.nonce,
       observed: trace.observed,

@@ -81,6 +81,7 @@ export async function fetchPage(
   try {
     result = await runtime.sendPage(sent, {
       kind: 'page',
+      signer: runtime.signer,
       cancellation,
       protocol: request.protocol,
       onInterim: request.onInterim,

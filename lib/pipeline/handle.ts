@@ -15,7 +15,8 @@ import type { Runtime } from './runtime.js';
 type Result = AgentResponse | Refusal;
 
 /** The life of a request; docs/architecture.md draws it. It never throws. */
-export async function handle(runtime: Runtime, request: AgentRequest, context: Context): Promise<Result> {
+export async function handle(general: Runtime, request: AgentRequest, context: Context): Promise<Result> {
+  const runtime = general.forAgent(request.agent);
   try {
     const destination = await route(runtime, request, context, runtime.rateLimits);
     if (destination instanceof Refusal) return withFix(destination, request);

@@ -5,11 +5,13 @@ import type { DocumentKind } from '../audit/metrics.js';
 import { PageCache } from '../cache/page-cache.js';
 import { type CachedOptions, type CachedResponse, withCache } from '../cache/with-cache.js';
 import type { Address } from '../config/hosts.js';
+import { identityOf, ownIdentityOf } from '../config/identities.js';
 import type { Settings } from '../config/schema.js';
 import { isService } from '../config/services.js';
-import { DocumentCache, storedBytes } from '../documents/cache.js';
+import { DocumentCache } from '../documents/cache.js';
 import { Documents } from '../documents/documents.js';
 import { Gate } from '../policy/gate.js';
+import type { Agent } from '../routing/operator-rules.js';
 import { UrlResolver } from '../routing/url-resolver.js';
 import { ResumePoints } from '../pacing/resume-points.js';
 import { type ScheduledOptions, Scheduler, withScheduler } from '../pacing/scheduler.js';
@@ -17,11 +19,13 @@ import { PageMemory } from '../policy/page-memory.js';
 import { RateLimits } from '../routing/rate-limits.js';
 import { HstsStore } from '../routing/hsts-store.js';
 import { History } from '../history/history.js';
-import { type Identity, openIdentity, withHubName } from '../identity/identity.js';
+import { withHubName } from '../identity/credentials.js';
+import { Identities } from '../identity/identities.js';
+import type { Identity } from '../identity/identity.js';
 import { download } from '../outbound/download.js';
 import { type Send, withStaleRetry } from '../outbound/send.js';
 import type { Signer } from '../outbound/signer.js';
-import { Transport, UNSIGNED } from '../outbound/transport.js';
+import { Transport } from '../outbound/transport.js';
 import { Accounts } from '../payment/accounts.js';
 import { Ledger } from '../payment/ledger.js';
 import { PaidPages } from '../payment/paid-pages.js';
@@ -46,28 +50,46 @@ interface ConfiguredSecrets {
   readonly serverCredentials: ReadonlyMap<string, string>;
 }
 
-/** All that a request needs, under one reading of the settings. A request keeps the one that it began with. */
-export interface Runtime extends ConfiguredSecrets {
+/** What is remembered of sites' terms. They are read for one product token, so no two names share it. */
+interface TermsMemory {
+  readonly cache: DocumentCache;
+  readonly pageMemory: PageMemory;
+  readonly resumePoints: ResumePoints;
+}
+
+/** What differs between identities. `settings.identity` is that of the agents which use it. */
+interface IdentityParts {
   readonly settings: Settings;
+  readonly signer: Signer;
+  readonly documents: Documents;
+  readonly gate: Gate;
+  readonly reporter: Reporter;
+  readonly paidPages: PaidPages;
+  readonly resumePoints: ResumePoints;
+  readonly recordProbe: RecordProbe;
+}
+
+/**
+ * All that a request needs, under one reading of the settings and one identity. A request keeps the one that it
+ * began with. All identities share the scheduler, so a second name buys no turn.
+ */
+export interface Runtime extends ConfiguredSecrets, IdentityParts {
+  /** The runtime of this agent's identity. */
+  readonly forAgent: (agent: Agent) => Runtime;
+  /** The general runtime, and every other that `forAgent` gives. */
+  readonly all: () => Runtime[];
   readonly store: Store;
   readonly tokens: LicenceTokens;
   readonly spending: Spending;
-  readonly paidPages: PaidPages;
   readonly pageCache: PageCache;
   readonly rateLimits: RateLimits;
   readonly scheduler: Scheduler;
   readonly urlResolver: UrlResolver;
   readonly hsts: HstsStore;
-  readonly documents: Documents;
-  readonly gate: Gate;
-  readonly reporter: Reporter;
-  readonly resumePoints: ResumePoints;
   readonly headMemory: HeadMemory;
-  readonly signer: Signer;
   readonly transport: Transport;
   readonly sendPage: Send<PageOptions & CachedOptions, PageResponse & CachedResponse>;
   readonly sendService: Send<ScheduledOptions>;
-  readonly recordProbe: RecordProbe;
   readonly warn: (line: string) => void;
 }
 
@@ -88,7 +110,7 @@ export interface PipelineOptions {
 
 /** The whole proxy but its front ends. */
 export interface Pipeline {
-  readonly identity: Identity;
+  readonly identities: Identities;
   readonly history: History;
   readonly outbox: Outbox;
   readonly ledger: Ledger;
@@ -107,51 +129,54 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const { listenerUrl, listeners, isLasting, warn, onLookup, label } = options;
   const initial = withHubName(given);
   const initialSecrets = readSecrets(initial, isLasting);
-  const identity = await openIdentity(initial, { listenerUrl, warn, watch: isLasting });
+  const identities = new Identities(initial, { listenerUrl, warn, watch: isLasting });
   const store = await openStore(initial, warn).catch(async (error: unknown) => {
-    await identity.close();
+    await identities.close();
     throw error;
   });
-  const { signer } = identity;
   const limits = (): Settings['limits'] => current.settings.limits;
 
   const history = new History({
     stateDir: initial.stateDir,
     bounds: () => current.settings.audit,
-    recover: (document) => storedBytes(store, document),
+    recover: async (document) => {
+      const copies = await Promise.all(current.all().map(({ documents }) => documents.storedBytes(document)));
+      return copies.find((bytes) => bytes !== undefined);
+    },
     warn,
   });
-  const recordProbe: RecordProbe = (record) =>
-    history.record(record, JSON.stringify(withLabel(record, label)));
+  const probeRecorder =
+    (identity: Identity): RecordProbe =>
+    (probe) => {
+      const record = { ...probe, productToken: identity.productToken };
+      history.record(record, JSON.stringify(withLabel(record, label)));
+    };
   const onDocument = history.keepDocument.bind(history);
 
   const hsts = new HstsStore(store);
   const scheduler = new Scheduler(store, limits);
-  const probeSender = (send: Send, probe: string): Send<ScheduledOptions> =>
-    withStaleRetry(withScheduler(withProbeRecords(send, probe, recordProbe), scheduler));
+  const probeSender = (send: Send, probe: string, identity = identities.general): Send<ScheduledOptions> => {
+    const signed: Send = (request, options) => send(request, { ...options, signer: identity.signer });
+    return withStaleRetry(withScheduler(withProbeRecords(signed, probe, probeRecorder(identity)), scheduler));
+  };
   const transport = new Transport(initial, {
-    signer: {
-      blocked: () => signer.blocked(),
-      // A site may keep a document at a service, where the bot's name and key must never appear.
-      identify: (request, isPrivate) =>
-        isService(current.settings.services, request.target.origin)
-          ? UNSIGNED
-          : signer.identify(request, isPrivate),
-    },
-    ownAddresses: () => ({ listeners, hubUrl: identity.hubUrl }),
+    signer: identities.general.signer,
+    isService: (origin) => isService(current.settings.services, origin),
+    ownAddresses: () => ({ listeners, hubUrl: identities.general.hubUrl }),
     onSecureResponse: (origin, headers) => hsts.worked(origin, headers),
     aroundIssuers: (send) => probeSender(send, 'issuer'),
   });
   const urlResolver = new UrlResolver(() => current.settings, hsts, transport);
   const send = options.send ?? transport.send;
-  const resumePoints = new ResumePoints();
 
   const outbox = new Outbox(join(initial.stateDir, 'outbox.db'), initial.limits.outboxReports, warn);
-  const sendFor = (probe: string): Send<ScheduledOptions> => probeSender(send, probe);
   const poster =
     (probe: string): Post =>
-    (request) =>
-      download(sendFor(probe), { ...request, timeoutMs: limits().probeSeconds * 1000 });
+    (request, keyId) =>
+      download(probeSender(send, probe, identities.withKey(keyId)), {
+        ...request,
+        timeoutMs: limits().probeSeconds * 1000,
+      });
   const reportSender = new ReportSender(outbox, poster('report'), warn);
   const ledger = new Ledger(initial.stateDir);
   const spending = new Spending(ledger, store, warn);
@@ -159,43 +184,71 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const tokens = new LicenceTokens(poster('token'));
   const [rateLimits, headMemory] = [new RateLimits(store), new HeadMemory()];
   const sendService = withStaleRetry(withScheduler(send, scheduler));
-  const network = { signer, transport, scheduler, urlResolver, hsts, sendService };
-  const lasting = { ...network, store, tokens, spending, rateLimits, headMemory, resumePoints, recordProbe };
+  const network = { transport, scheduler, urlResolver, hsts, sendService };
+  const lasting = { ...network, store, tokens, spending, rateLimits, headMemory, warn };
 
-  const cacheBytes = initial.limits.cacheMemoryMegabytes * 2 ** 20;
-  let cache = new DocumentCache(store, cacheBytes, onDocument);
-  let pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
   const pageCache = new PageCache(initial, store, {
     mayReach: async (origin) => !((await transport.route(origin)) instanceof Refusal),
     warn,
   });
   const sendPage = withCache(withPageTurns(send, scheduler), pageCache);
 
+  const memories = new Map<string, TermsMemory>();
+
+  /** The general runtime. Agents that read terms alike share one, and all of them share the memory for terms. */
   function runtimeFor(settings: Settings, secrets: ConfiguredSecrets): Runtime {
-    const documents = new Documents({ settings, cache, urlResolver, sendFor, resumePoints, onLookup });
-    const reporter = new Reporter({ settings, documents, transport, signer, outbox, reportSender, warn });
-    const { cannotReport } = reporter;
-    const gate = new Gate({ settings, documents, pageMemory, resumePoints, cannotReport });
-    spending.configure(settings);
-    const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
-    return {
+    const agents = [undefined, ...Object.keys(settings.agents)];
+    const keys = new Map(agents.map((agent) => [agent, termsKeyOf(settings, agent)]));
+    const distinct = new Set(keys.values());
+    // A reload keeps what is remembered, unless it changes the names among which the memory is divided.
+    if (!isDeepStrictEqual(distinct, new Set(memories.keys()))) memories.clear();
+    const bytes = Math.floor((initial.limits.cacheMemoryMegabytes * 2 ** 20) / distinct.size);
+
+    const runtimes = new Map<string | undefined, Runtime>();
+    const shared = {
       ...lasting,
       ...secrets,
       pageCache,
       sendPage,
-      settings,
-      documents,
-      gate,
-      reporter,
-      paidPages,
-      warn,
+      forAgent: ({ name }: Agent) => runtimes.get(keys.get(name) ?? keys.get(undefined)) as Runtime,
+      all: () => [...runtimes.values()],
     };
+    for (const [agent, key] of keys) {
+      if (runtimes.has(key)) continue;
+      const memory = memories.get(key) ?? {
+        cache: new DocumentCache(store, bytes, onDocument, ownIdentityOf(settings, agent)),
+        pageMemory: new PageMemory(Math.ceil(bytes * PAGE_MEMORY_SHARE)),
+        resumePoints: new ResumePoints(),
+      };
+      memories.set(key, memory);
+      const own = { ...settings, identity: identityOf(settings, agent) };
+      runtimes.set(key, { ...shared, ...partsFor(own, identities.of(agent), memory) });
+    }
+    spending.configure(settings);
+    return shared.forAgent({ uses: settings.use });
+  }
+
+  function partsFor(
+    settings: Settings,
+    identity: Identity,
+    memory: TermsMemory,
+  ): IdentityParts {
+    const { cache, pageMemory, resumePoints } = memory;
+    const { signer } = identity;
+    const sendFor = (probe: string): Send<ScheduledOptions> => probeSender(send, probe, identity);
+    const documents = new Documents({ settings, cache, urlResolver, sendFor, resumePoints, onLookup });
+    const reporter = new Reporter({ settings, documents, transport, signer, outbox, reportSender, warn });
+    const { cannotReport } = reporter;
+    const gate = new Gate({ settings, documents, pageMemory, resumePoints, cannotReport });
+    const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
+    const recordProbe = probeRecorder(identity);
+    return { settings, signer, documents, gate, reporter, paidPages, resumePoints, recordProbe };
   }
   let current = runtimeFor(initial, initialSecrets);
   history.applyBounds();
 
   return {
-    identity,
+    identities,
     history,
     outbox,
     ledger,
@@ -204,15 +257,15 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     reconfigure(next) {
       const settings = withHubName(next);
       const secrets = readSecrets(settings, isLasting);
-      identity.reconfigure(settings);
+      identities.reconfigure(settings);
       transport.reconfigure(settings);
-      const keepsTerms = readsTermsAlike(current.settings, settings);
-      if (!keepsTerms) {
-        cache = new DocumentCache(store, cacheBytes, onDocument);
-        pageMemory = new PageMemory(cacheBytes * PAGE_MEMORY_SHARE);
+      // What is cached, failures too, came from one way of reaching sites.
+      const isRerouted = !isDeepStrictEqual(current.settings.network, settings.network);
+      if (isRerouted) {
+        memories.clear();
         urlResolver.forgetFailures();
       }
-      if (!keepsTerms || !isDeepStrictEqual(current.settings.cache, settings.cache))
+      if (isRerouted || !isDeepStrictEqual(current.settings.cache, settings.cache))
         pageCache.reset(settings);
       current = runtimeFor(settings, secrets);
       history.applyBounds();
@@ -224,9 +277,15 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
       outbox.close();
       await spending.close();
       await Promise.all([history.close(), pageCache.flush()]);
-      await Promise.all([identity.close(), store.close()]);
+      await Promise.all([identities.close(), store.close()]);
     },
   };
+}
+
+/** The same for agents to which sites' terms say the same. */
+function termsKeyOf(settings: Settings, agent: string | undefined): string {
+  const { productToken, alsoObey } = identityOf(settings, agent);
+  return JSON.stringify([ownIdentityOf(settings, agent), productToken, alsoObey]);
 }
 
 /** A command that decides a few URLs authenticates nobody, and so needs no password file. */
@@ -236,12 +295,4 @@ function readSecrets(settings: Settings, isLasting: boolean): ConfiguredSecrets 
     accounts: new Accounts(settings),
     serverCredentials: readServerCredentials(settings),
   };
-}
-
-/** Cached terms were read for one product token, and cached failures came from one way of reaching sites. */
-function readsTermsAlike(before: Settings, after: Settings): boolean {
-  return (
-    before.identity.productToken === after.identity.productToken &&
-    isDeepStrictEqual(before.network, after.network)
-  );
 }

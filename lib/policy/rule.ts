@@ -52,6 +52,8 @@ const AMBIGUOUS = new Refusal(
   `Servers could read this path in more than ${MAX_READINGS} ways, too many to check against the site's rules.`,
 );
 
+const ALSO_OBEYED = ' The operator has this bot obey that group too (identity.alsoObey).';
+
 /** A licence that has been asked for. */
 interface LicenceProbe {
   readonly url: Target;
@@ -87,6 +89,13 @@ export async function rule(
   const access = value && matchAccess(value.txt, readings, budget);
   if (access?.rule.allow === false && !budget.exhausted) return refuseAccess(access, source).withTerms(terms);
   const statements = value?.usage ? robotsStatements(value.usage, readings, source, budget) : [];
+  // Other bots' groups bind pages alone. If they kept a site's documents from us, its refusals there would go unread.
+  for (const other of value?.others ?? []) {
+    const match = matchAccess(other.txt, readings, budget);
+    if (match?.rule.allow === false && !budget.exhausted)
+      return refuseAccess(match, source, ALSO_OBEYED).withTerms(terms);
+    if (other.usage) statements.push(...robotsStatements(other.usage, readings, source, budget));
+  }
   if (page) statements.push(...page.statements);
 
   const pace = paceOf(robots);

@@ -23,6 +23,7 @@ import { buyerOf, presentsAccount } from '../pipeline/credentials.js';
 import { authorise, type Destination, route } from '../pipeline/authorise.js';
 import { type AgentRequest, Context } from '../pipeline/context.js';
 import { openPipeline, type Runtime } from '../pipeline/runtime.js';
+import { refusedTrainingBots } from './other-bots.js';
 
 /** What the proxy would do with a URL. Terms that come with the page itself are not known until it is fetched. */
 export interface Verdict {
@@ -36,6 +37,8 @@ export interface Verdict {
   /** The robots.txt that governs, and its Allow line if one decided. */
   readonly source?: Source;
   readonly rule?: Rule;
+  /** The training bots to which robots.txt refuses this URL by name. */
+  readonly refusedBots?: readonly string[];
   readonly crawlDelaySeconds?: number;
   /** What is left of a pause that the site asked for. A request would wait it out, or be refused as `back-off`. */
   readonly pausedSeconds?: number;
@@ -59,11 +62,12 @@ export function parseTypedUrl(text: string): Target | undefined {
 
 /** Runs the first two phases of a request, and stops before the page is asked for. */
 export async function checkUrl(
-  runtime: Runtime,
+  general: Runtime,
   text: string,
-  agent: Agent = { uses: runtime.settings.use },
-  context = new Context(runtime, 'GET'),
+  agent: Agent = { uses: general.settings.use },
+  context = new Context(general, 'GET'),
 ): Promise<Verdict> {
+  const runtime = general.forAgent(agent);
   const asked = parseTypedUrl(text);
   // What cannot be parsed is not echoed, since it may hold a password.
   const url = asked?.href ?? '';
@@ -90,6 +94,7 @@ export async function checkUrl(
     if (due instanceof Refusal) return refuse(due);
     offered ??= due;
   }
+  const refusedBots = await refusedTrainingBots(runtime, target);
   const pausedMs = await runtime.scheduler.pausedMs(target.origin);
   return {
     url,
@@ -97,6 +102,7 @@ export async function checkUrl(
     requestUrl: target.href,
     source: permit.pace.source,
     rule: permit.access && describeRule(permit.access.rule),
+    refusedBots: refusedBots.length > 0 ? refusedBots : undefined,
     crawlDelaySeconds: permit.pace.crawlDelay?.seconds,
     pausedSeconds: pausedMs > 0 ? Math.ceil(pausedMs / 1000) : undefined,
     licences: permit.licences,

@@ -17,19 +17,21 @@ export async function forgetSite(runtime: Runtime, text: string): Promise<{ site
  * `undefined` if it is neither. The old copies still govern if the site then fails, and turns and pauses stay.
  */
 export async function forgetTerms(runtime: Runtime, text: string): Promise<{ site: string } | undefined> {
-  const { documents, gate, urlResolver } = runtime;
+  const { urlResolver } = runtime;
   const named = parseTypedUrl(text)?.origin;
   if (!named) return undefined;
   const site = siteOf(named);
   const origins = [false, true].flatMap((secure) => parseOrigin(secure, site) ?? []);
 
   await runtime.paidPages.forgetSite(site);
-  const linked = gate.forgetPages(site);
-  for (const origin of origins) linked.push(...(await documentsOf(runtime, origin)));
+  const runtimes = runtime.all();
+  const linked = runtimes.flatMap(({ gate }) => gate.forgetPages(site));
+  for (const each of runtimes)
+    for (const origin of origins) linked.push(...(await documentsOf(each, origin)));
   // A document on another host depends on that host's robots.txt and TLS too.
   const hosts = new Map([named, ...linked.map(({ origin }) => origin)].map((host) => [siteOf(host), host]));
   for (const { hostname } of hosts.values()) urlResolver.forgetFailure(hostname);
-  await documents.expire(new Set(hosts.keys()));
+  await Promise.all(runtimes.map(({ documents }) => documents.expire(new Set(hosts.keys()))));
   return { site };
 }
 

@@ -17,7 +17,7 @@ import { dirname, join } from 'node:path';
 
 /** What goodguest keeps in a state folder, with any suffix, such as SQLite's `-wal`. The rest is the user's. */
 const OWN_NAME =
-  /^((cache|outbox|ledger|hub)\.db|(keys|public-keys|published|enrolment|application)\.json|(identity|outbox|history)\.lock|(admin-password|history|page-cache)$)/;
+  /^((cache|outbox|ledger|hub)\.db|(keys|public-keys|published|enrolment|application)\.json|(identity|outbox|history)\.lock|(admin-password|history|page-cache|identities)$)/;
 const OTHERS = 0o077;
 const STICKY = 0o1000;
 

@@ -7,7 +7,11 @@ import { Refusal } from '../refusal/refusal.js';
 import { parseUrl } from '../http/target.js';
 import type { Batch, Outbox } from './outbox.js';
 
-export type Post = (request: Omit<DownloadRequest, 'timeoutMs'>) => Promise<Download | Refusal>;
+/** With `keyId`, the request goes out under the identity that has that key. */
+export type Post = (
+  request: Omit<DownloadRequest, 'timeoutMs'>,
+  keyId?: string,
+) => Promise<Download | Refusal>;
 
 const BATCH_SIZE = 50;
 const FIRST_RETRY_MS = 1000;
@@ -104,12 +108,15 @@ export class ReportSender {
     };
     const body = Buffer.from(JSON.stringify(envelope));
     return target
-      ? this.#post({
-          target,
-          headers: new HeaderList(['Content-Type', 'application/json']),
-          body,
-          maxBytes: 0,
-        })
+      ? this.#post(
+          {
+            target,
+            headers: new HeaderList(['Content-Type', 'application/json']),
+            body,
+            maxBytes: 0,
+          },
+          agentId,
+        )
       : NOT_A_URL;
   }
 

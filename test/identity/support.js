@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseSettings } from '#lib/config/load.js';
-import { openIdentity } from '#lib/identity/identity.js';
+import { Identity } from '#lib/identity/identity.js';
 import { parseTarget } from '#lib/http/target.js';
 import { ask } from '../support/client.js';
 import { folder } from '../support/files.js';
@@ -40,7 +40,7 @@ export async function startIdentity(t, input = {}, { now, watch = true } = {}) {
   t.teardown(() => server.close());
   const url = `http://127.0.0.1:${server.address().port}`;
   const warnings = [];
-  const identity = await openIdentity(settings, {
+  const identity = new Identity(settings, {
     listenerUrl: url,
     warn: (line) => warnings.push(line),
     watch,

@@ -36,7 +36,7 @@ export async function startPipeline(t, overrides = {}) {
     listeners: [],
     isLasting: true,
     warn: (line) => warnings.push(line),
-    send: (request, options) => serve(sites, pipeline.identity.signer, request, options),
+    send: (request, options) => serve(sites, options.signer, request, options),
   });
   const run = clockRunner(clock);
   t.teardown(() => run(pipeline.close()).finally(() => clock.uninstall()));
@@ -61,7 +61,7 @@ export async function startPipeline(t, overrides = {}) {
     },
     /** One whole request, as `ask` gives it, with its audit `record`. `signal` makes the client leave. */
     get: (url, options) => run(get(pipeline.runtime(), url, options)),
-    check: (url, uses) => run(checkUrl(pipeline.runtime(), url, uses && { uses })),
+    check: (url, uses, name) => run(checkUrl(pipeline.runtime(), url, uses && { uses, name })),
     sleep: (ms) => run(new Promise((resolve) => setTimeout(resolve, ms))),
     reload: (given) => pipeline.reconfigure(settingsOf(given)),
   };

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
-import { openIdentity } from '#lib/identity/identity.js';
+import { Identity } from '#lib/identity/identity.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { download } from '#lib/outbound/download.js';
 import { Transport } from '#lib/outbound/transport.js';
@@ -18,7 +18,7 @@ for (const identity of [{ form: 'string' }, { form: 'dictionary', cover: ['metho
   t.test(`our own requests verify in the ${identity.form} form, and our directory passes`, async (t) => {
     const settings = parseSettings({ stateDir: folder(), identity, network: { allowPrivate } });
     const [listener, site] = [await startSite(t), await startSite(t)];
-    const own = await openIdentity(settings, { listenerUrl: listener.url, warn: t.fail, watch: false });
+    const own = new Identity(settings, { listenerUrl: listener.url, warn: t.fail, watch: false });
     listener.pages[DIRECTORY] = own.handle;
     const transport = new Transport(settings, { signer: own.signer });
     t.teardown(() => transport.close());

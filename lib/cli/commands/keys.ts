@@ -19,10 +19,10 @@ import { PUBLISH_AGAIN, readPublication } from '../../identity/publish/record.js
 import { directoryBody } from '../../signature/directory.js';
 import { generateKey, type SigningKey } from '../../signature/key.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
-import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
+import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
 import { table } from '../table.js';
 
-interface Options extends CommonOptions {
+interface Options extends IdentityFlags {
   readonly json?: boolean;
   readonly now?: boolean;
 }
@@ -38,21 +38,19 @@ interface Row {
 const AT_ONCE = 'sign with it at once; sites that hold a copy of the directory reject it for up to an hour';
 
 function subcommand(name: string, description: string, example: string): Command {
-  const made = defineCommand(name, description, example);
+  const made = withAgentFlag(defineCommand(name, description, example));
   command.addCommand(made);
   return made.option('--json', 'print the keys as one JSON object');
 }
 
-export const command = defineCommand(
-  'keys',
-  "List, rotate, import, revoke or export this proxy's keys.",
-  'goodguest keys rotate',
+export const command = withAgentFlag(
+  defineCommand('keys', "List, rotate, import, revoke or export this proxy's keys.", 'goodguest keys rotate'),
 );
 
 subcommand('list', 'Show each key and what it is doing.', 'goodguest keys list').action(
   (_, self: Command) => {
     const options = self.optsWithGlobals<Options>();
-    print(settingsFor(options), options);
+    print(identitySettingsFor(options), options);
   },
 );
 
@@ -83,7 +81,7 @@ subcommand(
   .allowUnknownOption()
   .action((keyId: string, _, self: Command) => {
     const options = self.optsWithGlobals<Options>();
-    const settings = settingsFor(options);
+    const settings = identitySettingsFor(options);
     if (enrolmentFile(settings.stateDir).read()) {
       throw new UsageError(
         'An edge is revoked whole, since a stolen key can add others: run "goodguest disconnect" and connect again. To replace a key that is not stolen, run "goodguest keys rotate".',
@@ -92,7 +90,8 @@ subcommand(
     ownStore(settings).revoke(keyId.trim(), toSeconds(Date.now()));
     print(settings, options);
     const published = readPublication(settings);
-    if (published) warn(`Sites go by the keys at ${published.url} until you ${PUBLISH_AGAIN}.`);
+    if (published)
+      warn(`Sites go by the keys at ${published.url} until you ${PUBLISH_AGAIN}${agentHint(options)}.`);
   });
 
 subcommand(
@@ -100,7 +99,7 @@ subcommand(
   'Print the public half of every key, past and present, as a JWK Set for "goodguest verify --keys".',
   'goodguest keys export > our-keys.json',
 ).action((_, self: Command) => {
-  const settings = settingsFor(self.optsWithGlobals());
+  const settings = identitySettingsFor(self.optsWithGlobals());
   const keys = publicKeysOf(settings, toSeconds(Date.now()));
   if (keys.length === 0) {
     throw new UsageError(
@@ -110,9 +109,17 @@ subcommand(
   console.log(directoryBody(keys));
 });
 
+function identitySettingsFor(options: Options): Settings {
+  return chosenIdentity(options, settingsFor(options));
+}
+
+function agentHint({ agent }: Options): string {
+  return agent === undefined ? '' : `, each with --agent ${agent}`;
+}
+
 /** Rotates to `key`, or else to a new one. */
 async function rotateTo(key: SigningKey | undefined, options: Options): Promise<void> {
-  const settings = settingsFor(options);
+  const settings = identitySettingsFor(options);
   const wait = options.now ? 0 : ROTATION_SECONDS;
   const enrolment = enrolmentFile(settings.stateDir).read();
   const published = enrolment ? undefined : readPublication(settings);
@@ -131,7 +138,7 @@ async function rotateTo(key: SigningKey | undefined, options: Options): Promise<
   print(settings, options);
   if (!published) return;
   const outlook = options.now ? 'Sites reject the new key until' : 'The new key signs an hour after';
-  warn(`${outlook} ${published.url} lists it, so ${PUBLISH_AGAIN}.`);
+  warn(`${outlook} ${published.url} lists it, so ${PUBLISH_AGAIN}${agentHint(options)}.`);
 }
 
 async function rotateAtHub(

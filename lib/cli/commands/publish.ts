@@ -1,4 +1,6 @@
 import { UsageError } from '../../config/errors.js';
+import { identityOf } from '../../config/identities.js';
+import type { Settings } from '../../config/schema.js';
 import { archiveKeys, CredentialReader } from '../../identity/credentials.js';
 import { KeyStore } from '../../identity/keys/store.js';
 import { nginxLocations } from '../../identity/publish/host-rules.js';
@@ -11,21 +13,23 @@ import {
   profileOf,
 } from '../../identity/publish/profile.js';
 import { publicationFile, readPublication } from '../../identity/publish/record.js';
-import { isWithin, writeSite } from '../../identity/publish/site-folder.js';
+import { isWithin, urlPublishedIn, writeSite } from '../../identity/publish/site-folder.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
-import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
+import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
 
-interface Options extends CommonOptions {
+interface Options extends IdentityFlags {
   readonly days: number;
 }
 
 const MAX_DAYS = 3650;
 
-export const command = defineCommand(
-  'publish',
-  'Write the key directory, the agent card and the bot page into the folder of a static site.',
-  'goodguest publish site/',
+export const command = withAgentFlag(
+  defineCommand(
+    'publish',
+    'Write the key directory, the agent card and the bot page into the folder of a static site.',
+    'goodguest publish site/',
+  ),
 )
   .argument('<dir>', 'the folder that identity.url serves')
   .option('--days <days>', 'how long the proofs last', parseDays, PROOF_DAYS)
@@ -38,7 +42,8 @@ function parseDays(text: string): number {
 }
 
 function publish(folder: string, options: Options): void {
-  const settings = settingsFor(options);
+  const all = settingsFor(options);
+  const settings = chosenIdentity(options, all);
   const { stateDir, identity } = settings;
   const { url, keyFile } = identity;
   const now = toSeconds(Date.now());
@@ -47,12 +52,12 @@ function publish(folder: string, options: Options): void {
     throw new UsageError(`This edge's key is published by its hub, ${credentials.enrolment.hubUrl}.`);
   if (url === undefined) {
     throw new UsageError(
-      'There is no identity.url to publish at. Run "goodguest init --url https://example.com", or add it to the settings.',
+      settings.stateDir === all.stateDir
+        ? 'There is no URL to publish at. Run "goodguest init --url https://example.com", or set identity.url.'
+        : `There is no URL to publish at. Set agents.${options.agent}.identity.url.`,
     );
   }
-  const secret = [stateDir, keyFile].find((path) => path && isWithin(folder, path));
-  if (secret)
-    throw new UsageError(`A deploy of ${folder} would publish the private keys in ${secret}; move them out.`);
+  requireSafeFolder(folder, url, all);
 
   const isFirst = readPublication(settings) === undefined;
   const directory = ownDirectory(credentials.ring, url, now, options.days);
@@ -66,7 +71,7 @@ function publish(folder: string, options: Options): void {
   const report = [
     `Wrote the identity of ${identity.productToken} into ${folder}:`,
     ...site.files.map((file) => `  ${file}`),
-    `Deploy the folder at ${url}, then run "goodguest status".`,
+    `Deploy the folder at ${url}, then run "goodguest status${options.agent ? ` --agent ${options.agent}` : ''}".`,
     `Publish again before ${formatSeconds(proofsExpire).slice(0, 10)}, and after each change of key.`,
     ...site.notes,
     ...(identity.contact ? [] : [noContactWarning(url, 'identity.contact')]),
@@ -81,4 +86,15 @@ function publish(folder: string, options: Options): void {
   // With the report as comments, nginx can include the whole output.
   console.log(report.map((line) => `# ${forTerminal(line)}`.trimEnd()).join('\n'));
   console.log(nginxLocations(site.rules, basePathOf(url)));
+}
+
+function requireSafeFolder(folder: string, url: string, all: Settings): void {
+  const identities = [undefined, ...Object.keys(all.agents)].map((agent) => identityOf(all, agent));
+  const secrets = [all.stateDir, ...identities.flatMap(({ keyFile }) => keyFile ?? [])];
+  const secret = secrets.find((path) => isWithin(folder, path));
+  if (secret)
+    throw new UsageError(`A deploy of ${folder} would publish the private keys in ${secret}; move them out.`);
+  const taken = urlPublishedIn(folder);
+  if (taken !== undefined && taken !== url && identities.some((other) => other.url === taken))
+    throw new UsageError(`${folder} holds the identity at ${taken}; give the folder that ${url} serves.`);
 }

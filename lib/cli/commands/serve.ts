@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { messageOf, UsageError, warn } from '../../config/errors.js';
 import { isLoopback } from '../../config/hosts.js';
+import { aboutIdentity, ownIdentities } from '../../config/identities.js';
 import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
 import { signInLink } from '../../frontends/admin/password.js';
@@ -67,6 +68,9 @@ function warnIfOpen({ listen, agents }: Settings): void {
 function startupMessage({ url, identityUrl, adminUrl, adminPassword, settings, describe }: Serving): string {
   const { identity, use, agents } = settings();
   const { keyId, summary } = describe();
+  const others = [...ownIdentities(settings()).values()].map((name) =>
+    aboutIdentity(settings(), name, describe(name).summary),
+  );
   const [agent] = Object.keys(agents);
   // What is not a terminal may well be a log.
   const admin = process.stderr.isTTY
@@ -77,7 +81,7 @@ function startupMessage({ url, identityUrl, adminUrl, adminPassword, settings, d
   Identity  ${identityUrl}
   Admin     ${admin}
   Key       ${keyId}
-${summary}
+${[summary, ...others].join('\n')}
 Put a shell's programs behind it: eval "$(goodguest env --proxy ${agent ? url.replace('//', `//${agent}:PASSWORD@`) : url})"
 Try: curl -x ${url}${agent ? ` --proxy-user ${agent}` : ''} http://example.com/`;
 }

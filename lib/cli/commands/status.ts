@@ -1,13 +1,14 @@
 import { messageOf, warn } from '../../config/errors.js';
+import { identityOf, ownIdentities } from '../../config/identities.js';
 import { withInheritedParent } from '../../config/inherited-proxy.js';
 import { localUrl } from '../../config/listen.js';
 import type { Settings } from '../../config/schema.js';
 import { ensureAdminPassword, signInLink } from '../../frontends/admin/password.js';
-import { CredentialReader } from '../../identity/credentials.js';
-import { PROOF_MARGIN_SECONDS } from '../../identity/enrolment/protocol.js';
-import { type Enrolment, enrolmentFile } from '../../identity/enrolment/record.js';
+import { CredentialReader, withHubName } from '../../identity/credentials.js';
+import { enrolmentFile } from '../../identity/enrolment/record.js';
 import { type StandingCheck, updateStanding } from '../../identity/enrolment/standing.js';
-import { type Description, openIdentity, withHubName } from '../../identity/identity.js';
+import { optionsForAgent } from '../../identity/identities.js';
+import { type Description, Identity } from '../../identity/identity.js';
 import {
   type DirectoryFindings,
   fetchOwnDirectory,
@@ -16,69 +17,74 @@ import {
 } from '../../identity/publish/live-directory.js';
 import { formOf } from '../../identity/publish/profile.js';
 import { forTerminal } from '../../refusal/escape.js';
-import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
-import { type CommonOptions, defineCommand, settingsFor } from '../command.js';
+import { toSeconds } from '../../signature/lifetimes.js';
+import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
 import { inheritedGoodguest } from '../proxy-flags.js';
 import { table } from '../table.js';
 
-interface Options extends CommonOptions {
+interface Options extends IdentityFlags {
   readonly json?: boolean;
   readonly offline?: boolean;
 }
 
-export const command = defineCommand(
-  'status',
-  "Show this proxy's key, whether sites can verify it, and a link to its status page. Exits 1 if its hub has revoked it.",
-  'goodguest status --json',
+export const command = withAgentFlag(
+  defineCommand(
+    'status',
+    "Show this proxy's key, whether sites can verify it, and a link to its status page. Exits 1 if its hub has revoked it.",
+    'goodguest status --json',
+  ),
 )
   .option('--json', 'print one JSON object')
   .option('--offline', 'go by the records alone, without asking identity.url or the hub')
-  .action(async (options: Options) => {
-    const given = settingsFor(options);
-    const { enrolment, failure } = (await currentEnrolment(given, options)) ?? {};
-    const settings = withHubName(given);
-    const listenerUrl = localUrl(settings.identity.listen);
-    const identity = await openIdentity(settings, { listenerUrl, warn: console.error, watch: false });
-    const description = identity.describe();
-    const findings = enrolment || options.offline ? undefined : await checkDirectory(settings);
-    const proofExpires = enrolment && !enrolment.revoked ? enrolment.proofExpires : findings?.proofsExpire;
-    const status = {
-      ...description,
-      summary: summaryOf(description, enrolment, findings),
-      published: enrolment ? !enrolment.revoked && !hasLapsed(enrolment) : findings?.published,
-      problems: findings?.problems,
-      notes: findings?.notes,
-      productToken: settings.identity.productToken,
-      hubUrl: enrolment?.hubUrl,
-      organisation: enrolment?.organisation,
-      member: enrolment?.member,
-      proofExpires: proofExpires && formatSeconds(proofExpires),
-      hubError: failure,
-    };
-    await identity.close();
-    const rows = Object.entries({
-      Standing: status.standing,
-      Reason: status.reason,
-      Key: status.keyId,
-      Name: status.productToken,
-      [enrolment ? 'Hub' : 'Identity']: status.agentUrl,
-      Member: enrolment && `${enrolment.member} of ${enrolment.organisation}`,
-      'Proof expires': status.proofExpires,
-      Unconfirmed: failure,
-      'Status page': options.json ? undefined : statusPageOf(settings),
-    }).filter((row): row is [string, string] => row[1] !== undefined);
-    const remarks = [...(status.problems ?? []), ...(status.notes ?? [])].map(
-      (line) => `- ${forTerminal(line)}`,
-    );
-    console.log(
-      options.json ? JSON.stringify(status) : [table(rows), '', status.summary, ...remarks].join('\n'),
-    );
-    if (status.standing === 'revoked') process.exitCode = 1;
-  });
+  .action(status);
 
-async function checkDirectory(settings: Settings): Promise<DirectoryFindings> {
+async function status(options: Options): Promise<void> {
+  const all = settingsFor(options);
+  const given = chosenIdentity(options, all);
+  const { enrolment, failure } = (await currentEnrolment(given, options)) ?? {};
+  const settings = withHubName(given);
+  const general = { listenerUrl: localUrl(all.identity.listen), warn: console.error, watch: false };
+  const identity = new Identity(settings, optionsForAgent(all, options.agent, general));
+  const description = identity.describe();
+  const findings = enrolment || options.offline ? undefined : await checkDirectory(settings);
+  const publication = { ...identity.publication(), ...findings };
+  await identity.close();
+  const report = {
+    ...description,
+    ...publication,
+    summary: summaryOf(description, publication),
+    hubUrl: enrolment?.hubUrl,
+    organisation: enrolment?.organisation,
+    member: enrolment?.member,
+    hubError: failure,
+  };
+  if (report.standing === 'revoked') process.exitCode = 1;
+  if (options.json) return console.log(JSON.stringify(report));
+
+  const others = [...ownIdentities(all).values()].map(
+    (agent) => `${identityOf(all, agent).productToken} (--agent ${agent})`,
+  );
+  const rows = Object.entries({
+    Standing: report.standing,
+    Reason: report.reason,
+    Key: report.keyId,
+    Name: report.productToken,
+    [enrolment ? 'Hub' : 'Identity']: report.agentUrl,
+    Member: enrolment && `${enrolment.member} of ${enrolment.organisation}`,
+    'Proof expires': report.proofExpires,
+    Unconfirmed: failure,
+    'Other names': options.agent === undefined && others.length > 0 ? others.join(', ') : undefined,
+    'Status page': statusPageOf(all),
+  }).filter((row): row is [string, string] => row[1] !== undefined);
+  const remarks = [...(report.problems ?? []), ...(report.notes ?? [])].map(
+    (line) => `- ${forTerminal(line)}`,
+  );
+  console.log([table(rows), '', report.summary, ...remarks].join('\n'));
+}
+
+async function checkDirectory(settings: Settings): Promise<DirectoryFindings | undefined> {
   const { url, keyFile, form } = settings.identity;
-  if (url === undefined) return { published: false, problems: [], notes: [] };
+  if (url === undefined) return undefined;
   // A goodguest opens no tunnel, so it cannot be a parent.
   const routed = (await inheritedGoodguest()) ? settings : withInheritedParent(settings, process.env);
   const audit = await fetchOwnDirectory(routed, url, Date.now);
@@ -102,29 +108,21 @@ function statusPageOf(settings: Settings): string {
   }
 }
 
-/** The description is that of a proxy started just now, which takes its key to be listed. */
+/** The description is that of a proxy started just now, which cannot tell whether its key is listed. */
 function summaryOf(
-  { summary, signsPublicSites, refusesPublicSites, agentUrl }: Description,
-  enrolment?: Enrolment,
-  findings?: DirectoryFindings,
+  { summary, standing, signsPublicSites, refusesPublicSites, agentUrl }: Description,
+  { published, problems }: Partial<DirectoryFindings>,
 ): string {
-  if (enrolment?.revoked && !refusesPublicSites) {
+  if (standing === 'revoked' && !refusesPublicSites)
     return `${summary} A proxy that was signing with the key refuses every request instead.`;
-  }
-  if (enrolment && signsPublicSites && hasLapsed(enrolment)) {
-    return `The key's proof has lapsed, so sites cannot verify requests until it is renewed at ${enrolment.hubUrl}.`;
-  }
-  if (!findings || !signsPublicSites) return summary;
-  if (findings.problems.length === 0)
+  if (!signsPublicSites) return summary;
+  if (standing === 'enrolled' && !published)
+    return `The key's proof has lapsed, so sites cannot verify requests until it is renewed at ${agentUrl}.`;
+  if (!problems) return summary;
+  if (problems.length === 0)
     return `Every request is signed, and sites can verify it with the key at ${agentUrl}.`;
-  const fault = findings.published
-    ? `the directory at ${agentUrl} needs attention`
-    : 'sites cannot verify it';
+  const fault = published ? `the directory at ${agentUrl} needs attention` : 'sites cannot verify it';
   return `Every request is signed, but ${fault}. Run "goodguest publish" and deploy the files, or check the identity listener.`;
-}
-
-function hasLapsed({ proofExpires }: Enrolment): boolean {
-  return proofExpires - toSeconds(Date.now()) < PROOF_MARGIN_SECONDS;
 }
 
 async function currentEnrolment(

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Address } from '../../config/hosts.js';
+import { aboutIdentity, identityOf } from '../../config/identities.js';
 import type { Settings } from '../../config/schema.js';
 import { UsageError, warn } from '../../config/errors.js';
 import { type Serving, type ServingOptions, startServing } from '../../frontends/serving.js';
@@ -30,11 +31,11 @@ export async function startPrivateProxy(
     );
 
   // identity.url leads to identity.listen. If that port is taken, another run or `serve` publishes the key there.
-  const serving = await (settings.identity.url
+  const serving = await (identityOf(settings, name).url
     ? start(settings.identity.listen).catch(() => start(ANY_PORT))
     : start(ANY_PORT));
-  const { signsPublicSites, summary } = serving.describe();
-  if (!signsPublicSites) warn(summary);
+  const { signsPublicSites, summary } = serving.describe(name);
+  if (!signsPublicSites) warn(aboutIdentity(settings, name, summary));
   return {
     ...serving,
     url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,

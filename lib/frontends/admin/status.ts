@@ -4,7 +4,7 @@ import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
 import { boundsInForce } from '../../history/bounds.js';
 import { historyFolder } from '../../history/files.js';
-import type { Description } from '../../identity/identity.js';
+import type { Description, PublicationState } from '../../identity/identity.js';
 import { allBudgets, scopeOf, today } from '../../payment/caps.js';
 import type { Ledger } from '../../payment/ledger.js';
 import { formatMicros, microsOf } from '../../payment/money.js';
@@ -25,7 +25,8 @@ export interface Health {
 export interface StatusSources {
   readonly proxyUrl: string;
   readonly settings: () => Settings;
-  readonly identity: () => Description;
+  /** An agent's identity, or the general one. */
+  readonly identity: (agent?: string) => Description & PublicationState;
   readonly health: () => Health;
   readonly spending: () => readonly DailySpending[];
   readonly activity: Activity;
@@ -40,19 +41,21 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
     return problem(400, `The parameter minutes takes a whole number from 1 to ${MAX_MINUTES}.`);
   }
   const { identity, use, rules, agents, audit, stateDir } = sources.settings();
-  const { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary } =
-    sources.identity();
   return json({
     version: VERSION,
     proxyUrl: sources.proxyUrl,
     productToken: identity.productToken,
     use,
     knownUses: USES,
-    agents: Object.entries(agents).map(([name, agent]) => ({ name, use: agent.use ?? use })),
+    agents: Object.entries(agents).map(([name, agent]) => ({
+      name,
+      use: agent.use ?? use,
+      identity: sources.identity(name),
+    })),
     rulesMode: rules.mode,
     keepDays: boundsInForce(historyFolder(stateDir), audit).keepDays,
     health: sources.health(),
-    identity: { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary },
+    identity: sources.identity(),
     spending: sources.spending(),
     ...sources.activity.snapshot(minutes),
   });

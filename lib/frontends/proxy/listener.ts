@@ -23,7 +23,7 @@ export interface ListenerDeps {
   /** The one for the settings now in force. */
   readonly runtime: () => Runtime;
   /** What `OPTIONS *` is answered with. */
-  readonly describe: () => object;
+  readonly describe: (agent: string | undefined) => object;
   readonly record: (record: AuditRecord) => void;
   /** Every client was started by `goodguest run`, so none needs that advice. */
   readonly isUnderRun?: boolean;

@@ -12,14 +12,14 @@ export function isForProxy({ request: { method, url }, headers }: Exchange): boo
 export async function answerForProxy(
   exchange: Exchange,
   scope: ConnectScope | undefined,
-  describe: () => object,
+  describe: (agent: string | undefined) => object,
 ): Promise<void> {
   const { runtime, request, response, headers, context } = exchange;
   const agent = authenticate(exchange, scope);
   if (agent instanceof Refusal) return exchange.refuse(agent);
   const isCheck = headers.has('goodguest-check');
   exchange.isRecorded = isCheck;
-  const body = isCheck ? await checkUrl(runtime, request.url ?? '', agent, context) : describe();
+  const body = isCheck ? await checkUrl(runtime, request.url ?? '', agent, context) : describe(agent.name);
   if (context.cancellation.reason) return;
   response
     .writeHead(200, { 'Content-Type': 'application/json', 'Goodguest-Id': context.id })

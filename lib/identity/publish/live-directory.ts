@@ -1,7 +1,7 @@
 import type { Settings } from '../../config/schema.js';
 import { parseUrl, type Target } from '../../http/target.js';
 import { DIRECTORY_PATH } from '../../signature/base.js';
-import { CACHE_SECONDS, SKEW_SECONDS, toSeconds } from '../../signature/lifetimes.js';
+import { CACHE_SECONDS, formatSeconds, SKEW_SECONDS, toSeconds } from '../../signature/lifetimes.js';
 import { auditDirectory, type DirectoryAudit } from '../../verifier/audit.js';
 import { retrieveDirectory, retriever } from '../../verifier/retrieve.js';
 import { type KeyRing, listedAt, signingAt } from '../keys/ring.js';
@@ -46,7 +46,7 @@ export interface DirectoryFindings {
   /** What makes sites reject the signing key, now or soon, or accept one that they should not. */
   readonly problems: readonly string[];
   readonly notes: readonly string[];
-  readonly proofsExpire?: number;
+  readonly proofExpires?: string;
 }
 
 export function judgeDirectory(
@@ -88,7 +88,12 @@ export function judgeDirectory(
     notes.push(
       `The host lets sites cache the directory for ${audit.cacheSeconds} s, which delays each change of key.`,
     );
-  return { published: true, problems, notes, proofsExpire };
+  return {
+    published: true,
+    problems,
+    notes,
+    proofExpires: proofsExpire === undefined ? undefined : formatSeconds(proofsExpire),
+  };
 }
 
 function hasProofs({ keys }: DirectoryAudit): boolean {

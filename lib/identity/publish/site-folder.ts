@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join, sep } from 'node:path';
 import { messageOf, UsageError } from '../../config/errors.js';
+import { parseJson } from '../../http/text.js';
 import { DIRECTORY_PATH } from '../../signature/base.js';
 import { GENERATOR } from './bot-page.js';
 import { clashingPaths, type HeaderRule, mergeHeadersFile } from './host-rules.js';
 import { CACHING, PAGES, type Publication } from './pages.js';
-import { basePathOf, BOT_PAGE_PATH } from './profile.js';
+import { basePathOf, BOT_PAGE_PATH, CARD_PATH } from './profile.js';
 
 export interface WrittenSite {
   /** Relative to the folder. */
@@ -38,6 +39,13 @@ export function writeSite(folder: string, publication: Publication): WrittenSite
 export function isWithin(folder: string, path: string): boolean {
   if (!fs.existsSync(folder) || !fs.existsSync(path)) return false;
   return join(fs.realpathSync(path), sep).startsWith(join(fs.realpathSync(folder), sep));
+}
+
+/** The URL of the identity whose card is in a folder. */
+export function urlPublishedIn(folder: string): string | undefined {
+  const card = parseJson(bytesOf(join(folder, CARD_PATH)) ?? '') as
+    { client_id?: unknown } | null | undefined;
+  return typeof card?.client_id === 'string' ? card.client_id.replace(CARD_PATH, '') : undefined;
 }
 
 function planSite(

@@ -42,12 +42,12 @@ export function describeRuleLocation({ line, group }: RuleLocation): string {
   return `Line ${line} of the site's robots.txt${addressee ? `, in the group for ${addressee},` : ''}`;
 }
 
-export function refuseAccess({ rule, reading }: AccessMatch, source: Source): Refusal {
+export function refuseAccess({ rule, reading }: AccessMatch, source: Source, remark = ''): Refusal {
   const verb = matchKind(rule.pattern) === 'prefix' ? 'start with' : 'match';
   const reread =
     reading.operations.length > 0
       ? ` A server may read this URL's path as ${clip(reading.path)} (${reading.operations.join(', ')}).`
       : '';
-  const detail = `${describeRuleLocation(rule)} disallows paths that ${verb} ${clip(rule.pattern.text)}.${reread}`;
+  const detail = `${describeRuleLocation(rule)} disallows paths that ${verb} ${clip(rule.pattern.text)}.${reread}${remark}`;
   return new Refusal('robots-disallow', detail, { source, rule: describeRule(rule), reading });
 }

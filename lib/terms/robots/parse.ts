@@ -20,6 +20,8 @@ export interface TermsLine extends RuleLocation {
 
 /** What one robots.txt says to one product token. */
 export interface RobotsTxt {
+  /** The token if a group names it, or else `*`. */
+  readonly group: string | undefined;
   readonly access: PatternIndex<AccessRule>;
   readonly crawlDelay: CrawlDelay | undefined;
   readonly usageLines: readonly TermsLine[];
@@ -108,6 +110,7 @@ export function parseRobotsTxt(text: string, productToken: string, note?: NoteLi
     }
   }
   return {
+    group: governing.group,
     access: new PatternIndex(new PackedRules(access)),
     crawlDelay: governing.crawlDelay,
     usageLines,

@@ -7,7 +7,7 @@ import { parseSettings } from '#lib/config/load.js';
 import { connect, disconnect } from '#lib/identity/enrolment/connect.js';
 import { enrolmentFile } from '#lib/identity/enrolment/record.js';
 import { checkStanding } from '#lib/identity/enrolment/standing.js';
-import { withHubName } from '#lib/identity/identity.js';
+import { withHubName } from '#lib/identity/credentials.js';
 import { generateKey, privateJwkOf } from '#lib/signature/key.js';
 import { ask } from '../../support/client.js';
 import { save } from '../../support/files.js';

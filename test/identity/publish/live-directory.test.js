@@ -34,7 +34,7 @@ t.test('status says what is wrong with the live directory', async (t) => {
   t.match((await host.command('keys', 'revoke', keyId)).stderr, /"goodguest publish" again/);
   await expect(false, `another key (${keyId})`);
   const { requests } = host;
-  t.equal(JSON.parse((await host.command('status', '--json', '--offline')).stdout).published, undefined);
+  t.equal(JSON.parse((await host.command('status', '--json', '--offline')).stdout).published, false);
   t.equal(host.requests, requests);
 });
 
@@ -113,8 +113,11 @@ t.test('a running proxy notices the deploy, and a rollback starts the wait again
   host.live = host.site;
   host.headers = { 'Cache-Control': `max-age=${2 * HOUR}` };
   clock.seconds += 300;
-  while (!(await signsFrom())) await new Promise((resolve) => setTimeout(resolve, 50));
-  t.equal(Date.parse(await signsFrom()) / 1000, clock.seconds + 2 * HOUR + 60, "the host's own cache age");
+  t.equal(
+    Date.parse(await eventually(signsFrom)) / 1000,
+    clock.seconds + 2 * HOUR + 60,
+    "the host's own cache age",
+  );
 
   host.live = before;
   t.match((await host.status()).problems, [/does not list the next key/]);
