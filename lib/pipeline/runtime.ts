@@ -228,11 +228,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     return shared.forAgent({ uses: settings.use });
   }
 
-  function partsFor(
-    settings: Settings,
-    identity: Identity,
-    memory: TermsMemory,
-  ): IdentityParts {
+  function partsFor(settings: Settings, identity: Identity, memory: TermsMemory): IdentityParts {
     const { cache, pageMemory, resumePoints } = memory;
     const { signer } = identity;
     const sendFor = (probe: string): Send<ScheduledOptions> => probeSender(send, probe, identity);
@@ -265,8 +261,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
         memories.clear();
         urlResolver.forgetFailures();
       }
-      if (isRerouted || !isDeepStrictEqual(current.settings.cache, settings.cache))
-        pageCache.reset(settings);
+      if (isRerouted || !isDeepStrictEqual(current.settings.cache, settings.cache)) pageCache.reset(settings);
       current = runtimeFor(settings, secrets);
       history.applyBounds();
     },
