@@ -2,7 +2,7 @@ import { isService } from '../config/services.js';
 import { redactText, redactUrl } from '../http/secrets.js';
 import { parseTarget } from '../http/target.js';
 import type { RefusalCode } from '../refusal/catalogue.js';
-import type { Evidence, Rule } from '../refusal/refusal.js';
+import { clip, type Evidence, type Rule } from '../refusal/refusal.js';
 import type { Use } from '../terms/uses.js';
 
 /** `refused` is a rule's or the proxy's "no"; `failed` is a request that was allowed and then broke off. */
@@ -19,7 +19,7 @@ export interface Quote {
   readonly error?: string;
 }
 
-/** What became of one request. It holds no header's value, and passes through `redactRecord` when it is made. */
+/** What became of one request. It holds no request header, and passes through `redactRecord` when it is made. */
 export interface AuditRecord {
   /** 2. Records of 0.2.0 and earlier have none, and may hold secrets. */
   readonly version?: number;
@@ -53,6 +53,10 @@ export interface AuditRecord {
   readonly service?: true;
   /** The URLs of the licences that governed. */
   readonly licences?: readonly string[];
+  /** The URLs of the standard licences, such as CC BY, that those licences name for this use. */
+  readonly standards?: readonly string[];
+  /** What the page's own headers and head said about its use, as lines such as `X-Robots-Tag: noarchive`. */
+  readonly statements?: readonly string[];
   /** The agent owes the publisher credit. */
   readonly attribution?: true;
   readonly telemetryId?: string;
@@ -89,7 +93,7 @@ export function recordedUrl(url: string, services: readonly string[]): string {
 
 /** Takes the secrets out of each field that may repeat a URL. A page can repeat its own in a link to its licence. */
 export function redactRecord(record: AuditRecord, services: readonly string[] = []): AuditRecord {
-  const { url, detail, source, licences, terms } = record;
+  const { url, detail, source, licences, standards, statements, terms } = record;
   return {
     version: 2,
     ...record,
@@ -97,6 +101,8 @@ export function redactRecord(record: AuditRecord, services: readonly string[] = 
     detail: detail && redactText(detail),
     source: source && redactUrl(source),
     licences: licences?.map(redactUrl),
+    standards: standards?.map(redactUrl),
+    statements: statements?.map((statement) => clip(redactText(statement))),
     terms: terms?.map((document) => ({ ...document, url: document.url && redactUrl(document.url) })),
   };
 }

@@ -50,6 +50,8 @@ export function explain(record: FullRecord): Explanation {
     ['Fix', record.fix],
     ['Observed', record.observed && `The operator's rules would have refused it as ${record.observed}.`],
     ...terms.map((document): [string, string] => [DOCUMENT_NAMES[document.kind], describeDocument(document)]),
+    ['Standard licence', record.standards?.join(', ')],
+    ...(record.statements ?? []).map((statement): [string, string] => ['Page stated', statement]),
     ['Signature', keyId ? `key ${keyId}, nonce ${nonce ?? 'not recorded'}` : 'none'],
     ['Cache', cache && CACHE_USES[cache]],
     ['Owed', record.attribution && `Credit to the publisher, under ${record.licences?.join(', ')}`],

@@ -133,6 +133,8 @@ export class Context {
       observed: trace.observed,
       service: trace.service,
       licences: trace.licences,
+      standards: trace.standards,
+      statements: trace.statements?.length ? trace.statements : undefined,
       attribution: trace.attribution,
       telemetryId: trace.telemetryId,
       cache: trace.cache,

@@ -6,6 +6,7 @@ import { Refusal } from '../refusal/refusal.js';
 import { HeadReader } from '../terms/page/head.js';
 import { readHeaderTerms } from '../terms/page/headers.js';
 import { mayBeHtml, saysHtml } from '../terms/page/media-type.js';
+import type { Stated } from '../terms/page/stated.js';
 import { mergePageTerms } from '../terms/page/terms.js';
 import type { FetchPlan } from './authorise.js';
 import type { AgentRequest, Context } from './context.js';
@@ -52,15 +53,16 @@ export async function inspect(
 /** The terms in a response's headers and, for HTML, in its head. None of the body is used up. */
 async function readResponseTerms(
   { settings: { identity, limits }, agents, headMemory }: Runtime,
-  { cancellation }: Context,
+  { cancellation, trace }: Context,
   { sent: { method, target }, response }: FetchedPage,
 ): Promise<ResponseTerms | Refusal> {
   const { status, headers } = response;
-  const fromHeaders = readHeaderTerms(headers, target, identity.productToken);
+  const stated: Stated = (trace.statements = []);
+  const fromHeaders = readHeaderTerms(headers, target, identity.productToken, stated);
   const isWhole = status === 200 && method === 'GET';
   const readBytes = fromHeaders ? headers.raw.reduce((sum, text) => sum + text.length, 0) : 0;
   const type = headers.get('content-type') ?? '';
-  const options = { isHtml: saysHtml(type), maxBytes: limits.pageHeadBytes };
+  const options = { isHtml: saysHtml(type), maxBytes: limits.pageHeadBytes, stated };
   if (method === 'HEAD' || BODILESS_STATUSES.includes(status) || !(options.isHtml || mayBeHtml(type)))
     return { terms: fromHeaders, isWhole, readBytes };
 

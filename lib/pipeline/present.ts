@@ -54,6 +54,7 @@ export async function present(
   if (permit?.licences.length) {
     own.push('Goodguest-Licence', licenceField(permit.licences));
     context.trace.licences = permit.licences.map(({ url }) => url);
+    context.trace.standards = permit.standards;
   }
   return {
     status,

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Outage } from '../config/errors.js';
+import { redactUrl } from '../http/secrets.js';
 import {
   type Database,
   foreignVersionOf,
@@ -104,7 +105,7 @@ export class Outbox {
       const batch = rows.filter((row) => row.agent_id === agentId);
       return agentId === undefined
         ? null
-        : { agentId, events: batch.map((row) => row.event), ids: batch.map((row) => row.id) };
+        : { agentId, events: batch.map((row) => redactEvent(row.event)), ids: batch.map((row) => row.id) };
     });
   }
 
@@ -189,4 +190,11 @@ export class Outbox {
       throw error;
     }
   }
+}
+
+/** Reports that 0.2.0 queued have their URLs whole. */
+function redactEvent(event: string): string {
+  return event.replace(/(?<="(?:content_url|license_ref)":)"(?:[^"\\]|\\.)*"/g, (url) =>
+    JSON.stringify(redactUrl(JSON.parse(url) as string)),
+  );
 }

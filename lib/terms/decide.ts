@@ -31,6 +31,8 @@ export interface DecisionInput extends Licensee {
 export interface Conditions {
   /** The licences that apply to the page. */
   readonly licences: { url: string; attribution: boolean; standard?: string }[];
+  /** Every standard licence that the chosen offers name. Each of `licences` has only its first. */
+  standards?: string[];
   /** Where the retrieval must be reported; with no endpoint, wherever that `manifest` or the site's says. */
   readonly reports: { endpoint: string | undefined; manifest?: string; licenceUrl: string }[];
   /** The operator's account met a price. */
@@ -114,7 +116,10 @@ function applyLicence(
           return refusal ?? TOO_MANY_TOKENS;
       }
       terms.attribution ||= offer.attribution;
-      if (offer.standard) terms.standard ??= offer.standard;
+      for (const standard of offer.standards) {
+        terms.standard ??= standard;
+        if (!conditions.standards?.includes(standard)) (conditions.standards ??= []).push(standard);
+      }
       for (const { endpoint, manifest } of dutiesReplaced ? [] : offer.demands) {
         if (conditions.reports.some((report) => report.endpoint === endpoint && report.manifest === manifest))
           continue;

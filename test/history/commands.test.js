@@ -13,6 +13,7 @@ import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
 import { licence } from '../support/terms.js';
 import { eventually } from '../support/wait.js';
+import { leaveSegment } from './support.js';
 
 const ROBOTS = Buffer.from(
   '\uFEFFLicense: /l\r\nUser-agent: *\r\nDisallow: /\r\nallow:/news # \x1b[2Jours\r\n',
@@ -129,4 +130,31 @@ t.test('log searches and sums audit files', async (t) => {
   t.match(fromWide.stderr, /not audit records in UTF-8/, 'a filter does not hide a file that cannot be read');
   t.match((await log('--csv')).stdout, /,'=cmd,[^]*,"https:\/\/b\.example\.co\.uk\/x,""y""",/);
   t.match(await log('--since', '2026-02-30'), { status: 2, stderr: /Give a time/ });
+});
+
+t.test('no reader shows a secret that a record of 0.2.0 holds, or finds one', async (t) => {
+  const stateDir = folder();
+  const url = 'https://a.test/?api_key=hunter2';
+  leaveSegment(historyFolder(stateDir), 'api', Date.now(), {
+    url: 'https://api.test/hunter2',
+    service: true,
+  });
+  const file = leaveSegment(historyFolder(stateDir), 'page', Date.now(), {
+    url,
+    detail: `It led to ${url}`,
+    source: url,
+    licences: [url],
+    terms: [{ kind: 'licence', url }],
+  });
+  for (const args of [
+    ['log', '--json'],
+    ['log', '--json', file],
+    ['why', 'page', '--json'],
+  ]) {
+    const { stdout } = await goodguest([...args, '--state-dir', stateDir]);
+    t.equal(stdout.match(/api_key=REDACTED/g).length, 5);
+    t.notMatch(stdout, 'hunter2');
+  }
+  const found = (text) => newestRecords(historyFolder(stateDir), { text }, t.fail, 5).length;
+  t.strictSame([found('hunter'), found('api_key=REDACTED')], [0, 1]);
 });

@@ -73,3 +73,14 @@ t.test("another process's lock holds up a report, and not the event loop", async
     'a delivered report is not sent again while it cannot be removed',
   );
 });
+
+t.test('a report that 0.2.0 queued goes out without the secrets of its URLs', async (t) => {
+  const { outbox } = open(t, join(folder(), 'outbox.db'));
+  const eventWith = (key) =>
+    JSON.stringify({
+      content_url: `https://a.test/"?key=${key}`,
+      license_ref: `https://a.test/l?token=${key}`,
+    });
+  await outbox.add([{ endpoint, agentId: 'key', event: eventWith('hunter2') }]);
+  t.strictSame(outbox.next(endpoint, 1).events, [eventWith('REDACTED')]);
+});

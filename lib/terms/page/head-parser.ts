@@ -2,11 +2,13 @@ import { resolveUrl, type Target } from '../../http/target.js';
 import { parseRsl } from '../rsl/parse.js';
 import { isReserved, reserveMining } from '../usage/tdmrep.js';
 import { directivesFor, forbidsCaching } from './directives.js';
+import { addStated, addStatedLicence, RESTRICTION, type Stated } from './stated.js';
 import { type Attributes, MAX_VALUE_LENGTH, TagReader } from './tags.js';
 import {
   addLicenceLink,
   addStatement,
   isLicenceLink,
+  isLicenceRelation,
   isRslType,
   checkLicenceLimit,
   noTerms,
@@ -66,6 +68,7 @@ export class HeadParser {
     private readonly productToken: string,
     private readonly readsMining: boolean,
     isHtml: boolean,
+    private readonly stated: Stated,
   ) {
     this.#place = isHtml ? 'start' : 'unknown';
   }
@@ -111,13 +114,19 @@ export class HeadParser {
     }
     if (this.#isOver || this.#place === 'stray') return;
 
-    const { href, rel, type } = attributes;
+    const { href, type } = attributes;
     if (name === 'title') this.#hasTitle = true;
     else if (name === 'base' && href) this.#base ??= resolveUrl(href, this.page) ?? this.page;
     else if (name === 'meta') this.#readMeta(attributes);
     else if (name === 'script' && isRslType(this.#checkLength(type))) this.#inlineLicence = '';
-    else if (name === 'link' && isLicenceLink(this.#checkLength(rel), this.#checkLength(type)))
-      addLicenceLink(this.#terms, href ?? '', this.#base ?? this.page);
+    else if (name === 'link') this.#readLink(attributes);
+  }
+
+  #readLink({ href = '', rel, type }: Attributes): void {
+    const base = this.#base ?? this.page;
+    if (isLicenceLink(this.#checkLength(rel), this.#checkLength(type)))
+      addLicenceLink(this.#terms, href, base);
+    if (isLicenceRelation(rel)) addStatedLicence(this.stated, href, base);
   }
 
   #checkLength(value = ''): string {
@@ -175,15 +184,19 @@ export class HeadParser {
     if (place === 'over') this.#tags.stop();
   }
 
-  #readMeta({ name, content }: Attributes): void {
+  #readMeta({ name, content = '' }: Attributes): void {
     const addressee = this.#checkLength(name).trim().toLowerCase();
     const reserve = (subject: string, text: string): void => {
       if (this.readsMining) addStatement(this.#terms, reserveMining(subject, text, { url: this.page.href }));
     };
-    if (addressee === 'tdm-reservation') {
+    const state = (): void => addStated(this.stated, `meta ${addressee}`, content);
+    if (addressee === 'tdm-policy') state();
+    else if (addressee === 'tdm-reservation') {
+      state();
       if (isReserved(this.#checkLength(content)))
         reserve("The page's TDMRep meta tag", 'meta tdm-reservation: 1');
     } else if (addressee === 'robots' || addressee === this.productToken.toLowerCase()) {
+      if (RESTRICTION.test(content) || /^none/i.test(content)) state();
       const directives = directivesFor(this.productToken, this.#checkLength(content));
       if (directives.has('noai')) reserve("The page's robots meta tag", 'meta robots: noai');
       if (forbidsCaching(directives)) this.#terms.forbidsCaching = true;

@@ -3,6 +3,7 @@ import type { Target } from '../../http/target.js';
 import { involvesMining } from '../usage/tdmrep.js';
 import type { Use } from '../uses.js';
 import { HeadParser } from './head-parser.js';
+import { RESTRICTION, type Stated } from './stated.js';
 import { MAX_VALUE_LENGTH } from './tags.js';
 import type { PageTerms } from './terms.js';
 
@@ -10,6 +11,8 @@ export interface HeadOptions {
   /** False if the response does not say that it is HTML, so that its first bytes must. */
   readonly isHtml?: boolean;
   readonly maxBytes?: number;
+  /** Takes each tag that speaks of the page's use. */
+  readonly stated?: Stated;
 }
 
 /** Reads the terms in an HTML page's head, as its bytes arrive. The caller bounds the look in time. */
@@ -20,6 +23,7 @@ export class HeadReader {
   readonly #readsMining: boolean;
   readonly #isHtml: boolean;
   readonly #maxBytes: number;
+  readonly #stated: Stated;
   /** A first byte that came alone: two are needed to tell the encoding. */
   #held: Buffer | undefined;
   #parsing: { readonly decoder: TextDecoder; readonly parser: HeadParser } | undefined;
@@ -30,13 +34,14 @@ export class HeadReader {
     page: Target,
     productToken: string,
     uses: readonly Use[],
-    { isHtml = true, maxBytes = Infinity }: HeadOptions = {},
+    { isHtml = true, maxBytes = Infinity, stated = [] }: HeadOptions = {},
   ) {
     this.#page = page;
     this.#productToken = productToken;
     this.#readsMining = involvesMining(uses);
     this.#isHtml = isHtml;
     this.#maxBytes = maxBytes;
+    this.#stated = stated;
   }
 
   /** Whether more of a head is due, so that the page cannot be judged on what has come. */
@@ -88,8 +93,14 @@ export class HeadReader {
         return false;
       }
       const encoding = encodingOf(bytes);
-      if (encoding === 'utf-8' && hasPlainHead(bytes, this.#readsMining)) return true;
-      const parser = new HeadParser(this.#page, this.#productToken, this.#readsMining, this.#isHtml);
+      if (encoding === 'utf-8' && hasPlainHead(bytes)) return true;
+      const parser = new HeadParser(
+        this.#page,
+        this.#productToken,
+        this.#readsMining,
+        this.#isHtml,
+        this.#stated,
+      );
       this.#parsing = { decoder: new TextDecoder(encoding), parser };
     }
     const { decoder, parser } = this.#parsing;
@@ -104,8 +115,8 @@ function encodingOf([first, second]: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' 
 }
 
 // Templates write the + of application/rsl+xml as &#43;, hence the ampersand.
-const END_OR_TERMS = /<body[\s>]|rsl[+&]|no(?:archive|cache)/i;
-const END_OR_MINING_TERMS = /<body[\s>]|rsl[+&]|no(?:archive|cache|ai)|tdm-reservation/i;
+const TERMS = /rsl[+&]|tdm-(?:reservation|policy)|content\s*=\s*["']?none|rel\s*=[\s"'\w:-]{0,80}licen[sc]e/;
+const END_OR_TERMS = new RegExp(`<body[\\s>]|${TERMS.source}|${RESTRICTION.source}`, 'i');
 
 /** Between these, what looks like a tag is only text. */
 const CONTAINERS = [
@@ -120,9 +131,9 @@ const CONTAINERS = [
  * Whether the first bytes of a page reach its <body>, with no sign of terms in it. Most do,
  * and this search spares them the parser. In any doubt it says no.
  */
-export function hasPlainHead(bytes: Buffer, readsMining: boolean): boolean {
+export function hasPlainHead(bytes: Buffer): boolean {
   const text = bytes.toString('latin1');
-  const at = text.search(readsMining ? END_OR_MINING_TERMS : END_OR_TERMS);
+  const at = text.search(END_OR_TERMS);
   if (text[at] !== '<') return false;
   const head = text.slice(0, at).toLowerCase();
   if (!head.trimEnd().endsWith('>') || endsInQuotes(head, '"') || endsInQuotes(head, "'")) return false;

@@ -4,33 +4,41 @@ import type { Target } from '../../http/target.js';
 import { VOCABULARIES } from '../usage/preferences.js';
 import { isReserved, reserveMining } from '../usage/tdmrep.js';
 import { directivesFor, forbidsCaching } from './directives.js';
+import { addStated, addStatedLicence, type Stated } from './stated.js';
 import {
   addLicenceLink,
   addStatement,
   isLicenceLink,
+  isLicenceRelation,
   noTerms,
   type PageTerms,
   unlessEmpty,
 } from './terms.js';
 
-/** The terms in a response's header fields. */
+/** The terms in a response's header fields. Each field that speaks of use is also added to `stated`. */
 export function readHeaderTerms(
   headers: HeaderList,
   page: Target,
   productToken: string,
+  stated: Stated = [],
 ): PageTerms | undefined {
   let terms: PageTerms | undefined;
   headers.forEach((name, value) => {
     switch (name) {
       case 'link':
-        if (MENTIONS_RSL.test(value)) readLinkField(value, page, (terms ??= noTerms()));
+        if (MENTIONS_LICENCE.test(value)) readLinkField(value, page, (terms ??= noTerms()), stated);
         return;
       case 'content-usage':
       case 'content-signal':
+        addStated(stated, VOCABULARIES[name].title, value);
         return readPreferences(name, value, page, (terms ??= noTerms()));
       case 'tdm-reservation':
+        addStated(stated, 'TDM-Reservation', value);
         return readReservation(value, page, (terms ??= noTerms()));
+      case 'tdm-policy':
+        return addStated(stated, 'TDM-Policy', value);
       case 'x-robots-tag':
+        addStated(stated, 'X-Robots-Tag', value);
         return readDirectives(directivesFor(productToken, value), page, (terms ??= noTerms()));
     }
   });
@@ -70,8 +78,8 @@ function readDirectives(directives: ReadonlySet<string>, page: Target, terms: Pa
   );
 }
 
+const MENTIONS_LICENCE = /licen[sc]e/i;
 const MENTIONS_RSL = /rsl\+xml/i;
-
 const MENTIONS_RELATION = /rel\*? ?=[^;=]*licen[sc]e/i;
 // A comma ends a member, except within <…> or quotes.
 const MEMBER = /(?:<[^<>]*>|"(?:[^"\\]|\\.)*"?|[^,])+/g;
@@ -79,10 +87,13 @@ const MAX_PARAMETERS = 512;
 const VALUELESS_PARAMETER = /; ?[\w-]+ ?(?=;|$)/g;
 
 /** Reads one `Link` field a member at a time, so that a fault in one member cannot hide a licence in another. */
-function readLinkField(value: string, page: Target, terms: PageTerms): void {
+function readLinkField(value: string, page: Target, terms: PageTerms, stated: Stated): void {
   for (const member of value.replace(/\s+/g, ' ').match(MEMBER) ?? []) {
-    if (terms.unreadable || !MENTIONS_RSL.test(member) || !MENTIONS_RELATION.test(member)) continue;
-    const link = linksIn(member).find(({ rel, type }) => isLicenceLink(rel, type));
+    if (terms.unreadable || !MENTIONS_RELATION.test(member)) continue;
+    const links = linksIn(member);
+    for (const { rel, uri } of links) if (isLicenceRelation(rel)) addStatedLicence(stated, uri, page);
+    if (!MENTIONS_RSL.test(member)) continue;
+    const link = links.find(({ rel, type }) => isLicenceLink(rel, type));
     // An unclosed `<` in the member before would make both into one wrong URL.
     if (link && !link.uri.includes('<')) addLicenceLink(terms, link.uri, page);
     else terms.unreadable = 'is named in a Link header that is malformed';

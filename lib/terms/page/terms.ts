@@ -36,7 +36,11 @@ export function addStatement({ statements }: PageTerms, statement: Statement): v
 
 /** Whether a link's `rel` and `type` make it an RSL licence; a link to prose, such as CC BY, is not one. */
 export function isLicenceLink(rel: string | undefined, type: string | undefined): boolean {
-  return /(?:^|\s)licen[sc]e(?:\s|$)/i.test(rel ?? '') && isRslType(type);
+  return isLicenceRelation(rel) && isRslType(type);
+}
+
+export function isLicenceRelation(rel: string | undefined): boolean {
+  return /(?:^|\s)licen[sc]e(?:\s|$)/i.test(rel ?? '');
 }
 
 export function isRslType(type: string | undefined): boolean {

@@ -37,8 +37,8 @@ export interface Offer {
   /** It has a price or a `<payment>`, even a free one. */
   readonly statesPrice: boolean;
   readonly attribution: boolean;
-  /** The URL of a shared licence, such as one of Creative Commons. */
-  readonly standard: string | undefined;
+  /** The URLs of shared licences, such as those of Creative Commons. */
+  readonly standards: readonly string[];
   readonly demands: readonly ReportingDemand[];
 }
 

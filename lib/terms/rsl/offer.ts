@@ -56,12 +56,16 @@ function readOffer(terms: readonly XmlElement[], access: Price | undefined, note
     price: paid ? { ...paid, payment: { ...access?.payment, ...paid.payment } } : access,
     statesPrice: payments.length > 0 || access !== undefined,
     attribution: payments.some(({ attributes }) => attributes.get('type') === 'attribution'),
-    standard: payments.map((payment) => urlIn(payment, 'standard')).find(Boolean),
+    standards: payments
+      .flatMap((payment) => find(payment, ['standard']))
+      .slice(0, MAX_STANDARDS)
+      .flatMap((standard) => quotable(textOf(standard)) ?? []),
     demands: named('reporting').map(readDemand),
   };
 }
 
 const MAX_URL_LENGTH = 512;
+const MAX_STANDARDS = 8;
 const FREE_TYPES = ['free', 'attribution'];
 // `inference` is RSL 0.9's name for `use`.
 const PAID_TYPES = ['purchase', 'subscription', 'training', 'crawl', 'use', 'inference', 'contribution'];

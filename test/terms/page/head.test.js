@@ -151,9 +151,9 @@ t.test('noarchive and nocache forbid caching, if they are for us', async (t) => 
 });
 
 t.test('an ordinary head with no terms is not parsed', async (t) => {
-  const head = '<!-- a --><meta name="robots" content="noai"><style>a{}</style><script src=\'a\'></script>';
-  t.ok(hasPlainHead(Buffer.from(html(head)), false));
-  t.notOk(hasPlainHead(Buffer.from(html(head)), true));
+  const head = '<!-- a --><meta name="robots" content="index"><style>a{}</style><script src=\'a\'></script>';
+  t.ok(hasPlainHead(Buffer.from(html(head))));
+  t.notOk(hasPlainHead(Buffer.from(html(head.replace('index', 'noai')))));
 });
 
 t.test('an inline licence is read, or said to be unreadable', async (t) => {

@@ -156,7 +156,11 @@ t.test('of several offers, the lightest that can be met is taken, whatever their
     ],
     [
       [...unmet, reporting(), credit],
-      { licences: [{ url, attribution: true, standard: 'https://example.org/by/4.0/' }], reports: [] },
+      {
+        licences: [{ url, attribution: true, standard: 'https://example.org/by/4.0/' }],
+        standards: ['https://example.org/by/4.0/'],
+        reports: [],
+      },
     ],
     [[credit, ''], { licences: [{ url, attribution: false }], reports: [] }],
   ]) {
