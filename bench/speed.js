@@ -3,6 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, InvalidArgumentError } from 'commander';
+import { measureStalledClients, measureTinyChunks } from './speed/cache-memory.js';
 import { measureDecision } from './speed/decision.js';
 import { measureFirstPage } from './speed/first-page.js';
 import { measureHeads } from './speed/heads.js';
@@ -23,6 +24,8 @@ const OTHERS = {
   'waiting-redis': { run: ({ profile }) => measureWaiting({ profile, store: 'Redis' }), once: true },
   first: { run: measureFirstPage, once: true },
   heads: { run: measureHeads },
+  stalled: { run: measureStalledClients, once: true },
+  'tiny-chunks': { run: measureTinyChunks, once: true },
   history: { run: measureHistory, once: true },
   decision: { run: measureDecision },
   start: { run: measureStart },
@@ -45,6 +48,7 @@ const chosen = ALL.filter((name) =>
 
 requirePrograms({ curl: 'curl', nginx: 'nginx', squid: 'squid', wrk: 'wrk' });
 if (chosen.includes('waiting-redis')) requirePrograms({ 'redis-server': 'redis-server' });
+if (chosen.includes('stalled')) requirePrograms({ ip: 'iproute2', unshare: 'util-linux' });
 const site = await startNginx();
 const results = {};
 

@@ -14,6 +14,8 @@ export function judgeTargets({
   waiting,
   first,
   heads,
+  stalled,
+  'tiny-chunks': tinyChunks,
   decision,
   start,
 }) {
@@ -34,6 +36,8 @@ export function judgeTargets({
     judge('First page, robots.txt alone', 'more round trips', middle(first, 'robotsTrips'), 1.4, 1.1),
     judge('First page, licences and TDMRep too', 'more round trips', middle(first, 'termsTrips'), 3.6, 2.1),
     largeHeads,
+    judge('Peak memory, 500 stalled clients', 'MB', peak(stalled), 350, 250),
+    judge('Peak memory, chunks of one byte', 'MB', peak(tinyChunks), 350, 250),
     judge('1 MB bodies', '× Squid', bySquid(large), 1.5, 2.5),
     judge('Refusals a second', '× own 1 KB rate', rate(refusals) / rate(page), 1.5, 3),
     judge('One decision, 4,000 rules', '× robots-parser', speedUp, 10, 100),

@@ -15,6 +15,10 @@ export interface ActivitySnapshot {
   readonly totals: Counts;
   /** Requests that cost the site nothing: answered from the page cache, or by another request's fetch. */
   readonly cacheHits: number;
+  /** Requests that the site answered with 304, and whose body came from the page cache. */
+  readonly cacheRevalidations: number;
+  /** The body bytes of both kinds, which sites did not have to send. */
+  readonly cacheSavedBytes: number;
   /** Oldest first; the last column is still filling. `start` is in RFC 3339. */
   readonly timeline: { readonly start: string; readonly stepSeconds: number; readonly columns: Counts[] };
   /** Newest first. `latestStopped` keeps the refused and failed ones, which a busy proxy soon pushes out of `latest`. */
@@ -68,7 +72,7 @@ export class Activity {
   readonly #latest = new RingBuffer();
   readonly #latestStopped = new RingBuffer();
   readonly #sites = new Map<string, RefusedSite>();
-  #cacheHits = 0;
+  readonly #cache = { cacheHits: 0, cacheRevalidations: 0, cacheSavedBytes: 0 };
 
   constructor(now: () => number = Date.now) {
     this.#now = now;
@@ -81,7 +85,9 @@ export class Activity {
     if (slot?.second !== second) slot = this.#seconds[second % KEPT_SECONDS] = { second, counts: noCounts() };
     slot.counts[record.outcome]++;
     this.#totals[record.outcome]++;
-    if (record.cache !== undefined) this.#cacheHits++;
+    if (record.cache !== undefined) this.#cache.cacheHits++;
+    if (record.revalidated) this.#cache.cacheRevalidations++;
+    if (record.cache ?? record.revalidated) this.#cache.cacheSavedBytes += record.bytes;
     this.#latest.add(record);
     if (record.outcome !== 'allowed') this.#latestStopped.add(record);
     if (record.outcome === 'refused' && !NOT_ABOUT_SITE.includes(record.code)) this.#countRefusal(record);
@@ -98,7 +104,7 @@ export class Activity {
     return {
       since: this.#since,
       totals: { ...this.#totals },
-      cacheHits: this.#cacheHits,
+      ...this.#cache,
       timeline: this.#timeline(minutes),
       latest: this.#latest.newestFirst(),
       latestStopped: this.#latestStopped.newestFirst(),

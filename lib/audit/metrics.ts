@@ -86,6 +86,8 @@ export class Metrics {
   readonly #waits = new Histogram();
   #signed = 0;
   #bytes = 0;
+  #revalidations = 0;
+  #savedBytes = 0;
 
   constructor(gauges: () => Gauges) {
     this.#gauges = gauges;
@@ -107,6 +109,8 @@ export class Metrics {
     if (record.agent !== undefined) counts.byAgent.add(record.agent);
     if (record.observed !== undefined) this.#observed.add(record.observed);
     if (record.cache !== undefined) this.#cacheHits.add(record.cache);
+    if (record.revalidated) this.#revalidations++;
+    if (record.cache ?? record.revalidated) this.#savedBytes += record.bytes;
     if (record.waitedMs) this.#waits.add(record.waitedMs);
     if (record.keyId !== undefined) this.#signed++;
     this.#bytes += record.bytes;
@@ -153,6 +157,16 @@ export class Metrics {
         'goodguest_page_cache_hits_total',
         "Requests answered from the page cache, or by another request's fetch.",
         this.#cacheHits.samples('kind'),
+      ),
+      counter(
+        'goodguest_page_cache_revalidations_total',
+        'Requests that the site answered with 304, and whose body came from the page cache.',
+        only(this.#revalidations),
+      ),
+      counter(
+        'goodguest_page_cache_saved_bytes_total',
+        'Body bytes that clients got from the page cache, and sites did not have to send.',
+        only(this.#savedBytes),
       ),
       counter('goodguest_relayed_bytes_total', 'Body bytes relayed to clients.', only(this.#bytes)),
       histogram(

@@ -54,7 +54,7 @@ export class DiskStore {
   #hasWarned = false;
 
   constructor(stateDir: string, options: DiskOptions) {
-    this.#folder = join(stateDir, 'page-cache', 'v1');
+    this.#folder = pagesFolder(stateDir);
     this.#options = options;
     this.#usage = new DiskUsage(this.#folder, () => this.#maxBytes, this.#failed);
   }
@@ -176,6 +176,10 @@ export class DiskStore {
       `Cannot keep pages in ${this.#folder} (${messageOf(error)}), so they will be fetched again.`,
     );
   };
+}
+
+export function pagesFolder(stateDir: string): string {
+  return join(stateDir, 'page-cache', 'v1');
 }
 
 function digestOf(text: string): string {

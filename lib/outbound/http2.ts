@@ -82,7 +82,9 @@ export class Http2Connection extends Connection {
       this.progress = 'answered';
       hasResponse = true;
       stream.setTimeout(idleMs);
-      listener.onResponse({ status: fields[':status'] ?? 0, reason: '', headers: headersOf(raw), body });
+      // HTTP/2 marks the end of every body. In HTTP/1.1's terms that is chunking, unless a length is stated.
+      const headers = headersOf('content-length' in fields ? raw : [...raw, 'transfer-encoding', 'chunked']);
+      listener.onResponse({ status: fields[':status'] ?? 0, reason: '', headers, body });
     });
     stream.on('data', (chunk: Buffer) => isDone || body.push(chunk) || stream.pause());
     onEndStream(stream, () => {

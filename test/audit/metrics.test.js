@@ -14,10 +14,10 @@ async function scrape(metrics) {
 
 t.test('requests are counted by outcome, code and agent, and never by site', async (t) => {
   const metrics = new Metrics(gauges);
-  metrics.record(recordWith({ keyId: 'k', bytes: 100, agent: 'reader' }));
+  metrics.record(recordWith({ keyId: 'k', bytes: 100, agent: 'reader', revalidated: true }));
   metrics.record(recordWith({ bytes: 20, observed: 'host-denied', cache: 'hit' }));
   metrics.record(recordWith({ code: 'robots-disallow', agent: 'reader' }));
-  metrics.record(recordWith({ code: 'upstream-timeout', outcome: 'failed' }));
+  metrics.record(recordWith({ code: 'upstream-timeout', outcome: 'failed', bytes: 3 }));
   const expected = {
     'requests_total{outcome="allowed",code=""}': 2,
     'requests_total{outcome="refused",code="robots-disallow"}': 1,
@@ -29,8 +29,10 @@ t.test('requests are counted by outcome, code and agent, and never by site', asy
     'observed_refusals_total{code="host-denied"}': 1,
     'page_cache_hits_total{kind="hit"}': 1,
     'page_cache_hits_total{kind="collapsed"}': 0,
+    page_cache_revalidations_total: 1,
+    page_cache_saved_bytes_total: 120,
     signed_requests_total: 1,
-    relayed_bytes_total: 120,
+    relayed_bytes_total: 123,
   };
   t.has(await scrape(metrics), expected);
   t.has(await scrape(metrics), expected, 'a scrape changes nothing');

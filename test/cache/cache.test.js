@@ -89,7 +89,8 @@ t.test('what is private or not meant to be kept is never shared, and does not qu
     ['too large', page({}, Buffer.alloc(2 ** 21 + 1))],
     ['a cookie', page(), { cookie: 'a=1' }],
     ['a key', page(), { 'x-auth-token': 'k' }],
-    ['a header that is not known to be harmless', page(), { 'x-user-id': 'ann' }],
+    ['a header that says who is asking', page(), { 'x-user-id': 'ann' }],
+    ['a token under any name', page(), { 'x-thing': `ghp_${'a'.repeat(36)}` }],
     ['noarchive', page({ 'x-robots-tag': 'noarchive' })],
     ['nocache in the head', html('<meta name="robots" content="nocache">', FRESH)],
     ['use=immediate', page(), {}, 'User-agent: *\nContent-Signal: use=immediate\nAllow: /'],
@@ -126,6 +127,98 @@ t.test('variants are kept apart, stated or not', async (t) => {
   const declined = { headers: { 'accept-encoding': 'gzip; q=0, br' } };
   t.equal((await proxy.get(`${site.url}/b`, declined)).record.cache, undefined);
   t.equal((await proxy.get(`${site.url}/b`)).headers['content-encoding'], undefined);
+});
+
+t.test('Accept counts without Vary, and so does every header that the proxy does not know', async (t) => {
+  const proxy = await startPipeline(t);
+  const typeFor = (accept = '') => (accept.includes('markdown') ? 'text/markdown' : 'text/html');
+  const site = proxy.site({ '/a': ({ headers }) => page({ 'content-type': typeFor(headers.accept) }) });
+  for (const [headers, use] of [
+    [{ accept: 'text/html, text/markdown' }],
+    [{}],
+    [{ accept: 'text/html,*/*;q=0.8' }, 'hit'],
+    [{ accept: 'text/markdown' }, 'hit'],
+    [{ 'x-correlation-id': '1' }, 'hit'],
+    [{ 'x-shop': '1' }],
+    [{ 'x-shop': '2' }],
+    [{ 'X-Shop': '1' }, 'hit'],
+  ]) {
+    const { record, headers: got } = await proxy.get(`${site.url}/a`, { headers });
+    t.same([record.cache, got['content-type']], [use, typeFor(headers.accept)], JSON.stringify(headers));
+  }
+});
+
+t.test('a page with only a validator is asked about each time, and given whole', async (t) => {
+  const proxy = await startPipeline(t);
+  const modified = 'Mon, 01 Jan 2001 00:00:00 GMT';
+  const whole = (etag, text) => page({ 'cache-control': [], etag, 'last-modified': modified }, text);
+  const site = proxy.site({ '/a': whole('W/"1-gzip"', 'one') });
+  const get = (headers) => proxy.get(`${site.url}/a`, { headers });
+  await get();
+  site.pages['/a'] = { status: 304, headers: { etag: '"1"' } };
+  t.has(await get(), { status: 200, text: 'one', record: { cache: undefined, revalidated: true } });
+  t.has(site.last('/a').headers, { 'if-none-match': 'W/"1-gzip"', 'if-modified-since': modified });
+  t.has(await get({ 'if-none-match': '"1"' }), { status: 304, record: { revalidated: undefined } });
+  site.pages['/a'] = { status: 500, headers: FRESH };
+  t.equal((await get()).status, 500);
+  site.pages['/a'] = ({ headers }) =>
+    headers['if-none-match'] ? { status: 304, headers: { etag: '"2"' } } : whole('"2"', 'two');
+  t.equal((await get()).text, 'two', 'a 304 for another tag confirms nothing');
+  t.equal(count(site), 6);
+});
+
+t.test('a failure is kept for ten seconds at most', async (t) => {
+  const proxy = await startPipeline(t);
+  const site = proxy.site({ '/a': { status: 500, ...page() } });
+  for (const [ms, requests] of [
+    [0, 1],
+    [9000, 1],
+    [1000, 2],
+  ]) {
+    await proxy.sleep(ms);
+    t.same([(await proxy.get(`${site.url}/a`)).status, count(site)], [500, requests]);
+  }
+});
+
+t.test('ranges are cut from a whole copy', async (t) => {
+  const proxy = await startPipeline(t);
+  const body = '0123456789'.repeat(20_000);
+  const site = proxy.site({ '/a': page({ etag: '"1"' }, body) });
+  await proxy.get(`${site.url}/a`);
+  for (const [range, ifRange, status, text, contentRange] of [
+    ['2-4', '"1"', 206, '234', 'bytes 2-4/200000'],
+    ['65535-131073', [], 206, body.slice(65_535, 131_074), 'bytes 65535-131073/200000'],
+    ['-2', [], 206, '89', 'bytes 199998-199999/200000'],
+    ['199999-300000', [], 206, '9', 'bytes 199999-199999/200000'],
+    ['200000-', [], 416, '', 'bytes */200000'],
+    ['2-4', '"0"', 200, body],
+    ['0-1,3-4', [], 200, body],
+  ]) {
+    const got = await proxy.get(`${site.url}/a`, {
+      headers: { range: `bytes=${range}`, 'if-range': ifRange },
+    });
+    t.same(
+      [got.status, got.text === text, got.headers['content-range'], got.headers['content-length']],
+      [status, true, contentRange, String(text.length)],
+    );
+  }
+  t.equal(count(site), 1);
+});
+
+t.test('only-if-cached never reaches the site', async (t) => {
+  const proxy = await startPipeline(t);
+  const site = proxy.site({ '/a': page({ etag: '"1"' }) });
+  const get = async (headers) => {
+    const { code, text } = await proxy.get(`${site.url}/a`, {
+      headers: { 'cache-control': 'only-if-cached', ...headers },
+    });
+    return code ?? text;
+  };
+  t.equal(await get(), 'not-cached');
+  await proxy.get(`${site.url}/a`);
+  t.same([await get(), await get({ cookie: 'a=1' })], ['page', 'not-cached']);
+  await proxy.sleep(600_000);
+  t.same([await get(), count(site)], ['not-cached', 1]);
 });
 
 t.test('an unsafe method drops the copy, and the one that is on its way', async (t) => {

@@ -1,6 +1,9 @@
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import t from 'tap';
+import { serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { closedAddress, startSite } from '../support/site.js';
 import { FORBIDDEN, licence, NO_PRIVATE } from '../support/terms.js';
@@ -115,6 +118,21 @@ t.test('check --agent decides as that agent, with no password file', async (t) =
   t.ok((await jsonOf(check('--agent', 'trainer', '--use', 'search'))).allowed);
   t.match((await jsonOf(check('--agent', 'fenced'))).refusal.detail, 'denies 127.0.0.1');
   t.match(await check('--agent', 'constructor'), { status: 2, stderr: 'trainer, fenced' });
+});
+
+t.test('forget deletes the pages that a run left, with no proxy listening', async (t) => {
+  const headers = { 'cache-control': 'max-age=600' };
+  const [stateDir, site] = [folder(), await startSite(t, { '/a': { headers, body: 'page' } })];
+  const proxy = await serve(t, { stateDir });
+  await proxy.get(`${site.url}/a`);
+  await proxy.stop('SIGTERM');
+  const pages = () =>
+    readdirSync(join(stateDir, 'page-cache'), { recursive: true }).filter((name) => name.includes('.'));
+  await inState(stateDir)('check', '--fresh', site.url);
+  t.equal(pages().length, 1, 'check --fresh leaves them');
+  const given = settings({ stateDir, admin: { listen: await closedAddress() } });
+  t.match(await inProcess(['forget', site.address, ...given]), { status: 0 });
+  t.same(pages(), []);
 });
 
 t.test('forget sends the site and the password, and reports whatever is not a yes', async (t) => {

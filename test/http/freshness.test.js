@@ -20,6 +20,10 @@ t.test('freshness', async (t) => {
     [{ Expires: IN_AN_HOUR }, 3600],
     [{ Expires: IN_AN_HOUR, Date: 'Tue, 01 Jan 2030 00:50:00 GMT' }, 600],
     [{ Expires: '2099' }, 0],
+    [{ Expires: IN_AN_HOUR.replace('GMT', 'UTC') }, 0],
+    [{ Expires: 'Tuesday, 01-Jan-30 01:00:00 GMT' }, 3600],
+    [{ Expires: 'Tue Jan  1 01:00:00 2030' }, 3600],
+    [{ 'Cache-Control': 'x="a, max-age=5", max-age=600', Age: '100, 900' }, 500],
   ]) {
     t.equal(freshnessSeconds(fields(given), NOW), seconds, JSON.stringify(given));
   }
