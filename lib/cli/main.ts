@@ -21,6 +21,7 @@ const COMMANDS = new Map<string, Load>([
 
   ['log', () => import('./commands/log.js')],
   ['why', () => import('./commands/why.js')],
+  ['report', () => import('./commands/report.js')],
   ['spend', () => import('./commands/spend.js')],
 
   ['init', () => import('./commands/init.js')],

@@ -2,6 +2,7 @@ import { type AuditRecord, type Outcome, upgradeRecord } from '../audit/record.j
 import { matchesHost } from '../config/hosts.js';
 import { parseTarget } from '../http/target.js';
 import { parseJson } from '../http/text.js';
+import type { Evidence } from '../refusal/refusal.js';
 
 export interface HistoryRecord extends AuditRecord {
   /** It was recovered from bytes that failed their checksum, so any of its fields may be altered. */
@@ -53,6 +54,19 @@ export function hostOf({ url }: AuditRecord): string {
   return parseTarget(url)?.origin.hostname ?? '';
 }
 
+/** The documents that `record` leaves out. */
+export function termsOf({ record, line }: Match): readonly Evidence[] {
+  const start = termsStart(line);
+  return start < 0
+    ? (record.terms ?? [])
+    : (JSON.parse(line.slice(start + ',"terms":'.length, -1)) as Evidence[]);
+}
+
+/** The proxy writes `terms` last, and a quote within a string is escaped, so this can match nothing else. */
+function termsStart(line: string): number {
+  return line.endsWith(']}') ? line.indexOf(',"terms":[') : -1;
+}
+
 /** Every reader of records comes through here, so none sees, or can search for, a secret that an old one holds. */
 function parseLine(line: string): Match | undefined {
   const record = parseRecord(line);
@@ -67,8 +81,7 @@ function parseLine(line: string): Match | undefined {
 }
 
 function parseRecord(line: string): AuditRecord | undefined {
-  // The proxy writes `terms` last, and a quote within a string is escaped, so this can match nothing else.
-  const termsAt = line.endsWith(']}') ? line.indexOf(',"terms":[') : -1;
+  const termsAt = termsStart(line);
   const record = parseJson(termsAt < 0 ? line : `${line.slice(0, termsAt)}}`) as
     Partial<AuditRecord> | null | undefined;
   const isRecord =

@@ -17,7 +17,7 @@ export interface RecordSearch {
   readonly time?: string;
 }
 
-export type SearchJob = { readonly folder: string } & ({ page: PageSearch } | { record: RecordSearch });
+type SearchJob = { readonly folder: string } & ({ page: PageSearch } | { record: RecordSearch });
 
 export interface SearchResult<Found> {
   readonly found: Found;

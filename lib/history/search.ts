@@ -10,6 +10,12 @@ import { type HistoryQuery, type HistoryRecord, lineMatcher, type Match } from '
 export type OnDamage = (message: string) => void;
 export type Cursor = Pick<AuditRecord, 'time' | 'id'>;
 
+/** Records that came from a small segment. As one string, a million ids take 37 MB, a third of what a set does. */
+interface GivenIds {
+  readonly startedAt: number;
+  readonly ids: string;
+}
+
 const CHUNK_BYTES = 1 << 18;
 /** No record is nearly this long, so such a file is not a log. */
 const MAX_LINE_LENGTH = 1 << 20;
@@ -90,7 +96,8 @@ function* searchSegments(
   since = (): string | undefined => query.since,
 ): Generator<Match[]> {
   const matchesIn = lineMatcher(query);
-  const [visited, given] = [new Set<string>(), new Set<string>()];
+  const visited = new Set<string>();
+  const given: GivenIds[] = [];
   for (let isFirstList = true; ; isFirstList = false) {
     const segments = listSegments(folder, visited);
     if (segments.length === 0) return;
@@ -100,13 +107,21 @@ function* searchSegments(
       if (!mayHoldSince(segment, since())) continue;
       const bytes = readSegment(segment.path, onDamage);
       if (!bytes) break;
+      const { startedAt } = segment;
+      const repeated = isFirstList ? undefined : idsGivenSince(given, startedAt);
       for (let matches of searchGzip(segment.path, bytes, matchesIn, onDamage)) {
-        if (!isFirstList) matches = matches.filter(({ record }) => !given.has(keyOf(record)));
-        if (bytes.length < SMALL_SEGMENT_BYTES) for (const { record } of matches) given.add(keyOf(record));
+        if (repeated) matches = matches.filter(({ record }) => !repeated.has(record.id));
+        if (bytes.length < SMALL_SEGMENT_BYTES && matches.length > 0)
+          given.push({ startedAt, ids: matches.map(({ record }) => record.id).join() });
         yield matches;
       }
     }
   }
+}
+
+/** A joined segment starts when its first part did. */
+function idsGivenSince(given: readonly GivenIds[], time: number): Set<string> {
+  return new Set(given.flatMap(({ startedAt, ids }) => (startedAt >= time ? ids.split(',') : [])));
 }
 
 /** `undefined` if it has been pruned or joined. */

@@ -3,8 +3,9 @@ import { Worker } from 'node:worker_threads';
 import { PACKAGE_ROOT } from '../config/package.js';
 import type { FullRecord } from './explain.js';
 import type { HistoryRecord } from './query.js';
-import type { PageSearch, RecordSearch, SearchJob, SearchResult } from './search-worker.js';
+import type { PageSearch, RecordSearch, SearchResult } from './search-worker.js';
 
+const SEARCH_WORKER = 'dist/history/search-worker.js';
 /** Two, so that one request can be looked up while a long search runs. */
 const MAX_RUNNING = 2;
 const MAX_WAITING = 8;
@@ -29,22 +30,23 @@ export class HistorySearcher {
 
   /** Newest first, and without their `terms`. */
   page(page: PageSearch, signal: AbortSignal): Promise<SearchResult<HistoryRecord[]>> {
-    return this.#search({ folder: this.#folder, page }, signal);
+    return this.inWorker(SEARCH_WORKER, { page }, signal);
   }
 
   record(record: RecordSearch, signal: AbortSignal): Promise<SearchResult<FullRecord | undefined>> {
-    return this.#search({ folder: this.#folder, record }, signal);
+    return this.inWorker(SEARCH_WORKER, { record }, signal);
   }
 
-  async #search<Result>(job: SearchJob, signal: AbortSignal): Promise<Result> {
+  /** Runs a script of this package that reads the history. It gets `job` and `folder`, and posts one result. */
+  async inWorker<Result>(script: string, job: object, signal: AbortSignal): Promise<Result> {
     await this.#acquire(signal);
     let worker: Worker | undefined;
     try {
       await this.#flush();
       signal.throwIfAborted();
       // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
-      const options = { workerData: job, execArgv: [], env: {} };
-      worker = new Worker(new URL('dist/history/search-worker.js', PACKAGE_ROOT), options);
+      const options = { workerData: { ...job, folder: this.#folder }, execArgv: [], env: {} };
+      worker = new Worker(new URL(script, PACKAGE_ROOT), options);
       // An error that comes after the search was given up must not end the process.
       worker.on('error', () => {});
       const [result] = (await once(worker, 'message', { signal })) as [Result];

@@ -7,3 +7,14 @@ export function forTerminal(text: string): string {
 export function forHtml(text: string): string {
   return text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
+
+/** A line of RFC 4180, in which text from a site or a user cannot act as a formula. */
+export function csvLine(cells: readonly string[]): string {
+  return cells.map((cell) => (/^[ =+@-]|[",;]|[^ -~]/.test(cell) ? forCsv(cell) : cell)).join(',');
+}
+
+function forCsv(text: string): string {
+  // Where the decimal mark is a comma, spreadsheets start a new cell at each semicolon.
+  const cell = forTerminal(text).replace(/(^|;)(?=[\s"]*[=+@-])/g, "$1'");
+  return /[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
+}

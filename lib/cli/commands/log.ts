@@ -5,7 +5,7 @@ import { historyFolder } from '../../history/files.js';
 import type { HistoryQuery, HistoryRecord, Match } from '../../history/query.js';
 import { searchFile, searchHistory } from '../../history/search.js';
 import { type Grouping, summarise } from '../../history/summary.js';
-import { forTerminal } from '../../refusal/escape.js';
+import { csvLine, forTerminal } from '../../refusal/escape.js';
 import { defineCommand, settingsFor } from '../command.js';
 import { type HistoryFlags, queryOf, withHistoryFlags } from '../history-flags.js';
 import { table } from '../table.js';
@@ -117,10 +117,4 @@ function cellsOf(record: HistoryRecord): string[] {
     paid: paid && `${paid.amount} ${paid.currency}`,
   };
   return CSV_COLUMNS.map((column) => String(cells[column] ?? ''));
-}
-
-/** RFC 4180. An apostrophe keeps a spreadsheet from taking a cell for a formula. */
-function csvLine(cells: readonly string[]): string {
-  const quote = (cell: string): string => (/[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
-  return cells.map((cell) => quote(forTerminal(cell).replace(/^\s*[=+@-]/, "'$&"))).join(',');
 }

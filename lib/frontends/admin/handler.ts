@@ -4,7 +4,7 @@ import type { Metrics } from '../../audit/metrics.js';
 import { messageOf } from '../../config/errors.js';
 import { PACKAGE_ROOT } from '../../config/package.js';
 import { isOwnHost, mayBeForged } from './access.js';
-import { answerHistory, answerWhy, type HistorySources } from './history.js';
+import { answerHistory, answerReport, answerWhy, type HistorySources } from './history.js';
 import { isAuthorised, isSetByOperator } from './password.js';
 import { problem, type Reply, send, text } from './reply.js';
 import { answerCheck, answerForget, type SiteActions } from './sites.js';
@@ -48,7 +48,7 @@ const WRONG_TOKEN = problem(
 );
 const NO_ROUTE = problem(
   404,
-  'The admin listener has /, /status, /history, /why, /check, /forget, /metrics, /healthz and /readyz.',
+  'The admin listener has /, /status, /history, /why, /report, /check, /forget, /metrics, /healthz and /readyz.',
 );
 const FORGED = problem(403, 'In a browser, use the status page; or send the header "Goodguest-Check: 1".');
 
@@ -70,6 +70,7 @@ export function adminHandler(deps: AdminDeps): RequestListener {
     ['/status', { answer: (query) => answerStatus(deps, query) }],
     ['/history', { isSameOrigin: true, answer: (query, signal) => answerHistory(deps, query, signal) }],
     ['/why', { isSameOrigin: true, answer: (query, signal) => answerWhy(deps, query, signal) }],
+    ['/report', { isSameOrigin: true, answer: (query, signal) => answerReport(deps, query, signal) }],
     ['/check', { isSameOrigin: true, answer: (query) => answerCheck(deps, query) }],
     ['/forget', { isSameOrigin: true, methods: ['POST'], answer: (query) => answerForget(deps, query) }],
     ['/', { answer: pageFile('index.html', 'text/html').answer }],

@@ -5,7 +5,9 @@ import { recordedUrl } from '../../audit/record.js';
 import { parseHostPattern } from '../../config/hosts.js';
 import type { Settings } from '../../config/schema.js';
 import { explain } from '../../history/explain.js';
+import type { HistoryQuery } from '../../history/query.js';
 import { type HistorySearcher, TooManySearches } from '../../history/searcher.js';
+import { openReportZip } from '../../queries/report/download.js';
 import { json, problem, type Reply } from './reply.js';
 
 export interface HistorySources {
@@ -16,6 +18,7 @@ export interface HistorySources {
 
 const DEFAULT_COUNT = 50;
 const MAX_COUNT = 200;
+const NO_HISTORY = problem(404, 'No history is kept, as audit.keepDays is 0.');
 
 // Each description completes the sentence "The parameter … takes".
 const anyText = z.string().optional();
@@ -29,7 +32,7 @@ const cursor = z
   .transform((next) => next.split(','))
   .pipe(z.tuple([time, id]));
 
-const HISTORY_PARAMETERS = z.strictObject({
+const FILTERS = z.strictObject({
   text: anyText,
   host: host.optional().describe('a host such as example.com or *.example.com'),
   agent: anyText,
@@ -40,6 +43,8 @@ const HISTORY_PARAMETERS = z.strictObject({
   key: anyText,
   nonce: anyText,
   probes: z.stringbool().optional().describe('true or false'),
+});
+const HISTORY_PARAMETERS = FILTERS.extend({
   count: pageSize.default(DEFAULT_COUNT).describe(`a whole number from 1 to ${MAX_COUNT}`),
   before: cursor.optional().describe('the value of "next" in the page before'),
 });
@@ -53,11 +58,10 @@ export async function answerHistory(
 ): Promise<Reply> {
   const parsed = parse(HISTORY_PARAMETERS, query);
   if (typeof parsed === 'string') return problem(400, parsed);
-  if (settings().audit.keepDays === 0) return problem(404, 'No history is kept, as audit.keepDays is 0.');
-  const { count, before, key: keyId, text, ...filters } = parsed;
+  if (settings().audit.keepDays === 0) return NO_HISTORY;
+  const { count, before, ...filters } = parsed;
   const search = {
-    // A URL that is pasted whole finds its record, which has no secrets.
-    query: { ...filters, keyId, text: text && recordedUrl(text, settings().services) },
+    query: queryOf(filters, settings()),
     count: count + 1,
     before: before && { time: before[0], id: before[1] },
   };
@@ -65,6 +69,26 @@ export async function answerHistory(
     const last = found.length > count ? found[count - 1] : undefined;
     return json({ records: found.slice(0, count), next: last && `${last.time},${last.id}`, damage });
   }, answerFailure);
+}
+
+/** What `goodguest report` writes, as a ZIP file. */
+export async function answerReport(
+  { settings, searcher }: HistorySources,
+  query: URLSearchParams,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const filters = parse(FILTERS, query);
+  if (typeof filters === 'string') return problem(400, filters);
+  if (settings().audit.keepDays === 0) return NO_HISTORY;
+  return openReportZip(searcher, settings(), queryOf(filters, settings()), signal).then(
+    (file) => ({
+      status: 200,
+      type: 'application/zip',
+      headers: { 'content-disposition': 'attachment; filename="goodguest-report.zip"' },
+      body: file.createReadStream(),
+    }),
+    answerFailure,
+  );
 }
 
 /** What `goodguest why` says. The latest requests are in memory too, for when no history is kept. */
@@ -86,6 +110,14 @@ export async function answerWhy(
     if (record) return json({ record, explanation: explain(record), damage });
     return problem(404, ['No request has that id.', ...damage].join(' '));
   }, answerFailure);
+}
+
+function queryOf(
+  { key: keyId, text, ...filters }: z.output<typeof FILTERS>,
+  { services }: Settings,
+): HistoryQuery {
+  // A URL that is pasted whole finds its record, which has no secrets.
+  return { ...filters, keyId, text: text && recordedUrl(text, services) };
 }
 
 function answerFailure(error: unknown): Reply {

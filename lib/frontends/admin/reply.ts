@@ -1,9 +1,10 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { pipeline, Readable } from 'node:stream';
 
 export interface Reply {
   readonly status: number;
   readonly type: string;
-  readonly body: string | Buffer;
+  readonly body: string | Buffer | Readable;
   readonly headers?: Readonly<Record<string, string>>;
 }
 
@@ -40,7 +41,8 @@ export function send(response: ServerResponse, { status, type, body, headers }: 
     ...HEADERS,
     ...headers,
     'content-type': type,
-    'content-length': Buffer.byteLength(body),
+    ...(!(body instanceof Readable) && { 'content-length': Buffer.byteLength(body) }),
   });
-  response.end(body);
+  if (body instanceof Readable) pipeline(body, response, () => {});
+  else response.end(body);
 }

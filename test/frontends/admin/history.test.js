@@ -1,5 +1,8 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
+import { fromBufferPromise } from 'yauzl';
 import { historyFolder, listSegments } from '#lib/history/files.js';
 import { HistorySearcher } from '#lib/history/searcher.js';
 import { startAdmin } from '../../support/admin.js';
@@ -114,4 +117,20 @@ t.test('/history finds a record by the whole URL, secrets and all', async (t) =>
   const find = async (text) => (await getter(url)('/history', { text })).records.map(({ id }) => id);
   t.strictSame(await find('https://site.test/a?key=hidden&page=2'), ['page']);
   t.strictSame(await find('https://api.test/v1/hidden'), ['call']);
+});
+
+t.test('/report is a ZIP file of the report on a search, and leaves nothing behind', async (t) => {
+  const { url, recordEarlier, termsOf, state } = await startAdmin(t);
+  recordEarlier({ url: 'https://site.test/wanted', terms: termsOf('User-agent: *\n') });
+  recordEarlier({ url: 'https://site.test/other' });
+  const { headers, body } = await ask(url, '/report?text=wanted');
+  t.has(headers, { 'content-type': 'application/zip' });
+  const [zip, files] = [await fromBufferPromise(body), {}];
+  for await (const entry of zip.eachEntry())
+    files[entry.fileName] = await text(await zip.openReadStreamPromise(entry));
+  t.match(Object.keys(files), ['pages.csv', 'sites.csv', 'index.html', /^documents\/robots/]);
+  t.strictSame(files['pages.csv'].match(/wanted|other/g), ['wanted']);
+  t.strictSame(readdirSync(join(state.settings.stateDir, 'history/reports')), []);
+  const guarded = await startAdmin(t, { admin: { password: 'a long password' } });
+  t.equal((await ask(guarded.url, '/report')).status, 401);
 });
