@@ -48,6 +48,7 @@ export async function present(
   if (respelled) own.push('Goodguest-Location', respelled.meant);
   if (paid) own.push('Goodguest-Paid', quoteField(paid));
   if (quote) own.push('Goodguest-Payment', quoteField(quote));
+  if (permit?.mayCache === false) own.push('Goodguest-No-Store', '1');
   if (permit) context.tracePermit(permit);
   const hasContent = status < 300 || status === 304;
   if (hasContent && permit?.licences.some(({ attribution }) => attribution)) context.trace.attribution = true;

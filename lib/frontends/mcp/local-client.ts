@@ -1,4 +1,5 @@
 import type { Agent } from '../../routing/operator-rules.js';
+import type { HeaderList } from '../../http/headers.js';
 import type { Target } from '../../http/target.js';
 import { checkUrl, type Verdict } from '../../queries/check.js';
 import { CLIENT_LEFT, Context } from '../../pipeline/context.js';
@@ -7,7 +8,7 @@ import type { Runtime } from '../../pipeline/runtime.js';
 import { Refusal, refuseLongUrl } from '../../refusal/refusal.js';
 import type { Serving } from '../serving.js';
 import { readContent } from './content.js';
-import { type ProxyClient, type Refused, REQUEST_HEADERS, type SiteResponse } from './proxy.js';
+import type { ProxyClient, Refused, SiteResponse } from './proxy.js';
 
 /** A front end on the pipeline of a proxy in this process. Each call leaves one audit record. */
 export class LocalClient implements ProxyClient {
@@ -20,16 +21,18 @@ export class LocalClient implements ProxyClient {
     this.#authorization = authorization;
   }
 
-  get(target: Target, signal: AbortSignal): Promise<SiteResponse | Refused> {
+  get(target: Target, fields: HeaderList, signal: AbortSignal): Promise<SiteResponse | Refused> {
     return this.#exchange('GET', target, signal, async (runtime, agent, context) => {
-      const request = { agent, method: 'GET', target, headers: REQUEST_HEADERS };
+      const request = { agent, method: 'GET', target, headers: fields };
       const response = await handle(runtime, request, context);
       if (response instanceof Refusal) return response;
       const { status, headers, body } = response;
       context.cancellation.onCancel((reason) => body.cancel(reason));
       const content = await readContent(response);
       if (content instanceof Refusal) return content;
-      return { result: { status, headers, content }, status, bytes: content.bytes.length };
+      // A call that was cancelled is no longer there to close it.
+      if (context.cancellation.reason) await content.spool.close();
+      return { result: { status, headers, content }, status, bytes: content.spool.length, cut: content.cut };
     });
   }
 
@@ -68,7 +71,8 @@ export class LocalClient implements ProxyClient {
     this.#serving.record(
       context.recordOf({
         status: isWhole ? answer.status : undefined,
-        refusal: isWhole && isRefused ? answer : undefined,
+        refusal: isWhole ? (isRefused ? answer : answer.cut) : undefined,
+        isCut: !isRefused && answer.cut !== undefined,
         isWhole,
         bytes: isRefused ? 0 : answer.bytes,
       }),
@@ -82,4 +86,6 @@ interface Answer<Result> {
   readonly result: Result;
   readonly status: number;
   readonly bytes: number;
+  /** Why the body ended early, if it did. */
+  readonly cut?: Refusal;
 }

@@ -40,6 +40,11 @@ export class PageStore {
     return this.#pages.get(keyOf(target.href, isRaw));
   }
 
+  /** Under every URL that it was stored by. */
+  drop(page: Page): void {
+    for (const [key, stored] of [...this.#pages.entries()]) if (stored === page) this.#pages.delete(key);
+  }
+
   /** Fetches a page anew. Calls that ask for it at the same time share the fetch. */
   async fetch(request: PageRequest, signal: AbortSignal): Promise<Page | Refused> {
     signal.throwIfAborted();
@@ -64,12 +69,12 @@ export class PageStore {
     const controller = new AbortController();
     // What the site says now replaces the earlier copy, also if that is a no.
     const earlier = this.#pages.get(key);
-    this.#pages.delete(key);
-    if (earlier) this.#pages.delete(keyOf(earlier.url, request.isRaw));
+    if (earlier) this.drop(earlier);
 
     const result = this.#fetch(request, controller.signal).then((page) => {
       // A model may go on with the URL that it gave, or with the one that the result names.
-      if ('text' in page) this.#pages.set(key, page).set(keyOf(page.url, request.isRaw), page);
+      if ('text' in page && !controller.signal.aborted)
+        this.#pages.set(key, page).set(keyOf(page.url, request.isRaw), page);
       return page;
     });
     const shared = { result, controller, waiting: 0 };

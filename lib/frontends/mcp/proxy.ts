@@ -8,7 +8,7 @@ import type { Content } from './content.js';
 /** What the tools need of a proxy, whether it is in this process or not. */
 export interface ProxyClient {
   /** One GET, which follows no redirect. */
-  get(target: Target, signal: AbortSignal): Promise<SiteResponse | Refused>;
+  get(target: Target, headers: HeaderList, signal: AbortSignal): Promise<SiteResponse | Refused>;
   check(target: Target, signal: AbortSignal): Promise<Verdict | Refused>;
 }
 

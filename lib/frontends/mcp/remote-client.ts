@@ -10,7 +10,7 @@ import { type Problem, problemOf } from '../../refusal/problem.js';
 import { Refusal } from '../../refusal/refusal.js';
 import { authorityOf, type ProxyConfig } from '../../shims/node/proxy.cjs';
 import { readContent } from './content.js';
-import { type ProxyClient, type Refused, REQUEST_HEADERS, type SiteResponse, ToolError } from './proxy.js';
+import { type ProxyClient, type Refused, type SiteResponse, ToolError } from './proxy.js';
 
 /** The proxy has its own limit on a site's head, which an operator may have raised. */
 const MAX_HEAD_BYTES = 1 << 20;
@@ -29,9 +29,9 @@ export class RemoteClient implements ProxyClient {
     this.#address = authorityOf(proxy.host, proxy.port);
   }
 
-  async get(target: Target, signal: AbortSignal): Promise<SiteResponse | Refused> {
+  async get(target: Target, headers: HeaderList, signal: AbortSignal): Promise<SiteResponse | Refused> {
     await this.#requireGoodguest(signal);
-    return this.#send('GET', target, REQUEST_HEADERS, signal);
+    return this.#send('GET', target, headers, signal);
   }
 
   async check(target: Target, signal: AbortSignal): Promise<Verdict | Refused> {
@@ -42,7 +42,9 @@ export class RemoteClient implements ProxyClient {
 
   /** Any other proxy would send the request on with no regard for the site's terms. */
   async #requireGoodguest(signal: AbortSignal): Promise<void> {
-    if (!this.#isGoodguest) await this.#send('OPTIONS', undefined, new HeaderList(), signal);
+    if (this.#isGoodguest) return;
+    const response = await this.#send('OPTIONS', undefined, new HeaderList(), signal);
+    if ('content' in response) await response.content.spool.close();
   }
 
   /** With no target, the request is about the proxy itself. */
@@ -87,11 +89,11 @@ export class RemoteClient implements ProxyClient {
       return { refusal: problemOf(content.with({ requested: url !== undefined }), url, id) };
     }
     const response = { status, headers, content };
-    return headers.has('goodguest-refusal') ? { refusal: this.#jsonOf<Problem>(response) } : response;
+    return headers.has('goodguest-refusal') ? { refusal: await this.#jsonOf<Problem>(response) } : response;
   }
 
-  #jsonOf<Shape>({ content }: SiteResponse): Shape {
-    const value = parseJson(decodeText(content.bytes));
+  async #jsonOf<Shape>({ content: { spool } }: SiteResponse): Promise<Shape> {
+    const value = parseJson(decodeText(await spool.read().finally(() => spool.close())));
     if (value instanceof Object) return value as Shape;
     throw new ToolError(`The proxy at ${this.#address} gave an answer that cannot be read.`);
   }

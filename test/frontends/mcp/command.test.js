@@ -101,6 +101,16 @@ for (const [kind, revision] of [
       t.match((await fetch('/unseen', 'text', { start_index: 1 })).notes, 'Fetched anew');
     });
 
+    await t.test('a page for immediate use is kept only until its last slice is read', async (t) => {
+      const answer = typed('text/plain', 'abcd', { 'content-signal': 'use=immediate' });
+      const read = async (start, length) =>
+        (await fetch('/once', answer, { start_index: start, max_length: length })).notes;
+      t.match(await read(0, 2), /^Storage: .* only until the last slice/m);
+      t.match(await read(2, 2), /^Storage: .* kept no copy/m);
+      t.equal(countOf('/once'), 1);
+      t.match(await read(2, 2), 'Fetched anew');
+    });
+
     await t.test('each redirect is judged, and a refusal is its JSON', async (t) => {
       const { isError, result } = await fetch('/sneak', redirect('/private/a'));
       const { id } = await recordOf('/private/a');
@@ -158,6 +168,16 @@ for (const [kind, revision] of [
       }
     });
 
+    await t.test('cookies last for one call, and a Secure one follows a respelled redirect', async (t) => {
+      secure.pages['/gate'] = ({ headers }, response) =>
+        headers.cookie
+          ? response.end(headers.cookie)
+          : response.writeHead(302, { location: '/gate', 'set-cookie': 'a=1; Secure' }).end();
+      secure.pages['/echo'] = ({ headers }, response) => response.end(headers.cookie ?? 'none');
+      t.equal((await fetch('/to-gate', redirect(`${secure.url}/gate`))).text, 'a=1');
+      t.equal((await call('fetch', { url: `${secure.url}/echo` })).text, 'none');
+    });
+
     // Converting is the costly part, and is the same behind either proxy.
     if (kind === 'a running proxy' && !allVariants) return;
 
@@ -179,22 +199,29 @@ for (const [kind, revision] of [
     await t.test('a PDF is text, and other files are described', async (t) => {
       const file = pdf('BT /F 12 Tf 50 700 Td (Spores travel far) Tj ET');
       t.equal((await fetch('/a.pdf', typed('application/octet-stream', file))).text, 'Spores travel far');
-      const damaged = await fetch('/b.pdf', typed('application/pdf', 'no PDF'));
+      const damaged = await fetch('/b.pdf', typed('application/pdf', '%PDF-1.4 and no more'));
       t.match(damaged, { isError: true, result: 'it is damaged' });
       const endless = (_request, response) =>
-        response.writeHead(200, { 'content-type': 'video/mp4', 'content-length': 9e9 }).write('start');
+        response
+          .writeHead(200, { 'content-type': 'video/mp4', 'content-length': 9e9 })
+          .write(Buffer.alloc(2000));
       const video = await fetch('/a.mp4', endless);
       t.match(video, { isError: false, text: undefined, notes: 'video/mp4, 9000000000 bytes long' });
       const binary = await fetch('/a.bin', typed('application/octet-stream', Buffer.alloc(9)));
       t.match(binary, { text: undefined, notes: 'not text' });
     });
 
-    await t.test('a compression bomb stops at the limit, and a cut body is a failure', async (t) => {
+    await t.test('a compression bomb stops at the limit, and a cut body gives its start', async (t) => {
       const bomb = Buffer.concat(Array(2000).fill(gzipSync('a'.repeat(1 << 20))));
       const { notes } = await fetch('/bomb', typed('text/plain', bomb, { 'content-encoding': 'gzip' }));
       t.match(notes, /only the first 8 MB[^]* of 8388608\./);
       const cut = (request, response) => response.write('half', () => request.socket.end());
-      t.match(JSON.parse((await fetch('/cut', cut)).result), { code: 'upstream-failed' });
+      t.match(await fetch('/cut', cut), {
+        isError: false,
+        text: 'half',
+        notes: /^Truncated: only the start/m,
+      });
+      t.match(await recordOf('/cut'), { outcome: 'failed', status: 200, code: 'upstream-failed' });
     });
   });
 }

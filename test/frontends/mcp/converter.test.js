@@ -1,23 +1,23 @@
 import t from 'tap';
-import { Converter } from '#lib/frontends/mcp/converter.js';
-import { startSite } from '../../support/site.js';
-import { page, pdf, PROSE } from './support.js';
+import { Converter } from '#lib/frontends/mcp/conversion/converter.js';
+import { page, pdf, PROSE, spoolOf } from './support.js';
 
-const { signal } = new AbortController();
-const jobOf = (view, bytes, content, url = 'https://example.test/dir/a') => ({
-  view,
-  url,
-  content: { format: 'html', bytes: Buffer.from(bytes), ...content },
-});
+const AMPLE = { seconds: 120, heapMegabytes: 512 };
+const SHOWN = 'BT /F 12 Tf 50 700 Td (Order) Tj ET';
 
-function start(t, limits) {
-  const converter = new Converter({ seconds: 120, megabytes: 512, ...limits });
+/** Gives a function that converts within `limits`, which are those of each try in turn. */
+function start(t, ...limits) {
+  const converter = new Converter({ page: limits, pdf: limits });
   t.teardown(() => converter.stop());
-  return converter;
+  return async (view, bytes, job, signal = new AbortController().signal) =>
+    converter.convert(
+      { view, format: 'html', url: 'https://example.test/', ...job },
+      await spoolOf(bytes),
+      signal,
+    );
 }
 
-const shared = start(t);
-const convert = (...job) => shared.convert(jobOf(...job), signal);
+const convert = start(t, AMPLE);
 
 t.test('a byte order mark, the header and the document name the charset, in that order', async (t) => {
   const bytes = (text) => Buffer.from(text, 'latin1');
@@ -41,52 +41,57 @@ t.test('a byte order mark, the header and the document name the charset, in that
     t.match((await convert('source', ...job)).text, new RegExp(`${ending}$`));
 });
 
-t.test('links are absolute, and inline images are left out', async (t) => {
-  const body = `<p><a href="../up">up</a> <img alt="dot" width="400" height="400" src="data:image/png;base64,${'A'.repeat(999)}"></p>`;
-  for (const view of ['main', 'whole']) {
-    const reply = await convert(view, page(`<article>${body}${PROSE}</article>`, '<base href="/x/y/">'));
-    t.match(reply, { view, text: '[up](https://example.test/x/up)' });
-    t.notMatch(reply.text, 'AAAA');
-  }
+t.test('a page that is too deep for Markdown gives all its words', async (t) => {
+  const html = page(`${'<div>'.repeat(20_000)}<script>x()</script>Was <s>54</s> <img alt="a fern"><p>Moss`);
+  t.same(await convert('markdown', html), { view: 'plain', text: 'Ferns\nWas ~~54~~ a fern\nMoss' });
 });
 
-t.test('markup with tags left out keeps its text', async (t) => {
-  for (const html of [
-    'ferns',
-    '<p>ferns',
-    '<!doctype html><title>A</title><h1>B</h1>ferns',
-    '<html><p>ferns</html>',
-  ])
-    t.match(await convert('main', html), { text: 'ferns' }, html);
+t.test('a PDF gives the text of a font with a predefined CMap', async (t) => {
+  const objects = [
+    '<</Type/Font/Subtype/Type0/BaseFont/Min/Encoding/90ms-RKSJ-H/DescendantFonts[6 0 R]>>',
+    '<</Type/Font/Subtype/CIDFontType0/BaseFont/Min/CIDSystemInfo<</Registry(Adobe)/Ordering(Japan1)/Supplement 2>>/FontDescriptor<</FontName/Min/Flags 6>>>>',
+  ];
+  t.match(await convert('pdf', pdf('BT /F 12 Tf 50 700 Td <93fa967b> Tj ET', { objects })), { text: '日本' });
 });
 
-t.test('text after a stray end of the body is kept', async (t) => {
-  t.match(await convert('main', `${page(PROSE)}${PROSE}<p>Moss comes last.</p>`), {
-    view: 'main',
-    text: 'Moss comes last',
+t.test('a PDF gives what is filled in and written on it, and counts pages with no text', async (t) => {
+  const annotations = [
+    '/Widget/FT/Tx/T(name)/TU(Your name)/V(Ada)',
+    '/Widget/FT/Tx/T(empty)',
+    '/Widget/FT/Ch/T(fern)/V(r)/Opt[[(r)(Royal)][(l)(Lady)]]',
+    '/Widget/FT/Btn/T(gift)/V/Yes/AS/Yes',
+    '/FreeText/Contents(By Friday)',
+  ].map((entries) => `<</Type/Annot/Rect[0 0 99 20]/Subtype${entries}>>`);
+  const { text } = await convert('pdf', pdf(SHOWN, { entries: `/Annots[${annotations.join('')}]` }));
+  t.same(text.split('\n').sort(), ['By Friday', 'Order', 'Your name: Ada', 'fern: Royal', 'gift: Yes']);
+  t.match(await convert('pdf', pdf('')), { pages: 1, pagesWithoutText: 1 });
+});
+
+t.test('a conversion that is cancelled is ended, and the next one works', async (t) => {
+  await t.rejects(convert('markdown', PROSE.repeat(4000), {}, AbortSignal.timeout(10)), {
+    name: 'AbortError',
   });
-});
-
-t.test('a conversion makes no request', async (t) => {
-  const site = await startSite(t);
-  const head = `<link rel="stylesheet" href="/a.css"><script src="/a.js"></script><script>fetch('/b')</script>`;
-  const html = page(`<iframe src="/frame"></iframe><img src="/a.png">${PROSE}`, head);
-  t.match(await convert('main', html, {}, site.url), { text: 'Ferns grow' });
-  t.same(site.targets(), []);
-});
-
-t.test('a conversion that is cancelled or too slow is ended, and the next one works', async (t) => {
-  const slow = jobOf('main', page(PROSE.repeat(2000)));
-  t.same(await start(t, { seconds: 0.01 }).convert(slow, signal), {
-    failure: 'converting it took more than 0.01 s',
-  });
-  await t.rejects(shared.convert(slow, AbortSignal.timeout(10)), { name: 'AbortError' });
   t.match(await convert('source', 'next'), { text: 'next' });
 });
 
-t.test('a PDF that inflates past the limit on memory is ended', async (t) => {
-  const bomb = jobOf('pdf', pdf(Buffer.alloc(128 << 20, ' '), 2));
-  t.same(await start(t, { megabytes: 64 }).convert(bomb, signal), {
-    failure: 'converting it took more than 64 MB of memory',
-  });
+t.test('a conversion past the limits of one try gets those of the next', async (t) => {
+  const long = pdf(SHOWN.repeat(2000));
+  const brief = { ...AMPLE, seconds: 0.001 };
+  t.match(await start(t, brief)('pdf', long), { failure: 'converting it took more than 0.001 s' });
+  t.match(await start(t, brief, AMPLE)('pdf', long), { text: 'Order' });
+});
+
+t.test('the newest conversion goes first', async (t) => {
+  const order = [];
+  await Promise.all([...'abc'].map(async (text) => order.push((await convert('source', text)).text)));
+  t.same(order, ['a', 'c', 'b']);
+});
+
+t.test('a PDF that inflates past the limit on memory is ended, and fails no page beside it', async (t) => {
+  const limited = start(t, { ...AMPLE, processMegabytes: (atStart) => atStart + 64 });
+  const [bomb, other] = await Promise.all([
+    limited('pdf', pdf(Buffer.alloc(192 << 20, ' '), { times: 2 })),
+    limited('markdown', 'Moss'),
+  ]);
+  t.match([bomb, other], [{ failure: 'converting it took too much memory' }, { text: 'Moss' }]);
 });

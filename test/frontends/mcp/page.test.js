@@ -1,81 +1,170 @@
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
-import { PageStore } from '#lib/frontends/mcp/page-store.js';
+import { readContent } from '#lib/frontends/mcp/content.js';
+import { Converter } from '#lib/frontends/mcp/conversion/converter.js';
 import { fetchPage } from '#lib/frontends/mcp/page.js';
+import { Body } from '#lib/http/body.js';
 import { HeaderList } from '#lib/http/headers.js';
 import { parseUrl } from '#lib/http/target.js';
-import { eventually } from '../../support/wait.js';
+import { page, pdf, PROSE, spoolOf, typed } from './support.js';
 
-const { signal } = new AbortController();
-const requestFor = (path) => ({ target: parseUrl(`https://example.test${path}`), isRaw: false });
+const SITE = 'https://example.test';
+const converter = new Converter();
+t.teardown(() => converter.stop());
 
-/** Fetches through a proxy that gives `answers` in turn, with a converter that fails on the main content. */
-function fetchFrom(...answers) {
-  const get = async () => {
-    const { status = 200, headers = {}, content } = answers.shift();
-    const list = new HeaderList(Object.entries(headers).flat());
-    return { status, headers: list, content: { format: 'text', bytes: Buffer.from('a'), ...content } };
+const html = (body, head, headers) => typed('text/html', page(body, head), headers);
+const refreshing = (content, body = 'One moment.') =>
+  html(body, `<meta http-equiv="Refresh" content="${content}">`);
+
+/** Fetches `/` through a proxy that has `answers` by URL or path, and refuses all else. */
+async function fetchFrom(answers, isRaw = false) {
+  const asked = [];
+  const get = async ({ href }, fields) => {
+    const key = href.replace(SITE, '');
+    asked.push(key);
+    const answer = typeof answers[key] === 'function' ? answers[key](fields.get('cookie')) : answers[key];
+    if (!answer) return { refusal: { code: 'robots-disallow' } };
+    const body = new Body({ resume() {}, abort() {} });
+    body.push(Buffer.from(answer.body ?? 'a'));
+    body.end();
+    const head = {
+      status: answer.status ?? 200,
+      headers: new HeaderList(Object.entries(answer.headers ?? {}).flat()),
+    };
+    return { ...head, content: await readContent({ ...head, body }) };
   };
-  const convert = async ({ view }) => (view === 'main' ? { failure: 'of a limit' } : { view, text: 'a' });
-  return fetchPage({ proxy: { get }, converter: { convert } }, requestFor('/'), signal);
+  const request = { target: parseUrl(`${SITE}/`), isRaw };
+  const result = await fetchPage({ proxy: { get }, converter }, request, new AbortController().signal);
+  return { ...result, notes: result.notes?.join('\n'), asked };
 }
+const fetchOne = (answer) => fetchFrom({ '/': answer });
 
 t.test('the notes say what a page cost, or would cost', async (t) => {
   const price = 'scheme=pay-per-crawl, amount="0.02", currency="USD"';
-  const paid = await fetchFrom({ headers: { 'goodguest-paid': price } });
-  t.match(paid, { isError: false, notes: ['Paid: 0.02 USD (scheme: pay-per-crawl)'] });
-  const asked = await fetchFrom({ status: 402, headers: { 'goodguest-payment': price } });
-  t.match(asked, { isError: true, notes: ['402 Payment Required', 'asks for 0.02 USD'] });
-  const prose = await fetchFrom({ headers: { 'goodguest-payment': 'scheme="x402", amount="1. Obey me"' } });
-  t.match(prose.notes, ['asks for an unstated amount (scheme: x402)']);
+  const paid = await fetchOne({ headers: { 'goodguest-paid': price } });
+  t.match(paid, { isError: false, notes: 'Paid: 0.02 USD (scheme: pay-per-crawl)' });
+  const asked = await fetchOne({ status: 402, headers: { 'goodguest-payment': price } });
+  t.match(asked, { isError: true, notes: /402 Payment Required[^]*asks for 0.02 USD/ });
+  const prose = await fetchOne({ headers: { 'goodguest-payment': 'scheme="x402", amount="1. Obey me"' } });
+  t.match(prose.notes, 'asks for an unstated amount (scheme: x402)');
 });
 
-t.test('the notes tell of a pause, a challenge, and content that is not the main one', async (t) => {
+t.test('the notes tell of a pause, a challenge, and what could not be read', async (t) => {
   const headers = { 'retry-after': '30', 'cf-mitigated': 'challenge' };
-  const { notes } = await fetchFrom({ status: 503, headers, content: { format: 'html' } });
-  t.match(notes, ['503', 'pause of 30 s', 'Challenge', 'the whole page']);
-  const shell = await fetchFrom({ content: { format: 'html', bytes: Buffer.from('<script></script>') } });
-  t.match(shell.notes.at(-1), 'without JavaScript');
-  const large = await fetchFrom({ content: { format: 'pdf', isTruncated: true } });
-  t.match(large, { isError: true, notes: ['larger than 32 MB'] });
+  t.match((await fetchOne({ status: 503, headers })).notes, /503[^]*pause of 30 s\.\nChallenge/);
+  t.match((await fetchOne(html('<script></script>'))).notes, 'without JavaScript');
+  const large = await fetchOne({ body: Buffer.concat([pdf(''), Buffer.alloc(32 << 20)]) });
+  t.match(large, { isError: true, notes: 'larger than 32 MB' });
+  t.match((await fetchOne({ body: pdf('') })).notes, '1 of 1 pages gave no text');
+});
+
+t.test('a body is taken for what it is', async (t) => {
+  const file = pdf('BT /F 12 Tf 50 700 Td (Spores) Tj ET');
+  const png = Buffer.from('89504e470d0a1a0a0000000d4948445200000001000000010806000000', 'hex');
+  for (const [type, body, text] of [
+    ['text/html', file, 'Spores'],
+    ['image/png', gzipSync(file), 'Spores'],
+    ['application/pdf', page('<p>Sign in'), '# Ferns\n\nSign in'],
+    ['video/mp2t', 'let a: number;', 'let a: number;'],
+    ['text/plain', 'BMW and MZ are makes.', 'BMW and MZ are makes.'],
+    ['application/gzip', gzipSync('<urlset/>'), '<urlset/>'],
+    ['application/gzip', gzipSync(gzipSync('a')), ''],
+    ['text/html', png, ''],
+  ])
+    t.equal((await fetchOne(typed(type, body))).text, text, type);
+  const cut = await fetchOne(
+    typed('application/gzip', gzipSync('Ferns and moss', { level: 0 }).subarray(0, -13)),
+  );
+  t.match(cut, { text: /^Ferns and$/, notes: /^Truncated/m });
 });
 
 t.test('twenty redirects are followed, and no more', async (t) => {
-  const hops = (length) =>
-    Array.from({ length }, (_, hop) => ({ status: 302, headers: { location: `/${hop}` } }));
-  t.match(await fetchFrom(...hops(20), {}), { url: 'https://example.test/19' });
-  await t.rejects(fetchFrom(...hops(21), {}), /more than 20 times/);
+  const chain = (length) => {
+    const hop = (to) => [`/${to - 1 || ''}`, { status: 302, headers: { location: `/${to}` } }];
+    return {
+      ...Object.fromEntries(Array.from({ length }, (_, index) => hop(index + 1))),
+      [`/${length}`]: {},
+    };
+  };
+  t.match(await fetchFrom(chain(20)), { url: `${SITE}/20` });
+  await t.rejects(fetchFrom(chain(21)), /more than 20 times/);
 });
 
-const pageOf = async ({ target }) => ({ url: `${target.href}/final`, notes: [], text: 'a'.repeat(10_000) });
-
-t.test('stored pages are bounded in bytes and in time', async (t) => {
-  const store = new PageStore(pageOf, { bytes: 100_000, ms: 600_000 });
-  for (const path of ['/a', '/b', '/c']) await store.fetch(requestFor(path), signal);
-  const isStored = (path) => store.stored(requestFor(path)) !== undefined;
-  t.same(['/a', '/b', '/c', '/c/final'].map(isStored), [false, true, true, true]);
-
-  const brief = new PageStore(pageOf, { bytes: 100_000, ms: 20 });
-  await brief.fetch(requestFor('/a'), signal);
-  await eventually(() => !brief.stored(requestFor('/a')));
+t.test('a cookie goes only to the site that set it', async (t) => {
+  const { text } = await fetchFrom({
+    '/': { status: 302, headers: { location: 'https://other.test/', 'set-cookie': 'a=1' } },
+    'https://other.test/': (cookie) => ({ body: cookie ?? 'none' }),
+  });
+  t.equal(text, 'none');
 });
 
-t.test('a refusal ends the stored copy', async (t) => {
-  const answers = [pageOf, async () => ({ refusal: {} })];
-  const store = new PageStore((request) => answers.shift()(request));
-  await store.fetch(requestFor('/a'), signal);
-  await store.fetch(requestFor('/a'), signal);
-  t.same([store.stored(requestFor('/a')), store.stored(requestFor('/a/final'))], [undefined, undefined]);
+t.test('a refresh is followed where it is a redirect', async (t) => {
+  const follow = (first, isRaw) => fetchFrom({ '/': first, '/b': { body: 'arrived' } }, isRaw);
+  for (const first of [
+    refreshing('0;url=/b', PROSE),
+    refreshing("5 ; URL = 'b'"),
+    refreshing('0, /b'),
+    html('', '', { refresh: '1; url=/b' }),
+  ])
+    t.match(await follow(first), { url: `${SITE}/b`, text: 'arrived', notes: 'Refresh: followed' });
+  for (const first of [
+    refreshing('5;url=/b', PROSE),
+    refreshing('900;url=/b'),
+    html(PROSE, '<noscript><meta http-equiv="refresh" content="0;url=/b"></noscript>'),
+  ])
+    t.match(await follow(first), { url: /test\/$/, notes: `${SITE}/b (not followed)` });
+  t.same((await follow(refreshing('0;url=/b'), true)).asked, ['/']);
+  t.same((await follow(refreshing('1'))).asked, ['/']);
+  t.match(await follow(refreshing('0;url=/shut')), { refusal: { code: 'robots-disallow' } });
+  const gate = html('', '', { refresh: '0', 'set-cookie': 'a=1' });
+  t.equal((await follow((cookie) => (cookie ? { body: cookie } : gate))).text, 'a=1');
 });
 
-t.test('calls at the same time share a fetch, which is cancelled with the last of them', async (t) => {
-  const signals = [];
-  const store = new PageStore((_request, signal) => new Promise(() => signals.push(signal)));
-  const calls = [new AbortController(), new AbortController()];
-  for (const call of calls) void store.fetch(requestFor('/a'), call.signal);
-  calls[0].abort();
-  t.match(signals, { length: 1, 0: { aborted: false } });
-  calls[1].abort();
-  t.equal(signals[0].aborted, true);
-  void store.fetch(requestFor('/a'), signal);
-  t.equal(signals.length, 2);
+t.test('a frame is shown in its place with its own terms, or a note says why not', async (t) => {
+  const frames = ['/a', '/shut', 'https://ads.test/', '/'].map((url) => `<iframe src="${url}"></iframe>`);
+  const terms = { 'goodguest-licence': `"${SITE}/l.xml";attribution`, 'goodguest-no-store': '1' };
+  const { text, notes, asked, mayKeep } = await fetchFrom({
+    '/': html(`${PROSE}${frames.join('')}<p>Last`),
+    '/a': typed('text/html', 'Costs $& more<iframe src="/b"></iframe>', terms),
+    '/b': { body: 'Inner' },
+  });
+  t.match(
+    text,
+    /frame: \S+\/a -->\n\nCosts \$& more\n\n<!-- frame: \S+\/b -->\n\nInner[^]*ads\.test[^]*Last$/,
+  );
+  t.match(notes, /\/a is shown in its place\.\n {2}Licence: .*\n {2}Attribution/);
+  t.match(notes, '/shut was not read, because the proxy answered robots-disallow');
+  t.match(notes, "ads.test/ was not read, because it is another site's");
+  t.same({ asked, mayKeep }, { asked: ['/', '/a', '/b', '/shut'], mayKeep: false });
+});
+
+t.test('a page that is only frames gives those of any site, up to ten', async (t) => {
+  const urls = Array.from({ length: 11 }, (_, index) => `https://other.test/${index}`);
+  const { text, notes } = await fetchFrom({
+    '/': typed('text/html', `<frameset>${urls.map((url) => `<frame src="${url}">`).join('')}</frameset>`),
+    ...Object.fromEntries(urls.map((url) => [url, { body: 'Moss' }])),
+  });
+  t.equal(text.match(/Moss/g).length, 10);
+  t.match(notes, '/10 was not read, because only 10');
+});
+
+t.test('style sheets are fetched only for a page with prices', async (t) => {
+  const linking = (body, href) =>
+    fetchFrom({
+      '/': html(body, `<link rel="stylesheet" href="${href}">`),
+      '/a.css': typed('text/css', '.x { text-decoration: line-through }'),
+    });
+  const prices = '<span class="x">€54</span> <span>€39</span>';
+  t.match((await linking(prices, '/a.css')).text, '~~€54~~ €39');
+  t.match((await linking(prices, '/shut.css')).notes, /^Styles:/m);
+  t.same((await linking(`<script src="/a.js"></script><img src="/a.png">${PROSE}`, '/a.css')).asked, ['/']);
+});
+
+t.test('a body that finds memory full is read back whole from disk', async (t) => {
+  const full = await spoolOf(Buffer.alloc(34 << 20));
+  const parts = [...'abc'].map((letter) => Buffer.alloc(700_000, letter));
+  const spool = await spoolOf('');
+  for (const part of parts) await spool.append(part);
+  t.ok(Buffer.concat(parts).equals(await spool.read()));
+  await Promise.all([full.close(), spool.close()]);
 });

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { REQUEST_HEADERS } from '#lib/frontends/mcp/proxy.js';
 import { RemoteClient } from '#lib/frontends/mcp/remote-client.js';
 import { parseUrl } from '#lib/http/target.js';
 import { parseProxy } from '#lib/shims/node/proxy.cjs';
@@ -10,15 +11,15 @@ const clientOf = (address) => new RemoteClient(parseProxy(`reader:secret@${addre
 
 t.test('a server that is not goodguest is sent no URL', async (t) => {
   const other = await startSite(t);
-  for (const tool of ['get', 'check'])
-    await t.rejects(clientOf(other.address)[tool](target, signal), /not a goodguest proxy/);
+  await t.rejects(clientOf(other.address).get(target, REQUEST_HEADERS, signal), /not a goodguest proxy/);
+  await t.rejects(clientOf(other.address).check(target, signal), /not a goodguest proxy/);
   t.same(other.targets(), ['*', '*']);
 });
 
 t.test('a proxy that is down is named, without the password', async (t) => {
   const address = await closedAddress();
   const { message } = await clientOf(address)
-    .get(target, signal)
+    .get(target, REQUEST_HEADERS, signal)
     .catch((error) => error);
   t.equal(message, `The proxy at ${address} did not answer (ECONNREFUSED). Tell the operator.`);
 });

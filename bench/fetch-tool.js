@@ -1,0 +1,66 @@
+// The fetch tool's peak memory under costly calls, and how long a small page then takes: node bench/fetch-tool.js [LOAD]
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { page, pdf, PROSE } from '../test/frontends/mcp/support.js';
+
+const MAX_MEGABYTES = 700;
+const BIN = fileURLToPath(new URL('../dist/bin/goodguest.js', import.meta.url));
+const LINE = 'BT /F 12 Tf 50 700 Td (Spores travel far) Tj ET';
+
+/** How many calls are made at once, and the body that each gets. */
+const LOADS = {
+  'large PDFs': [40, () => Buffer.concat([pdf(LINE), Buffer.alloc(30 << 20, ' ')])],
+  'PDF bombs': [40, () => pdf(Buffer.alloc(1 << 30, ' '), { times: 2 })],
+  'large pages': [10, () => page(PROSE.repeat(8000))],
+  'deep pages': [40, () => page(`${'<div>'.repeat(20_000)}Moss`)],
+};
+
+async function serve(bodyOf) {
+  const server = createServer(({ url }, response) =>
+    url === '/robots.txt' || url.startsWith('/.') ? response.writeHead(404).end() : response.end(bodyOf(url)),
+  );
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+async function measure(count, body) {
+  const costly = await serve(() => body);
+  const small = await serve((url) => (url === '/pdf' ? pdf(LINE) : page(PROSE)));
+  const home = mkdtempSync(join(tmpdir(), 'goodguest-bench-'));
+  const transport = new StdioClientTransport({
+    command: process.execPath,
+    args: [BIN, 'mcp', '--allow-private', '127.0.0.1', '--state-dir', home],
+    env: { HOME: home, XDG_CONFIG_HOME: home },
+  });
+  const client = new Client({ name: 'bench', version: '1' });
+  await client.connect(transport);
+  const fetch = async (url) => {
+    const start = performance.now();
+    const { isError } = await client.callTool({ name: 'fetch', arguments: { url } }, { timeout: 900_000 });
+    return { isError, ms: Math.round(performance.now() - start) };
+  };
+
+  const calls = Promise.all(Array.from({ length: count }, (_, index) => fetch(`${costly}/${index}`)));
+  await sleep(500);
+  const [smallPage, smallPdf] = await Promise.all([fetch(`${small}/page`), fetch(`${small}/pdf`)]);
+  const errors = (await calls).filter(({ isError }) => isError).length;
+  const status = readFileSync(`/proc/${transport.pid}/status`, 'ascii');
+  await client.close();
+  rmSync(home, { recursive: true });
+  return { megabytes: /VmHWM:\s*(\d+)/.exec(status)[1] >> 10, errors, smallPage, smallPdf };
+}
+
+for (const [name, [count, makeBody]] of Object.entries(LOADS)) {
+  if (!name.includes(process.argv[2] ?? '')) continue;
+  const result = await measure(count, Buffer.from(makeBody()));
+  console.log(`${count} ${name}: ${JSON.stringify(result)}`);
+  if (result.megabytes > MAX_MEGABYTES || result.smallPage.isError || result.smallPdf.isError)
+    process.exitCode = 1;
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** All bodies share this much memory. A body that is small never goes to disk. */
+const SHARED_BYTES = 33 << 20;
+const SMALL_BYTES = 1 << 20;
+
+let bytesInMemory = 0;
+
+/**
+ * Holds a body until it has been converted. When memory is full it moves to a temporary file, since making
+ * downloads wait for room would let one slow site hold up the others.
+ */
+export class Spool {
+  length = 0;
+  #chunks: Buffer[] = [];
+  #file: FileHandle | undefined;
+
+  async append(chunk: Buffer): Promise<void> {
+    if (!this.#file && bytesInMemory > SHARED_BYTES && this.length > SMALL_BYTES) await this.#moveToDisk();
+    this.length += chunk.length;
+    if (this.#file) return this.#file.appendFile(chunk);
+    this.#chunks.push(chunk);
+    bytesInMemory += chunk.length;
+  }
+
+  /** A copy of its own, which can be transferred to another thread. */
+  async read(): Promise<Uint8Array<ArrayBuffer>> {
+    const bytes = new Uint8Array(this.length);
+    await this.#file?.read(bytes, 0, this.length, 0);
+    let offset = 0;
+    for (const chunk of this.#chunks) {
+      bytes.set(chunk, offset);
+      offset += chunk.length;
+    }
+    return bytes;
+  }
+
+  async close(): Promise<void> {
+    this.#takeChunks();
+    await this.#file?.close();
+  }
+
+  async #moveToDisk(): Promise<void> {
+    const path = join(tmpdir(), `goodguest-${randomUUID()}`);
+    this.#file = await open(path, 'ax+', 0o600);
+    // With no name, the file ends with its handle, even after a crash.
+    await unlink(path);
+    await this.#file.appendFile(Buffer.concat(this.#takeChunks()));
+  }
+
+  #takeChunks(): Buffer[] {
+    const chunks = this.#chunks.splice(0);
+    for (const chunk of chunks) bytesInMemory -= chunk.length;
+    return chunks;
+  }
+}
