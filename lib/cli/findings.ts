@@ -35,7 +35,10 @@ function section(
     ['Agent', agent && clip(agent)],
     ['Key id', keyId && clip(keyId)],
     ['Judged at', keyId && formatSeconds(at)],
-    ['To trust it', step === 'trust' ? 'name that agent in --trust, or give its keys in --keys' : undefined],
+    [
+      'To trust it',
+      step === 'trust' && agent ? 'name that agent in --trust, or give its keys in --keys' : undefined,
+    ],
     ...more,
   ];
   return [
@@ -49,9 +52,9 @@ export function describeSummary(
   { requests, unreadable, untimed, outcomes, groups, names, warnings }: LogSummary,
   at: number,
 ): string {
-  const rows = groups.slice(0, MAX_GROUPS).map(({ agent, outcome, count, line, detail }) => {
+  const rows = groups.slice(0, MAX_GROUPS).map(({ agent, keyId, outcome, count, line, detail }) => {
     const example = outcome === 'verified' ? '' : `line ${line}: ${detail}`;
-    return [agent ? clip(agent) : '(none)', outcome, String(count), example];
+    return [clip(agent ?? (keyId ? `key ${keyId}` : '(none)')), outcome, String(count), example];
   });
   const totals = Object.entries(outcomes).flatMap(([outcome, count]) => (count ? `${count} ${outcome}` : []));
   return asText([

@@ -7,11 +7,14 @@ import { findKey, type KeySet, type ListedKey } from '../signature/verify/key-se
 import { requestMessage } from '../signature/verify/message.js';
 import { checkProof, digestMatches, type ProofCheck } from '../signature/verify/proof.js';
 import { readSignatures, type Signature } from '../signature/verify/signatures.js';
+import { keysIn } from './directories.js';
 import type { Retrieved } from './retrieve.js';
-import { compromiseReason, keysIn } from './trust.js';
 
 /** Node's default limit on an answer's head, and a usual one elsewhere. */
 const USUAL_HEAD_BYTES = 16_384;
+
+const DICTIONARY_ONLY =
+  "The host sends neither the media type nor proofs, so it suits only the dictionary form, which names the directory by its whole URL. Cloudflare's verifier does not accept that.";
 
 export interface KeyAudit {
   readonly thumbprint: string;
@@ -39,8 +42,16 @@ interface AuditIssues {
   readonly warnings: string[];
 }
 
-/** Audits a directory's answer. `at` is in Unix seconds. */
-export function auditDirectory(directory: Target, answer: Retrieved | Error, at: number): DirectoryAudit {
+/**
+ * Audits a directory's answer. `at` is in Unix seconds. `isDictionaryForm` says that requests name it by its whole
+ * URL, for which a host that sets no headers will do.
+ */
+export function auditDirectory(
+  directory: Target,
+  answer: Retrieved | Error,
+  at: number,
+  isDictionaryForm = false,
+): DirectoryAudit {
   const url = directory.href;
   const unreadable = ({ message }: Error): Omit<DirectoryAudit, 'url' | 'ok'> => ({
     keys: [],
@@ -56,7 +67,12 @@ export function auditDirectory(directory: Target, answer: Retrieved | Error, at:
   if (set instanceof Error) return { url, ok: false, ...head, ...unreadable(set) };
 
   const issues: AuditIssues = { problems: [], warnings: [] };
-  auditHead(answer, mediaType, issues);
+  const lacksHeaders = mediaType !== DIRECTORY_TYPE && !fields.has('signature-input');
+  const needsHeaders = !(lacksHeaders && isDictionaryForm);
+  if (lacksHeaders) issues.warnings.push(DICTIONARY_ONLY);
+  if (needsHeaders && mediaType !== DIRECTORY_TYPE)
+    issues.problems.push(`The media type must be ${DIRECTORY_TYPE}.`);
+  auditHead(answer, issues);
   for (const { position, reason } of set.skipped)
     issues.warnings.push(`Key ${position} ${reason}, and was skipped.`);
   if (set.keys.length === 0) issues.problems.push('The directory lists no usable key.');
@@ -65,23 +81,17 @@ export function auditDirectory(directory: Target, answer: Retrieved | Error, at:
   const response = { status, fields, request: requestMessage({ method: 'GET', url, headers: {} }) };
   const keys = set.keys.map((key): KeyAudit => {
     const proofs = (signatures.get(key.thumbprint) ?? []).map((signature) =>
-      checkProof(signature, key.jwk, response, at),
+      checkProof(signature, key, response, at),
     );
     const proof = proofs.find(({ status }) => status === 'valid') ?? proofs[0] ?? { status: 'missing' };
     auditKey(key, set, directory, at, issues);
-    auditProof(key, proof, at + (cacheSeconds ?? 0), issues);
+    if (needsHeaders) auditProof(key, proof, at + (cacheSeconds ?? 0), issues);
     return { thumbprint: key.thumbprint, kid: key.kid, kidIsThumbprint: key.kid === key.thumbprint, proof };
   });
   return { url, ok: issues.problems.length === 0, ...head, keys, ...issues };
 }
 
-function auditHead(
-  answer: Retrieved,
-  mediaType: string | undefined,
-  { problems, warnings }: AuditIssues,
-): void {
-  const { fields, body, cacheSeconds } = answer;
-  if (mediaType !== DIRECTORY_TYPE) problems.push(`The media type must be ${DIRECTORY_TYPE}.`);
+function auditHead({ fields, body, cacheSeconds }: Retrieved, { problems, warnings }: AuditIssues): void {
   if (!cacheSeconds)
     warnings.push('The answer has no cache age, so a verifier may fetch it for every request.');
 
@@ -119,8 +129,7 @@ function proofsIn({ fields }: Retrieved, set: KeySet, issues: AuditIssues): Map<
 function auditKey(key: ListedKey, set: KeySet, directory: Target, at: number, issues: AuditIssues): void {
   const { problems, warnings } = issues;
   const name = `The key ${key.thumbprint}`;
-  const compromise = compromiseReason(key);
-  if (compromise) problems.push(`${name} ${compromise}.`);
+  if (key.compromise) problems.push(`${name} ${key.compromise}.`);
   if (findKey(set, key.thumbprint) !== key) warnings.push(`${name} is listed more than once.`);
   if (key.expires !== undefined && key.expires < at)
     warnings.push(`${name} expired at ${formatSeconds(key.expires)}.`);

@@ -2,7 +2,8 @@ import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import type { IpAddress } from '../http/address.js';
 import { clip } from '../refusal/refusal.js';
-import { isObject, parseJson } from './json.js';
+import { parseJson } from '../http/text.js';
+import { isObject } from './json.js';
 
 export type Prefix = [network: IpAddress, bits: number];
 

@@ -3,15 +3,6 @@ import { forTerminal } from '../refusal/escape.js';
 
 export type JsonObject = Record<string, unknown>;
 
-/** `undefined` for text that is not JSON. The parser's own message would quote untrusted text. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** For a file of the operator's, who needs to know where the fault is. `name` starts that sentence. */
 export function parseOwnJson(text: string, name: string): unknown {
   try {

@@ -1,13 +1,10 @@
 import { HeaderList } from '../http/headers.js';
 import { isLoopback } from '../config/hosts.js';
 import type { Settings } from '../config/schema.js';
-import { UsageError } from '../config/errors.js';
 import { freshnessSeconds } from '../http/freshness.js';
 import { download } from '../outbound/download.js';
 import { Transport } from '../outbound/transport.js';
 import { clip, Refusal } from '../refusal/refusal.js';
-import { DIRECTORY_TYPE } from '../signature/base.js';
-import { directoryAt } from '../signature/verify/agent.js';
 import type { Target } from '../http/target.js';
 import { decodeText } from '../http/text.js';
 
@@ -55,10 +52,6 @@ function explain({ code, detail }: Refusal): string {
   return code === 'private-address' ? `${detail} ${remedy}` : detail.replace(/\.$/, '');
 }
 
-export function retrieveDirectory(retrieve: Retrieve, directory: Target): Promise<Retrieved | Error> {
-  return retrieve(directory, `${DIRECTORY_TYPE}, application/json;q=0.5`, 256 * 1024);
-}
-
 /** The text of a 200 answer. */
 export function textOf({ status, fields, body }: Retrieved): string | Error {
   if (status === 200) return decodeText(body);
@@ -70,14 +63,4 @@ export function textOf({ status, fields, body }: Retrieved): string | Error {
 /** Keys or addresses that came over plain http could be anyone's. */
 export function isAuthenticated({ origin }: Target): boolean {
   return origin.secure || isLoopback(origin.hostname);
-}
-
-/** A directory as a person names it: by its URL, its origin or its bare host. */
-export function namedDirectory(text: string): Target {
-  const name = text.trim().replace(/^"(.*)"$/, '$1');
-  const directory = directoryAt(name.includes(':/') ? name : `https://${name}`);
-  if (directory && isAuthenticated(directory)) return directory;
-  throw new UsageError(
-    `${JSON.stringify(text)} is not an https origin or directory URL, such as https://bots.example.com (http only for loopback).`,
-  );
 }

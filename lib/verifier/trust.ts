@@ -1,61 +1,62 @@
-import { SingleFlight } from '../concurrency/single-flight.js';
 import { UsageError } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
 import type { Target } from '../http/target.js';
 import { clip } from '../refusal/refusal.js';
-import { agentName } from '../signature/verify/agent.js';
+import { agentName, withoutQuery } from '../signature/verify/agent.js';
 import { VerifyFailure } from '../signature/verify/failure.js';
-import { findKey, type KeySet, type ListedKey, readKeySet, TEST_KEYS } from '../signature/verify/key-set.js';
-import { isObject, parseJson } from './json.js';
-import {
-  namedDirectory,
-  type Retrieve,
-  type Retrieved,
-  retrieveDirectory,
-  retriever,
-  textOf,
-} from './retrieve.js';
+import { findKey, type KeySet, type ListedKey, readKeySet } from '../signature/verify/key-set.js';
+import { DirectoryCache, namedDirectories } from './directories.js';
+import { isObject } from './json.js';
+import { retriever } from './retrieve.js';
+
+export interface TrustedKey {
+  readonly key: ListedKey;
+  /** The directory of the agent that the key speaks for. Without one, a signature proves only who holds the key. */
+  readonly directory?: Target;
+  readonly warning?: string;
+}
 
 /** Whose signatures are accepted, with the key directories fetched so far. Its members are not public. */
 export class Trust {
-  readonly #trusted: ReadonlySet<string>;
+  /** For each trusted agent, the URLs that its directory may have. */
+  readonly #agents: readonly (string | undefined)[][];
   readonly #given: KeySet | undefined;
   readonly #directories: DirectoryCache;
 
   constructor(agents: readonly string[], given: KeySet | undefined, settings: Settings) {
-    this.#trusted = new Set(agents.map((agent) => namedDirectory(agent).href));
+    this.#agents = agents.map((agent) => namedDirectories(agent).map((directory) => directory?.href));
     this.#given = given;
     this.#directories = new DirectoryCache(retriever(settings), settings.cache.minSeconds);
   }
 
   /** A key is looked up by the pair of directory and id: another agent's key of that id does not count. */
-  async keyFor(directory: Target, keyId: string): Promise<ListedKey | VerifyFailure> {
-    const name = `The key ${JSON.stringify(clip(keyId))}`;
-    const given = this.#given && findKey(this.#given, keyId);
-    if (this.#given && this.#trusted.size === 0)
-      return given ?? unknownKey(`${name} is not among the keys given.`);
+  async keyFor(directory: Target | undefined, keyId: string): Promise<TrustedKey | VerifyFailure> {
+    const key = this.#given && findKey(this.#given, keyId);
+    if (this.#given && this.#agents.length === 0)
+      return key ? { key } : unknownKey(keyId, 'is not among the keys given');
 
-    // The whole URL must match: another path of a trusted origin may hold a file that anyone uploaded.
-    if (!this.#trusted.has(directory.href)) {
-      const detail = `${clip(agentName(directory))} is not a trusted agent, so nothing was fetched.`;
-      return new VerifyFailure('trust', detail, 'unknown_bot');
-    }
-    if (given) return given;
+    if (!directory) return untrusted('The member of Signature-Agent has parameters and is ignored');
+    // The whole path must match: another one at a trusted origin may hold a file that anyone uploaded.
+    const isNamed = (urls: (string | undefined)[]): boolean =>
+      urls.includes(directory.href) || urls.includes(withoutQuery(directory).href);
+    if (!this.#agents.some(isNamed)) return untrusted(`${clip(agentName(directory))} is not a trusted agent`);
+    if (!key) return this.#listedKey(directory, keyId);
 
-    const keys = await this.#directories.keysAt(directory);
-    if (keys instanceof Error)
-      return new VerifyFailure('directory', `${directory.href} ${keys.message}.`, 'unverified');
-    const key = findKey(keys, keyId);
-    if (!key) return unknownKey(`${name} is not listed at ${directory.href}: it is unknown or revoked.`);
-    const compromise = compromiseReason(key);
-    return compromise ? unknownKey(`${name} ${compromise}.`) : key;
+    // Keys that are given beside one agent are its own. Among several, only a directory can say whose they are.
+    if (this.#agents.every(isNamed)) return { key, directory };
+    const listed = await this.#listedKey(directory, key.thumbprint);
+    return listed instanceof VerifyFailure || listed.key.thumbprint !== key.thumbprint ? { key } : listed;
   }
-}
 
-/** Why anyone could sign with a key that a directory lists, if that is so. */
-export function compromiseReason(key: ListedKey): string | undefined {
-  if (TEST_KEYS.includes(key.thumbprint)) return "is an RFC's test key, so anyone can sign with it";
-  return key.hasSecret ? 'is listed with its private half (d), so anyone can sign with it' : undefined;
+  async #listedKey(directory: Target, keyId: string): Promise<TrustedKey | VerifyFailure> {
+    const { keys, failure } = await this.#directories.copyOf(directory);
+    const outage = failure && `${clip(directory.href)} ${failure.message}.`;
+    const key = keys && findKey(keys, keyId);
+    if (key?.compromise) return unknownKey(keyId, key.compromise);
+    if (key) return { key, directory, warning: outage && `${outage} Its last copy was used.` };
+    if (outage) return new VerifyFailure('directory', outage, 'unverified');
+    return unknownKey(keyId, `is not listed at ${clip(directory.href)}: it is unknown or revoked`);
+  }
 }
 
 /** The operator's own keys: a JWK Set, or one JWK. `name` starts the sentence that reports a fault. */
@@ -70,51 +71,10 @@ export function givenKeys(document: unknown, name: string): KeySet {
   return set;
 }
 
-function unknownKey(detail: string): VerifyFailure {
-  return new VerifyFailure('key', detail, 'unknown_bot');
+function untrusted(reason: string): VerifyFailure {
+  return new VerifyFailure('trust', `${reason}, so nothing was fetched.`, 'unknown_bot');
 }
 
-/** For a response that states no cache age. Also the longest that a failure is kept. */
-const DEFAULT_CACHE_SECONDS = 300;
-/** Whatever a directory says, a revoked key is dropped within a day. */
-const MAX_CACHE_SECONDS = 86_400;
-
-/** Key directories, cached. Only trusted ones are asked for, which bounds the cache. */
-export class DirectoryCache {
-  readonly #cached = new Map<string, { readonly keys: KeySet | Error; readonly expiresAtMs: number }>();
-  readonly #fetches = new SingleFlight<KeySet | Error>();
-
-  constructor(
-    private readonly retrieve: Retrieve,
-    private readonly minSeconds: number,
-    private readonly now: () => number = Date.now,
-  ) {}
-
-  /** An old copy never stands in for a failed fetch: it may list a key that has since been revoked. */
-  async keysAt(directory: Target): Promise<KeySet | Error> {
-    const cached = this.#cached.get(directory.href);
-    if (cached && this.now() < cached.expiresAtMs) return cached.keys;
-    return this.#fetches.run(directory.href, () => this.#fetch(directory));
-  }
-
-  async #fetch(directory: Target): Promise<KeySet | Error> {
-    const response = await retrieveDirectory(this.retrieve, directory);
-    const keys = response instanceof Error ? response : keysIn(response);
-    const seconds =
-      response instanceof Error || keys instanceof Error
-        ? Math.min(this.minSeconds, DEFAULT_CACHE_SECONDS)
-        : Math.min(
-            Math.max(response.cacheSeconds ?? DEFAULT_CACHE_SECONDS, this.minSeconds),
-            MAX_CACHE_SECONDS,
-          );
-    this.#cached.set(directory.href, { keys, expiresAtMs: this.now() + seconds * 1000 });
-    return keys;
-  }
-}
-
-export function keysIn(response: Retrieved): KeySet | Error {
-  const text = textOf(response);
-  if (text instanceof Error) return text;
-  const document = parseJson(text);
-  return document === undefined ? new Error('is not JSON') : readKeySet(document);
+function unknownKey(keyId: string, reason: string): VerifyFailure {
+  return new VerifyFailure('key', `The key ${JSON.stringify(clip(keyId))} ${reason}.`, 'unknown_bot');
 }

@@ -12,7 +12,7 @@ import type { ListedKey } from '../signature/verify/key-set.js';
 import type { RequestMessage } from '../signature/verify/message.js';
 import { findMistake } from '../signature/verify/mistakes.js';
 import { type CandidateSignature, precheckSignature } from '../signature/verify/precheck.js';
-import { readSignatures, type Signature } from '../signature/verify/signatures.js';
+import { checkAlgorithm, readSignatures, type Signature } from '../signature/verify/signatures.js';
 import type { Trust } from './trust.js';
 
 const MAX_SIGNATURES = 8;
@@ -30,7 +30,10 @@ export interface Verification {
   readonly detail: string;
   /** The step that failed. */
   readonly step?: VerifyStep;
-  /** The origin that the request names, or its directory's URL where that is not the well-known one. */
+  /**
+   * An origin, or a directory's URL where that is not the well-known one. A verified request has it only if the key
+   * is known to be that agent's. After a failure it is merely what the request claims.
+   */
   readonly agent?: string;
   /** The `keyid` that the request names. */
   readonly keyId?: string;
@@ -83,13 +86,14 @@ async function verifySignature(
   const candidate = precheckSignature(signature, request, at);
   if ('failure' in candidate) return failed(candidate.failure, candidate);
 
-  const key = await trust.keyFor(candidate.directory, candidate.keyId);
-  if (key instanceof VerifyFailure) return failed(key, candidate);
-  const outOfDate = checkKeyTime(key, at);
-  if (outOfDate) return failed(outOfDate, candidate);
+  const trusted = await trust.keyFor(candidate.directory, candidate.keyId);
+  if (trusted instanceof VerifyFailure) return failed(trusted, candidate);
+  const { key, directory, warning } = trusted;
+  const unfit = checkAlgorithm(signature, key) ?? checkKeyTime(key, at);
+  if (unfit) return failed(unfit, candidate);
 
   if (!key.verify(candidate.base, candidate.bytes)) {
-    const mistake = diagnose && findMistake(signature, candidate, request, key.jwk);
+    const mistake = diagnose && findMistake(signature, candidate, request, key);
     const cause = mistake
       ? `The key signed ${mistake}`
       : 'A covered value was changed, or another key signed';
@@ -98,7 +102,8 @@ async function verifySignature(
       candidate,
     );
   }
-  return { outcome: 'verified', detail: `Signed by the key ${key.thumbprint}.`, ...describe(candidate) };
+  const detail = `Signed by the key ${key.thumbprint}${directory ? '' : ', which is tied to no agent'}.`;
+  return { outcome: 'verified', detail, ...describe({ ...candidate, directory }, warning) };
 }
 
 function checkKeyTime({ notBefore, expires }: ListedKey, at: number): VerifyFailure | undefined {
@@ -122,9 +127,9 @@ function whyUnsigned({ fields }: RequestMessage, others: readonly Signature[]): 
   return isPartial ? 'The request has no Signature-Input header.' : 'The request carries no signature.';
 }
 
-/** A signature that may yet verify, once its directory is back, is worth more than one that never will. */
-function progress({ outcome, step }: Verification): number {
-  if (!step) return VERIFY_STEPS.length + 1;
+/** Best is a signature that proves an agent, then one that proves a key, then one that may verify after an outage. */
+function progress({ outcome, step, agent }: Verification): number {
+  if (!step) return VERIFY_STEPS.length + (agent ? 2 : 1);
   return outcome === 'unverified' ? VERIFY_STEPS.length : VERIFY_STEPS.indexOf(step);
 }
 
@@ -135,16 +140,15 @@ function failed(
   return { outcome, step, detail, ...describe(candidate) };
 }
 
-function describe({
-  directory,
-  keyId,
-  base,
-  lifetimeSeconds = 0,
-}: Partial<CandidateSignature>): Pick<Verification, 'agent' | 'keyId' | 'base' | 'warnings'> {
+function describe(
+  { directory, keyId, base, lifetimeSeconds = 0 }: Partial<CandidateSignature>,
+  warning?: string,
+): Pick<Verification, 'agent' | 'keyId' | 'base' | 'warnings'> {
+  const warnings = [lifetimeSeconds > DAY_SECONDS && LONG_LIFETIME, warning].flatMap((text) => text || []);
   return {
     ...(directory && { agent: agentName(directory) }),
     ...(keyId !== undefined && { keyId }),
     ...(base !== undefined && { base }),
-    ...(lifetimeSeconds > DAY_SECONDS && { warnings: [LONG_LIFETIME] }),
+    ...(warnings.length > 0 && { warnings }),
   };
 }

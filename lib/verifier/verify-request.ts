@@ -6,11 +6,11 @@ import { type Verification, verifySignatures } from './verification.js';
 export type { ReceivedRequest, Trust, Verification };
 
 export interface TrustOptions {
-  /** The agents to accept, each by its origin or its directory's URL. Nothing else is ever fetched. */
+  /** The agents to accept, each by its own URL or its directory's. Nothing else is ever fetched. */
   readonly agents?: readonly string[];
   /**
-   * A JWK Set, looked in before any directory. Without `agents`, its keys are accepted whichever agent
-   * a request names.
+   * A JWK Set, looked in before any directory. Beside one agent, its keys count as that agent's.
+   * Otherwise the result names an agent only if that agent's directory lists the key.
    */
   readonly keys?: { readonly keys: readonly object[] };
   /** Private addresses, CIDR ranges or host names at which a directory may be fetched. */

@@ -41,6 +41,21 @@ t.test("a faulty one exits 1 with the proof's base, and its text stays text", as
   t.match(stdout, /^[ -~\n]+2 problems, 0 warnings\.\n$/);
 });
 
+t.test('a host that sets no headers passes for the dictionary form alone', async (t) => {
+  const plain = directoryPage([key.jwk], { 'content-type': 'application/octet-stream' });
+  const { url } = await startSite(t, { [DIRECTORY]: plain, [`/fern${DIRECTORY}`]: plain });
+  for (const [path, status] of [
+    ['', 1],
+    ['/', 1],
+    [DIRECTORY, 0],
+    ['/fern', 0],
+    [`/fern${DIRECTORY}`, 0],
+  ]) {
+    const stdout = /Warning: .*only the dictionary form/;
+    t.match(await inProcess(['directory', url + path, ...LOOPBACK]), { status, stdout }, path);
+  }
+});
+
 t.test('the guard applies', async (t) => {
   const site = await startSite(t);
   t.match(await inProcess(['directory', site.url]), { status: 1, stdout: /--allow-private/ });

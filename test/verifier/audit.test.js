@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import t from 'tap';
 import { headerListOf } from '#lib/signature/verify/message.js';
 import { auditDirectory } from '#lib/verifier/audit.js';
-import { namedDirectory } from '#lib/verifier/retrieve.js';
+import { namedDirectories } from '#lib/verifier/directories.js';
 import { AGENT, CREATED, directoryPage, makeKey, signature, together } from './bot.js';
 
 const [key, otherKey] = [makeKey(), makeKey()];
@@ -21,7 +21,7 @@ function audit({ keys = [key.jwk], headers, url = AGENT, ...answer } = {}) {
   const page = directoryPage(keys, { ...proof(key), ...headers });
   const fields = headerListOf(page.headers);
   const retrieved = { status: 200, fields, body: Buffer.from(page.body), cacheSeconds: 3600, ...answer };
-  return auditDirectory(namedDirectory(url), retrieved, CREATED);
+  return auditDirectory(namedDirectories(url)[0], retrieved, CREATED);
 }
 
 t.test('a sound directory passes, with either kind of proof', async (t) => {
@@ -72,7 +72,7 @@ t.test('a warning does not', async (t) => {
     [{ keys: [{ ...key.jwk, kid: 'label' }], url: `${AGENT}/keys.json` }, /kid other than/],
     [{ keys: [{ ...key.jwk, exp: 1 }] }, /expired at 1970/],
     [{ keys: [key.jwk, key.jwk] }, /more than once/],
-    [{ keys: [key.jwk, { kty: 'RSA' }] }, /Key 2 is not an Ed25519 key/],
+    [{ keys: [key.jwk, { kty: 'EC' }] }, /Key 2 is neither an Ed25519 key/],
     [{ headers: together(proof(key), proof(otherKey, { label: 'old' })) }, /old names no listed key/],
     [{ headers: { 'content-digest': digestOf([]), 'content-encoding': 'gzip' } }, /could not be checked/],
     [{ headers: proof(key, { nonce: 'n'.repeat(17_000) }) }, /over 16 KiB/],

@@ -1,4 +1,4 @@
-import { createHash, generateKeyPairSync, sign } from 'node:crypto';
+import { constants, createHash, generateKeyPairSync, sign } from 'node:crypto';
 import { startSite } from '../support/site.js';
 
 // A signer that shares no code with the product: each test spells out the base that it expects.
@@ -20,6 +20,22 @@ export function makeKey() {
     jwk: { ...publicKey, kid: id },
     secret: privateKey.d,
     sign: (text) => sign(null, Buffer.from(text), { key: privateKey, format: 'jwk' }).toString('base64'),
+  };
+}
+
+export function makeRsaKey() {
+  const { publicKey, privateKey: key } = generateKeyPairSync('rsa', {
+    modulusLength: 2048,
+    publicKeyEncoding: { format: 'jwk' },
+  });
+  const id = createHash('sha256')
+    .update(`{"e":"${publicKey.e}","kty":"RSA","n":"${publicKey.n}"}`)
+    .digest('base64url');
+  const options = { key, padding: constants.RSA_PKCS1_PSS_PADDING, saltLength: 64 };
+  return {
+    id,
+    jwk: publicKey,
+    sign: (text) => sign('sha512', Buffer.from(text), options).toString('base64'),
   };
 }
 

@@ -114,7 +114,7 @@ t.test('a log is summed by name, and a signature of over 24 hours gets a warning
     { ip: FERN_IP, http_user_agent: 'oakbot/2' },
     request('Mozilla/5.0', FERN_IP),
   ];
-  const { stdout } = await verify(log, ...KEYS, ...BOUND, '--json');
+  const { stdout } = await verify(log, ...KEYS, '--trust', AGENT, ...BOUND, '--json');
   const { names, warnings } = JSON.parse(stdout.trim().split('\n').at(-1)).summary;
   t.strictSame(names, [
     { name: 'FernBot', requests: 4, verified: 2, failed: 1, not_checkable: 1, verifiedBy: [FERNS] },
@@ -123,7 +123,8 @@ t.test('a log is summed by name, and a signature of over 24 hours gets a warning
   t.match(warnings, { length: 1, 0: { count: 1, line: 6, warning: /over 24 hours/ } });
   t.match(
     (await verify(log, ...KEYS, ...BOUND)).stdout,
-    /\nFernBot +4 +2 +1 +1 [^]*Warning for 1 request, first on line 6/,
+    /\nkey \S+ +verified +2\b[^]*\nFernBot +4 +2 +1 +1 .*\nOakBot +3 +0 +0 +3[^]*Warning for 1 request, first on line 6/,
+    'a key alone vouches for no name',
   );
   t.match(await verify(lasting(86_401), ...KEYS), { status: 0, stdout: /Warning +The signature lasts over/ });
 });

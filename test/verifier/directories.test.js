@@ -1,7 +1,7 @@
 import t from 'tap';
 import { parseSettings } from '#lib/config/load.js';
-import { DirectoryCache } from '#lib/verifier/trust.js';
-import { namedDirectory, retriever } from '#lib/verifier/retrieve.js';
+import { DirectoryCache, namedDirectories } from '#lib/verifier/directories.js';
+import { retriever } from '#lib/verifier/retrieve.js';
 import { startSite } from '../support/site.js';
 import { DIRECTORY, directoryPage, makeKey } from './bot.js';
 
@@ -12,11 +12,11 @@ async function start(t, page, { minSeconds = 60, limits } = {}) {
   const settings = parseSettings({ network: { allowPrivate: ['127.0.0.1'] }, limits });
   let nowMs = 0;
   const directories = new DirectoryCache(retriever(settings), minSeconds, () => nowMs);
-  const keysAt = (seconds) => {
+  const copyAt = (seconds, query = '') => {
     nowMs = seconds * 1000;
-    return directories.keysAt(namedDirectory(site.url));
+    return directories.copyOf(namedDirectories(site.url + DIRECTORY + query)[0]);
   };
-  return { site, keysAt };
+  return { site, copyAt };
 }
 
 t.test('a copy is kept for its cache age, within bounds', async (t) => {
@@ -30,23 +30,37 @@ t.test('a copy is kept for its cache age, within bounds', async (t) => {
     [{ status: 500, headers: { 'cache-control': 'max-age=3600' } }, 60],
     [{ status: 500 }, 300, { minSeconds: 3600 }],
   ]) {
-    const { site, keysAt } = await start(t, page, options);
+    const { site, copyAt } = await start(t, page, options);
     const fetches = [];
     for (const at of [0, seconds - 1, seconds])
-      fetches.push(await keysAt(at).then(() => site.requests.length));
+      fetches.push(await copyAt(at).then(() => site.requests.length));
     t.strictSame(fetches, [1, 1, 2], `${seconds} s`);
   }
 });
 
-t.test('an expired copy does not stand in for a failed fetch', async (t) => {
-  const { site, keysAt } = await start(t, directoryPage([jwk]));
-  t.match(await keysAt(0), { keys: [{ kid: jwk.kid }] });
-  site.pages[DIRECTORY] = { status: 503 };
-  t.match((await keysAt(3600)).message, /answered 503/);
+t.test('a failed fetch keeps the keys, and a directory that drops them does not', async (t) => {
+  const { site, copyAt } = await start(t, directoryPage([jwk]));
+  await copyAt(0);
+  for (const [day, page] of [{ status: 503 }, { status: 404 }, '<html>'].entries()) {
+    site.pages[DIRECTORY] = page;
+    t.match(await copyAt((day + 1) * 86_400), { keys: { keys: [{ kid: jwk.kid }] }, failure: Error });
+  }
+  site.pages[DIRECTORY] = directoryPage([]);
+  const { keys, failure } = await copyAt(4 * 86_400);
+  t.strictSame([keys.keys, failure], [[], undefined]);
+});
+
+t.test('made-up queries cost a bounded number of fetches, and lock nobody out', async (t) => {
+  const { site, copyAt } = await start(t, directoryPage([jwk]));
+  const copies = await Promise.all(Array.from({ length: 100 }, (_, index) => copyAt(0, `?${index}`)));
+  t.equal(site.requests.length, 9);
+  t.match(copies.at(-1), { keys: { keys: [{ kid: jwk.kid }] } });
+  await copyAt(3600, '?later');
+  t.equal(site.targets().at(-1), `${DIRECTORY}?later`);
 });
 
 t.test('a directory that stalls is given up', async (t) => {
   const stall = (_, response) => response.write('{');
-  const { keysAt } = await start(t, stall, { limits: { probeSeconds: 0.2 } });
-  t.match((await keysAt(0)).message, /in time/);
+  const { copyAt } = await start(t, stall, { limits: { probeSeconds: 0.2 } });
+  t.match((await copyAt(0)).failure.message, /in time/);
 });

@@ -6,7 +6,8 @@ import { download } from '#lib/outbound/download.js';
 import { Transport } from '#lib/outbound/transport.js';
 import { parseUrl } from '#lib/http/target.js';
 import { auditDirectory } from '#lib/verifier/audit.js';
-import { namedDirectory, retrieveDirectory, retriever } from '#lib/verifier/retrieve.js';
+import { namedDirectories, retrieveDirectory } from '#lib/verifier/directories.js';
+import { retriever } from '#lib/verifier/retrieve.js';
 import { createTrust, verifyRequest } from '#lib/verifier/verify-request.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';
@@ -34,7 +35,7 @@ for (const identity of [{ form: 'string' }, { form: 'dictionary', cover: ['metho
     const verified = { outcome: 'verified', agent: listener.url, keyId: own.describe().keyId };
     t.hasStrict(await verifyRequest({ headers, method, url }, trust), verified);
 
-    const directory = namedDirectory(listener.url);
+    const directory = namedDirectories(listener.url)[0];
     const answer = await retrieveDirectory(retriever(settings), directory);
     const { problems, warnings } = auditDirectory(directory, answer, Date.now() / 1000);
     t.strictSame([...problems, ...warnings], []);

@@ -3,6 +3,8 @@ import fc from 'fast-check';
 import t from 'tap';
 import { signatureHeaders } from 'web-bot-auth';
 import { signerFromJWK } from 'web-bot-auth/crypto';
+import { parseSettings } from '#lib/config/load.js';
+import { Trust } from '#lib/verifier/trust.js';
 import { createTrust, verifyRequest } from '#lib/verifier/verify-request.js';
 import { closedAddress, startSite } from '../support/site.js';
 import {
@@ -11,6 +13,7 @@ import {
   DIRECTORY,
   directoryPage,
   makeKey,
+  makeRsaKey,
   signature,
   signedHeaders,
   startDirectory,
@@ -18,6 +21,7 @@ import {
 } from './bot.js';
 
 const [key, otherKey] = [makeKey(), makeKey()];
+const LOOPBACK = parseSettings({ network: { allowPrivate: ['127.0.0.1'] } });
 const byKey = createTrust({ keys: { keys: [key.jwk] } });
 const trusting = (...agents) => createTrust({ agents, allowPrivate: ['127.0.0.1'] });
 const verify = (headers, trust = byKey, at = CREATED) =>
@@ -29,17 +33,112 @@ function dictionaryForm(agentHeader, identifier, value) {
 }
 
 t.test('a verified request names its agent, its key and the base', async (t) => {
-  t.strictSame(await verify(signedHeaders(key)), {
-    outcome: 'verified',
-    detail: `Signed by the key ${key.id}.`,
-    agent: AGENT,
-    keyId: key.id,
-    base: [
-      '"@authority": site.test',
-      `"signature-agent": "${AGENT}"`,
-      `"@signature-params": ("@authority" "signature-agent");created=1800000000;expires=1800000300;keyid="${key.id}";tag="web-bot-auth"`,
-    ].join('\n'),
+  t.strictSame(
+    await verify(signedHeaders(key), createTrust({ agents: [AGENT], keys: { keys: [key.jwk] } })),
+    {
+      outcome: 'verified',
+      detail: `Signed by the key ${key.id}.`,
+      agent: AGENT,
+      keyId: key.id,
+      base: [
+        '"@authority": site.test',
+        `"signature-agent": "${AGENT}"`,
+        `"@signature-params": ("@authority" "signature-agent");created=1800000000;expires=1800000300;keyid="${key.id}";tag="web-bot-auth"`,
+      ].join('\n'),
+    },
+  );
+});
+
+t.test('a given key vouches for no agent that nothing ties it to', async (t) => {
+  const [own, other] = [await startDirectory(t, [key.jwk]), await startDirectory(t, [otherKey.jwk])];
+  const both = createTrust({
+    agents: [own.url, other.url],
+    keys: { keys: [key.jwk] },
+    allowPrivate: ['127.0.0.1'],
   });
+  for (const [claimed, trust, agent] of [
+    [own.url, byKey],
+    [other.url, both],
+    [own.url, both, own.url],
+  ]) {
+    const result = await verify(signedHeaders(key, { agent: claimed }), trust);
+    t.strictSame([result.outcome, result.agent], ['verified', agent]);
+  }
+});
+
+t.test('a member with parameters is ignored', async (t) => {
+  const site = await startDirectory(t, [key.jwk]);
+  const [plain, typed] = [`"${site.url}"`, `"${site.url}";type=cimd`];
+  const whole = (header) => dictionaryForm(header, '"signature-agent"', header);
+  for (const headers of [
+    dictionaryForm(`sig1=${typed}`, '"signature-agent";key="sig1"', typed),
+    whole(typed),
+    whole(`sig1=${typed}, b=${plain}`),
+  ]) {
+    t.match(await verify(headers, trusting(site.url)), {
+      outcome: 'unknown_bot',
+      agent: undefined,
+      detail: /ignored/,
+    });
+    t.match(await verify(headers), { outcome: 'verified', agent: undefined }, 'a given key needs no URL');
+  }
+  t.strictSame(site.targets(), []);
+  t.match(await verify(whole(`a=${typed}, b=${plain}`), trusting(site.url)), {
+    outcome: 'verified',
+    agent: site.url,
+  });
+});
+
+t.test("a query is fetched, and is no part of the agent's name", async (t) => {
+  const paths = [`${DIRECTORY}?v=2`, '/keys?v=2', `/fern${DIRECTORY}`];
+  const site = await startSite(t, Object.fromEntries(paths.map((path) => [path, directoryPage([key.jwk])])));
+  for (const [trusted, named, agent] of [
+    ['', paths[0], ''],
+    ['/keys', paths[1], '/keys'],
+    [paths[1], paths[1], '/keys'],
+    ['/fern/', paths[2], paths[2]],
+  ]) {
+    const result = await verify(
+      signedHeaders(key, { agent: site.url + named }),
+      trusting(site.url + trusted),
+    );
+    t.hasStrict(result, { outcome: 'verified', agent: site.url + agent });
+    t.equal(site.targets().at(-1), named);
+  }
+  const headers = signedHeaders(key, { agent: site.url + paths[1] });
+  t.match(
+    await verify(headers, trusting(`${site.url}/keys?v=1`)),
+    { step: 'trust' },
+    'a trusted query binds',
+  );
+});
+
+t.test('during an outage the last copy verifies, and a key that it lacks is unverified', async (t) => {
+  const site = await startDirectory(t, [key.jwk]);
+  const trust = new Trust([site.url], undefined, { ...LOOPBACK, cache: { minSeconds: 0 } });
+  site.pages[DIRECTORY] = directoryPage([key.jwk], { 'cache-control': 'no-store' });
+  const signedBy = (signer) => verify(signedHeaders(signer, { agent: site.url }), trust);
+  await signedBy(key);
+  site.pages[DIRECTORY] = { status: 503 };
+  t.match(await signedBy(key), { outcome: 'verified', agent: site.url, warnings: [/503.*last copy/] });
+  t.match(await signedBy(otherKey), { outcome: 'unverified' });
+});
+
+t.test('rsa-pss-sha512 verifies, with a key that is strong enough', async (t) => {
+  const rsa = makeRsaKey();
+  const { url: agent } = await startDirectory(t, [rsa.jwk, key.jwk]);
+  const trust = trusting(agent);
+  for (const [signer, options, expected] of [
+    [rsa, { alg: 'rsa-pss-sha512' }, { outcome: 'verified', agent }],
+    [rsa, {}, { outcome: 'verified' }],
+    [rsa, { spoil: (base) => `${base} ` }, { outcome: 'invalid', step: 'signature' }],
+    [key, { keyid: rsa.id }, { outcome: 'invalid', step: 'signature' }],
+    [rsa, { alg: 'ed25519' }, { outcome: 'invalid', step: 'key' }],
+    [key, { alg: 'rsa-pss-sha512' }, { outcome: 'invalid', step: 'key' }],
+  ])
+    t.match(await verify(signedHeaders(signer, { agent, ...options }), trust), expected);
+  for (const weak of [{ n: rsa.jwk.n.slice(0, 171) }, { n: 'AA' }, { e: 'AQ' }, { e: 'AA' }, { e: 65537 }])
+    t.throws(() => createTrust({ keys: { keys: [{ ...rsa.jwk, ...weak }] } }), /no usable key/);
 });
 
 t.test('every form of Signature-Agent leads to the one directory, fetched once', async (t) => {
@@ -173,7 +272,7 @@ t.test('nothing is fetched for an agent that is not trusted', async (t) => {
   for (const agent of [
     stranger.url,
     `${trusted.url}/uploads/keys.json`,
-    `${trusted.url}${DIRECTORY}?1`,
+    `${trusted.url}/uploads${DIRECTORY}`,
     `http://${trusted.address}@${stranger.address}`,
   ]) {
     for (const trust of [trusting(trusted.url), trusting(), withKeys]) {
@@ -237,7 +336,7 @@ t.test('a directory that cannot be had leaves the request unverified', async (t)
 
 t.test('malformed options are refused at once', async (t) => {
   t.throws(() => createTrust({ agents: ['http://bots.site.test'] }), /not an https origin/);
-  t.throws(() => createTrust({ keys: { keys: [{ kty: 'RSA' }] } }), /key 1 is not an Ed25519 key/);
+  t.throws(() => createTrust({ keys: { keys: [{ kty: 'EC' }] } }), /key 1 is neither an Ed25519 key/);
   t.throws(() => createTrust({ allowPrivate: ['10.0.0.0/99'] }), /allowPrivate/);
   await t.rejects(verifyRequest({ headers: {} }, { agents: [AGENT] }), /createTrust/);
 });

@@ -39,8 +39,8 @@ export const command = defineCommand(
   'goodguest verify request.json --trust https://bots.example.com',
 )
   .argument('<file>', 'a JSON object of headers, JSON Lines or a raw HTTP head; - for standard input')
-  .option('--trust <url>', "accept this agent: its origin or its directory's URL (repeatable)", repeated)
-  .option('--keys <file>', 'accept the keys of this JWK Set')
+  .option('--trust <url>', "accept this agent: its own URL or its directory's (repeatable)", repeated)
+  .option('--keys <file>', "accept the keys of this JWK Set; beside one --trust, as that agent's")
   .option(
     '--at <time>',
     'judge at this time (default: the recorded time, or now)',

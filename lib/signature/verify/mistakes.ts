@@ -1,5 +1,5 @@
 import { signatureBase } from '../base.js';
-import { type PublicJwk, verifyBytes } from '../key.js';
+import type { VerifyingKey } from './algorithms.js';
 import type { RequestMessage } from './message.js';
 import type { CandidateSignature } from './precheck.js';
 import type { Signature } from './signatures.js';
@@ -12,12 +12,11 @@ export function findMistake(
   signature: Signature,
   candidate: CandidateSignature,
   request: RequestMessage,
-  key: PublicJwk,
+  key: VerifyingKey,
 ): string | undefined {
-  for (const [mistake, base] of mistakenBases(signature, candidate, request)) {
-    if (base !== candidate.base && verifyBytes(key, Buffer.from(base), candidate.bytes)) return mistake;
-  }
-  return undefined;
+  return mistakenBases(signature, candidate, request).find(([, base]) =>
+    key.verify(base, candidate.bytes),
+  )?.[0];
 }
 
 function mistakenBases(

@@ -9,7 +9,7 @@ import { checkTime, readParameters, type Signature } from './signatures.js';
 
 /** A well-formed signature that is in date. All that is left is to find its key and check its bytes. */
 export interface CandidateSignature {
-  readonly directory: Target;
+  readonly directory: Target | undefined;
   readonly keyId: string;
   readonly components: readonly Component[];
   readonly base: string;

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { parseDictionary } from 'structured-headers';
 import type { HeaderList } from '../../http/headers.js';
 import { signatureBase } from '../base.js';
-import { type PublicJwk, verifyBytes } from '../key.js';
+import type { VerifyingKey } from './algorithms.js';
 import { rebuildComponents } from './components.js';
 import { VerifyFailure } from './failure.js';
 import { parseField, type ResponseMessage } from './message.js';
-import { checkTime, readParameters, type Signature } from './signatures.js';
+import { checkAlgorithm, checkTime, readParameters, type Signature } from './signatures.js';
 
 /** A key's signature on the response that lists it: the holder's consent to be listed at that authority. */
 export interface ProofCheck {
@@ -25,7 +25,7 @@ const HASHES = new Map([
 
 export function checkProof(
   signature: Signature,
-  key: PublicJwk,
+  key: VerifyingKey,
   response: ResponseMessage,
   at: number,
 ): ProofCheck {
@@ -40,14 +40,10 @@ export function checkProof(
   const base = signatureBase(components, input);
   const invalid = (detail: string): ProofCheck => ({ status: 'invalid', detail, expires, base });
   if (!covered.some(([name]) => name === '@authority')) return invalid('It does not cover "@authority";req.');
-  if (!verifyBytes(key, Buffer.from(base), bytes)) return invalid('The signature does not match the base.');
-  const timeFailure = checkTime(parameters, at);
-  if (!timeFailure) return { status: 'valid', expires };
-  return {
-    status: timeFailure.outcome === 'expired' ? 'expired' : 'invalid',
-    detail: timeFailure.detail,
-    expires,
-  };
+  if (!key.verify(base, bytes)) return invalid('The signature does not match the base.');
+  const failure = checkAlgorithm(signature, key) ?? checkTime(parameters, at);
+  if (!failure) return { status: 'valid', expires };
+  return { status: failure.outcome === 'expired' ? 'expired' : 'invalid', detail: failure.detail, expires };
 }
 
 /** RFC 9530. True if `Content-Digest` has a digest of a known kind, and every such digest is the content's. */

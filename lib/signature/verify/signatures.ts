@@ -2,6 +2,7 @@ import { isInnerList, type Item, parseDictionary, serializeInnerList } from 'str
 import type { HeaderList } from '../../http/headers.js';
 import { clip } from '../../refusal/refusal.js';
 import { formatSeconds, SKEW_SECONDS } from '../lifetimes.js';
+import { ALGORITHMS, type VerifyingKey } from './algorithms.js';
 import { VerifyFailure } from './failure.js';
 import { parseField } from './message.js';
 
@@ -64,10 +65,23 @@ export function readParameters({ parameters }: Signature): SignatureParameters |
   if (typeof keyId !== 'string') return wrong('keyid', 'a quoted string');
   if (!isTime(created)) return wrong('created', 'a Unix time in whole seconds');
   if (!isTime(expires)) return wrong('expires', 'a Unix time in whole seconds');
-  if (alg !== undefined && alg !== 'ed25519') return wrong('alg', '"ed25519", the one algorithm supported');
+  if (alg !== undefined && !ALGORITHMS.some((name) => name === alg))
+    return wrong('alg', `"${ALGORITHMS.join('" or "')}"`);
   if (expires < created)
     return new VerifyFailure('parameters', 'The signature expires before it was created.');
   return { keyId, created, expires };
+}
+
+/** The key decides the algorithm, and a signature may not name another (RFC 9421 §3.2). */
+export function checkAlgorithm(
+  { parameters }: Signature,
+  { algorithm }: VerifyingKey,
+): VerifyFailure | undefined {
+  if ((parameters.get('alg') ?? algorithm) === algorithm) return undefined;
+  return new VerifyFailure(
+    'key',
+    `The key is for ${algorithm}, and the parameter alg names another algorithm.`,
+  );
 }
 
 export function checkTime({ created, expires }: SignatureParameters, at: number): VerifyFailure | undefined {

@@ -3,7 +3,8 @@ import { messageOf, UsageError } from '../../config/errors.js';
 import { decodeText } from '../../http/text.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { requestMessage } from '../../signature/verify/message.js';
-import { isObject, parseJson, parseOwnJson } from '../json.js';
+import { parseJson } from '../../http/text.js';
+import { isObject, parseOwnJson } from '../json.js';
 import { readRecord, type SavedRequest } from './record.js';
 
 const MAX_FILE_MEBIBYTES = 256;

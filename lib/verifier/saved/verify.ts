@@ -80,12 +80,17 @@ function byAddress(unsigned: SavedVerification): SavedVerification {
 }
 
 /** A name fails if either its signature or its address does. A signature by an untrusted agent was never checked. */
-function claimOf(name: string, { outcome, step }: Verification, address: readonly AddressCheck[]): Claim {
+function claimOf(
+  name: string,
+  { outcome, step, agent }: Verification,
+  address: readonly AddressCheck[],
+): Claim {
   const results = address.filter((check) => check.name === name).map(({ result }) => result);
   const addressFails = results.length > 0 && results.every((result) => result === 'fail');
   const signatureFails = step !== undefined && step !== 'trust' && step !== 'directory';
   if (addressFails || signatureFails) return { name, result: 'failed' };
-  return { name, result: outcome === 'verified' || results.includes('pass') ? 'verified' : 'not_checkable' };
+  const provesAgent = outcome === 'verified' && agent !== undefined;
+  return { name, result: provesAgent || results.includes('pass') ? 'verified' : 'not_checkable' };
 }
 
 /** Lines verified at once, so that their DNS queries overlap. */
@@ -96,6 +101,8 @@ export type LineResult = { readonly line: number } & (SavedVerification | { read
 /** The requests that share an agent and an outcome, with the first of them as an example. */
 export interface LogGroup {
   readonly agent?: string;
+  /** In place of the agent, for requests that were verified by a key which is tied to none. */
+  readonly keyId?: string;
   readonly outcome: VerifyOutcome;
   count: number;
   readonly line: number;
@@ -149,7 +156,7 @@ function tallyClaim(
   names.set(key, group);
   group.requests++;
   group[result]++;
-  const by = outcome === 'verified' ? agent : address?.find((check) => check.result === 'pass')?.agent;
+  const by = (outcome === 'verified' && agent) || address?.find((check) => check.result === 'pass')?.agent;
   if (result === 'verified' && by && !group.verifiedBy.includes(by)) group.verifiedBy.push(by);
 }
 
@@ -179,8 +186,9 @@ export async function verifyLog(
     counts['error' in verification ? 'unreadable' : 'requests']++;
     if ('error' in verification) return;
     const { agent, outcome, line, detail } = verification;
-    const key = `${outcome} ${agent}`;
-    const group = groups.get(key) ?? { agent, outcome, count: 0, line, detail };
+    const keyId = outcome === 'verified' && !agent ? verification.keyId : undefined;
+    const key = `${outcome} ${agent} ${keyId}`;
+    const group = groups.get(key) ?? { agent, ...(keyId && { keyId }), outcome, count: 0, line, detail };
     groups.set(key, group);
     group.count++;
     outcomes[outcome]++;

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { verifyingKey } from '#lib/signature/verify/algorithms.js';
 import { precheckSignature } from '#lib/signature/verify/precheck.js';
 import { requestMessage } from '#lib/signature/verify/message.js';
 import { findMistake } from '#lib/signature/verify/mistakes.js';
@@ -20,7 +21,7 @@ function mistakeOf(from, to, { host = 'Site.test:8443', edit = (input) => input 
   headers['Signature-Input'] = edit(headers['Signature-Input']);
   const request = requestMessage({ method: 'GET', url: '/a?b', headers });
   const [first] = readSignatures(request.fields);
-  return findMistake(first, precheckSignature(first, request, CREATED), request, key.jwk);
+  return findMistake(first, precheckSignature(first, request, CREATED), request, verifyingKey(key.jwk));
 }
 
 t.test("a signer's usual mistakes are told apart", async (t) => {
