@@ -21,9 +21,11 @@ use: [ai-input]
 identity:
   # The name that robots.txt addresses.
   productToken: GoodGuestBot
+  # Other bots whose robots.txt groups also bind: product tokens, or '@ai-training'.
+  alsoObey: []
   # Serves the key directory, agent card and bot page: the only listener meant to be public.
   listen: 127.0.0.1:8081
-  # The public https origin of that listener. Until it is set, public sites get no signature.
+  # The https URL of that listener, or of `goodguest publish`'s files. Until it is set, public sites get no signature.
   # url: https://bots.example.com
   # contact: mailto:bots@example.com
   # A JWK or PEM file. The default is a key made on first start.
@@ -107,6 +109,10 @@ services: []
 #     use: [ai-input]
 #     rules:
 #       allowHosts: ['*.example.com']
+#   trainer:
+#     passwordFile: /run/secrets/trainer-password
+#     use: [ai-train]
+#     identity: { productToken: FernCrawler, url: https://crawler.example.com }
 
 hub:
   # How often an enrolled proxy asks its hub whether it has been revoked.

@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { UsageError } from '../config/errors.js';
-import { identitySettings, requireAgent } from '../config/identities.js';
 import { loadSettings, settingsPath } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
 import { parseService } from '../config/services.js';
@@ -23,20 +22,6 @@ export function defineCommand(name: string, description: string, example: string
 /** `flags` holds the command's own settings by dotted key; `undefined` ones were not given. */
 export function settingsFor(options: CommonOptions, flags: Record<string, unknown> = {}): Settings {
   return loadSettings(settingsPath(options.config), { stateDir: options.stateDir, ...flags });
-}
-
-export interface IdentityFlags extends CommonOptions {
-  readonly agent?: string;
-}
-
-export function withAgentFlag(command: Command): Command {
-  return command.option('--agent <name>', "use this agent's identity, and not the general one");
-}
-
-/** The settings of the one identity that `--agent` chooses. */
-export function chosenIdentity({ agent }: IdentityFlags, settings: Settings): Settings {
-  requireAgent(settings, agent);
-  return identitySettings(settings, agent);
 }
 
 /** Gathers a flag that may be repeated, or hold a list with commas. */

@@ -52,6 +52,7 @@ export function explain(record: FullRecord): Explanation {
     ...terms.map((document): [string, string] => [DOCUMENT_NAMES[document.kind], describeDocument(document)]),
     ['Standard licence', record.standards?.join(', ')],
     ...(record.statements ?? []).map((statement): [string, string] => ['Page stated', statement]),
+    ['Name', record.productToken],
     ['Signature', keyId ? `key ${keyId}, nonce ${nonce ?? 'not recorded'}` : 'none'],
     ['Cache', cache && CACHE_USES[cache]],
     ['Owed', record.attribution && `Credit to the publisher, under ${record.licences?.join(', ')}`],

@@ -10,7 +10,7 @@ import { isReadableByAll } from './keys/formats.js';
 import { PublicationMonitor } from './publish/monitor.js';
 import { ownDirectory, type Publication, sendText, servePages } from './publish/pages.js';
 import { basePathOf, BOT_PAGE_PATH, noContactWarning, profileOf } from './publish/profile.js';
-import { type PublicationRecord, readPublication } from './publish/record.js';
+import { tryReadPublication } from './publish/record.js';
 import { RequestSigner } from './signer.js';
 import { type SigningPolicy, signingPolicyFor } from './signing-policy.js';
 
@@ -145,13 +145,7 @@ export class Identity {
       return { publishedBy: 'hub', published, proofExpires: formatSeconds(enrolment.proofExpires) };
     }
     if (this.settings.identity.url === undefined) return { publishedBy: undefined, published: false };
-    let record: PublicationRecord | undefined;
-    try {
-      record = readPublication(this.settings);
-    } catch {
-      // The monitor warns of a damaged record.
-      return { publishedBy: 'files', published: undefined };
-    }
+    const record = tryReadPublication(this.settings);
     if (!record) return { publishedBy: 'listener', published: undefined };
     const { keyIds, fetchedAt, proofsExpire } = record;
     return {

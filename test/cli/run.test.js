@@ -192,6 +192,22 @@ t.test('several runs at once share a key, and one of them publishes it', async (
   for (const { stdout } of await Promise.all(runs)) t.equal(stdout, '200 met\n');
 });
 
+t.test("a run whose key is published as files leaves the listener's port to serve", async (t) => {
+  const listen = await closedAddress();
+  const flags = withSettings({ identity: { listen, url: 'https://bots.site.test' } });
+  const site = await startSite(t, {
+    '/a': async (request, response) =>
+      response.end(
+        await fetch(`http://${listen}`).then(
+          () => 'taken',
+          () => 'free',
+        ),
+      ),
+  });
+  t.equal((await goodguest(['publish', folder(), ...flags.slice(0, -LOOPBACK.length)])).status, 0);
+  t.equal((await goodguest(['run', ...flags, ...node(GET, `${site.url}/a`)])).stdout, '200 free\n');
+});
+
 t.test('an entry of agents gives its uses, but not its password', async (t) => {
   const site = await startSite(t, {
     '/robots.txt': 'User-agent: *\nContent-Signal: ai-train=no\nAllow: /\n',

@@ -61,6 +61,16 @@ t.test('a demanded report names the fetch that the site saw, and the key', async
   t.ok(receiver.last('/events').headers.signature);
 });
 
+t.test("the report of an agent with its own identity is signed with that identity's key", async (t) => {
+  const agents = { trainer: { password: 'pw', identity: { productToken: 'FernCrawler' } } };
+  const [proxy, receiver] = [await shared.reloadWith({ agents }), await startReceiver(t)];
+  const site = await licensedSite(t, demanding(receiver.endpoint));
+  const headers = { 'proxy-authorization': `Basic ${btoa('trainer:pw')}` };
+  const { keyId } = await proxy.recordOf(await proxy.get(`${site.url}/a`, { headers }));
+  await eventually(() => receiver.events().length > 0);
+  t.match(receiver.last('/events').headers, { 'user-agent': /^FernCrawler/, 'signature-input': keyId });
+});
+
 t.test('a report is tried again until it is taken, across a kill', async (t) => {
   const [proxy, receiver] = [await serve(t), await startReceiver(t, 500)];
   const site = await licensedSite(t, demanding(receiver.endpoint));

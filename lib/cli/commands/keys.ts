@@ -19,7 +19,8 @@ import { PUBLISH_AGAIN, readPublication } from '../../identity/publish/record.js
 import { directoryBody } from '../../signature/directory.js';
 import { generateKey, type SigningKey } from '../../signature/key.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
-import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
+import { defineCommand, settingsFor } from '../command.js';
+import { chosenIdentity, type IdentityFlags, withAgentFlag } from '../identity-flags.js';
 import { table } from '../table.js';
 
 interface Options extends IdentityFlags {

@@ -16,7 +16,8 @@ import { publicationFile, readPublication } from '../../identity/publish/record.
 import { isWithin, urlPublishedIn, writeSite } from '../../identity/publish/site-folder.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
-import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
+import { defineCommand, settingsFor } from '../command.js';
+import { chosenIdentity, type IdentityFlags, withAgentFlag } from '../identity-flags.js';
 
 interface Options extends IdentityFlags {
   readonly days: number;

@@ -4,7 +4,7 @@ import { withInheritedParent } from '../../config/inherited-proxy.js';
 import { localUrl } from '../../config/listen.js';
 import type { Settings } from '../../config/schema.js';
 import { ensureAdminPassword, signInLink } from '../../frontends/admin/password.js';
-import { CredentialReader, withHubName } from '../../identity/credentials.js';
+import { CredentialReader } from '../../identity/credentials.js';
 import { enrolmentFile } from '../../identity/enrolment/record.js';
 import { type StandingCheck, updateStanding } from '../../identity/enrolment/standing.js';
 import { optionsForAgent } from '../../identity/identities.js';
@@ -18,7 +18,8 @@ import {
 import { formOf } from '../../identity/publish/profile.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { toSeconds } from '../../signature/lifetimes.js';
-import { chosenIdentity, defineCommand, type IdentityFlags, settingsFor, withAgentFlag } from '../command.js';
+import { defineCommand, settingsFor } from '../command.js';
+import { chosenIdentity, type IdentityFlags, withAgentFlag } from '../identity-flags.js';
 import { inheritedGoodguest } from '../proxy-flags.js';
 import { table } from '../table.js';
 
@@ -40,13 +41,12 @@ export const command = withAgentFlag(
 
 async function status(options: Options): Promise<void> {
   const all = settingsFor(options);
-  const given = chosenIdentity(options, all);
-  const { enrolment, failure } = (await currentEnrolment(given, options)) ?? {};
-  const settings = withHubName(given);
+  const settings = chosenIdentity(options, all);
+  const { enrolment, failure } = (await currentEnrolment(settings, options)) ?? {};
   const general = { listenerUrl: localUrl(all.identity.listen), warn: console.error, watch: false };
   const identity = new Identity(settings, optionsForAgent(all, options.agent, general));
   const description = identity.describe();
-  const findings = enrolment || options.offline ? undefined : await checkDirectory(settings);
+  const findings = enrolment || options.offline ? undefined : await checkDirectory(settings).catch(warnOf);
   const publication = { ...identity.publication(), ...findings };
   await identity.close();
   const report = {
@@ -92,10 +92,14 @@ async function checkDirectory(settings: Settings): Promise<DirectoryFindings | u
   try {
     recordDirectory(settings, audit, now);
   } catch (error) {
-    warn(messageOf(error));
+    warnOf(error);
   }
   const { ring } = new CredentialReader(settings.stateDir).read(keyFile, now);
   return judgeDirectory(audit, ring, formOf(form, url), now);
+}
+
+function warnOf(error: unknown): undefined {
+  warn(messageOf(error));
 }
 
 /** A password that cannot be read is no reason to withhold the rest. */

@@ -64,14 +64,14 @@ export async function checkKey(
   if (standing === 'revoked' || refusesPublicSites) return finding('key', 'fail', summary);
   if (!signsPublicSites) return finding('key', 'warn', summary);
 
+  const url = agentUrl + DIRECTORY_PATH;
   // On a closed network this is to be expected: the proxy never leads to itself or to its hub.
   const unreadable = (cause: string): DoctorFinding =>
     finding(
       'key',
       'warn',
-      `The key ${keyId} (${standing}) cannot be looked up from here: ${cause}. From outside, run "goodguest directory ${agentUrl}".`,
+      `The key ${keyId} (${standing}) cannot be looked up from here: ${cause}. From outside, run "goodguest directory ${url}".`,
     );
-  const url = agentUrl + DIRECTORY_PATH;
   try {
     const response = await fetch(url, { redirect: 'manual', signal: AbortSignal.timeout(milliseconds) });
     const body = response.body && (await readJson(response.body));

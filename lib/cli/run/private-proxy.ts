@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Address } from '../../config/hosts.js';
-import { aboutIdentity, identityOf } from '../../config/identities.js';
+import { aboutIdentity, identitySettings } from '../../config/identities.js';
 import type { Settings } from '../../config/schema.js';
 import { UsageError, warn } from '../../config/errors.js';
 import { type Serving, type ServingOptions, startServing } from '../../frontends/serving.js';
+import { tryReadPublication } from '../../identity/publish/record.js';
 
 const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
 
@@ -30,8 +31,8 @@ export async function startPrivateProxy(
       { ...options, quiet: true },
     );
 
-  // identity.url leads to identity.listen. If that port is taken, another run or `serve` publishes the key there.
-  const serving = await (identityOf(settings, name).url
+  // If the listener's port is taken, another run or `serve` publishes the key there.
+  const serving = await (needsListener(identitySettings(settings, name))
     ? start(settings.identity.listen).catch(() => start(ANY_PORT))
     : start(ANY_PORT));
   const { signsPublicSites, summary } = serving.describe(name);
@@ -40,6 +41,11 @@ export async function startPrivateProxy(
     ...serving,
     url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,
   };
+}
+
+/** Where files publish the key, a run that took `identity.listen` would only keep `serve` from starting. */
+function needsListener(settings: Settings): boolean {
+  return settings.identity.url !== undefined && !tryReadPublication(settings);
 }
 
 function chooseAgent<T>(agents: Record<string, T>, asked: string | undefined): [string, T] | undefined {

@@ -31,6 +31,15 @@ export function readPublication({ stateDir, identity }: Settings): PublicationRe
   return record?.url === identity.url ? record : undefined;
 }
 
+/** For callers that must go on with a damaged record, of which a proxy warns. */
+export function tryReadPublication(settings: Settings): PublicationRecord | undefined {
+  try {
+    return readPublication(settings);
+  } catch {
+    return undefined;
+  }
+}
+
 export function lapseWarning(url: string, expires: number | undefined, now: number): string | undefined {
   if (expires === undefined || expires - now > LAPSE_WARNING_SECONDS) return undefined;
   const day = formatSeconds(expires).slice(0, 10);

@@ -1,7 +1,7 @@
 import { realpathSync, type Stats, statSync } from 'node:fs';
 import { sep } from 'node:path';
 import { UsageError } from '../../../config/errors.js';
-import { settingsPath } from '../../../config/load.js';
+import { defaultSettingsPath, settingsPath } from '../../../config/load.js';
 import { readTextFile } from '../../../config/text-file.js';
 import { type CommonOptions, settingsFor } from '../../command.js';
 
@@ -19,13 +19,10 @@ export function secretPaths(options: CommonOptions): SecretPaths {
   const files = filesNamedIn(settings)
     .concat(settings.audit.file ?? [])
     .filter(isFile);
-  const settingsFile = settingsPath(options.config);
-  if (
-    settingsFile &&
-    isFile(settingsFile) &&
-    SECRET_IN_SETTINGS.test(readTextFile(settingsFile, 'the settings file'))
-  )
-    files.push(settingsFile);
+  // The default file holds its secrets whether or not this run reads it.
+  for (const path of [settingsPath(options.config), defaultSettingsPath()])
+    if (path && isFile(path) && SECRET_IN_SETTINGS.test(readTextFile(path, 'the settings file')))
+      files.push(path);
 
   const stateDir = statOf(settings.stateDir) && realpathSync(settings.stateDir);
   if (stateDir && (process.cwd() + sep).startsWith(stateDir + sep)) {
