@@ -7,7 +7,7 @@ import { measureStalledClients, measureTinyChunks } from './speed/cache-memory.j
 import { measureDecision } from './speed/decision.js';
 import { measureFirstPage } from './speed/first-page.js';
 import { measureHeads } from './speed/heads.js';
-import { measureHistory } from './speed/history.js';
+import { measureHistory, measureReport } from './speed/history.js';
 import { CONNECTIONS } from './speed/load.js';
 import { measureFirstVisits, measureLoad, measureStart } from './speed/measure.js';
 import { startNginx } from './speed/nginx.js';
@@ -27,6 +27,7 @@ const OTHERS = {
   stalled: { run: measureStalledClients, once: true },
   'tiny-chunks': { run: measureTinyChunks, once: true },
   history: { run: measureHistory, once: true },
+  report: { run: measureReport, once: true },
   decision: { run: measureDecision },
   start: { run: measureStart },
 };

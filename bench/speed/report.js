@@ -32,6 +32,8 @@ export function printReport(results) {
     ['A million records: log --host, peak memory', results.history, 'filterMegabytes', 'MB'],
     ['A million records: log --by host', results.history, 'sumSeconds', 's'],
     ['A million records: log --by host, peak memory', results.history, 'sumMegabytes', 'MB'],
+    ['Report, 1,000 sites: CPU', results.report, 'fewCpuSeconds', 's'],
+    ['Report, a million sites: CPU', results.report, 'manyCpuSeconds', 's'],
     ['Start to first answer', results.start, 'firstAnswerMs', 'ms'],
     ['node -e 0', results.start, 'bareNodeMs', 'ms'],
   ]

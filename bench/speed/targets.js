@@ -16,6 +16,7 @@ export function judgeTargets({
   heads,
   stalled,
   'tiny-chunks': tinyChunks,
+  report,
   decision,
   start,
 }) {
@@ -44,6 +45,10 @@ export function judgeTargets({
     judge('Peak memory, steady load', 'MB', peak(page?.goodguest), 150, 120),
     judge('Peak memory, 10,000 sites', 'MB', peak(sites?.goodguest), 250, 200),
     judge('Peak memory, 100,000 sites', 'MB', peak(crowd), 350, 200),
+    judge('Report, 1,000 sites', 's', middle(report, 'fewSeconds'), 30),
+    judge('Report, 1,000 sites: peak memory', 'MB', middle(report, 'fewMegabytes'), 300),
+    judge('Report, a million sites', 's', middle(report, 'manySeconds'), 30),
+    judge('Report, a million sites: peak memory', 'MB', middle(report, 'manyMegabytes'), 300),
     judge('Start to first answer', 'ms', middle(start, 'firstAnswerMs'), startLimit, startLimit / 2),
   ];
 }

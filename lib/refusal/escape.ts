@@ -10,10 +10,14 @@ export function forHtml(text: string): string {
 
 /** A line of RFC 4180, in which text from a site or a user cannot act as a formula. */
 export function csvLine(cells: readonly string[]): string {
-  return cells.map((cell) => (/^[ =+@-]|[",;]|[^ -~]/.test(cell) ? forCsv(cell) : cell)).join(',');
+  return cells.map(forCsv).join(',');
 }
 
+/** Printable ASCII but for the quote, the comma and the semicolon, and with no formula's first character. */
+const PLAIN_CELL = /^(?![ =+@-])[ !#-+\--:<-~]*$/;
+
 function forCsv(text: string): string {
+  if (text === '' || PLAIN_CELL.test(text)) return text;
   // Where the decimal mark is a comma, spreadsheets start a new cell at each semicolon.
   const cell = forTerminal(text).replace(/(^|;)(?=[\s"]*[=+@-])/g, "$1'");
   return /[",;]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell;
