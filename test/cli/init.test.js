@@ -1,11 +1,20 @@
 import { spawn } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import t from 'tap';
+import { secretPaths } from '#lib/cli/run/isolation/secret-paths.js';
 import { defaultSettingsPath, loadSettings, settingsPath } from '#lib/config/load.js';
 import { bin, needs } from '../support/commands.js';
-import { folder } from '../support/files.js';
+import { folder, save } from '../support/files.js';
 import { inProcess } from './in-process.js';
 
 t.beforeEach(() => void (process.env.XDG_CONFIG_HOME = folder()));
@@ -74,3 +83,14 @@ t.test('a flag beats the variable, which beats the default file', async (t) => {
   t.equal(settingsPath('a', { ...environment, GOODGUEST_CONFIG: 'b' }), 'a');
   t.equal(defaultSettingsPath({ XDG_CONFIG_HOME: '.' }), join(homedir(), '.config/goodguest/goodguest.yaml'));
 });
+
+t.test(
+  'an isolated agent cannot read secrets in the default file, whichever file its run reads',
+  async (t) => {
+    await inProcess(['init']);
+    const options = { config: save('other.yaml', {}), stateDir: folder() };
+    t.same(secretPaths(options).files, []);
+    appendFileSync(defaultSettingsPath(), 'admin: { password: secret }\n');
+    t.same(secretPaths(options).files, [realpathSync(defaultSettingsPath())]);
+  },
+);

@@ -56,6 +56,30 @@ t.test('each name is judged by its own rules, signs with its own key, and waits 
   );
 });
 
+t.test("one name's requests neither shorten another's Crawl-delay nor are refused for it", async (t) => {
+  for (const anyone of ['Crawl-delay: 1', 'Disallow:']) {
+    await t.test(anyone, async (t) => {
+      const p = await startPipeline(t, settingsWith());
+      const site = p.site({
+        '/robots.txt': `User-agent: FernCrawler\nCrawl-delay: 15\nDisallow:\n\nUser-agent: *\n${anyone}`,
+      });
+      for (const who of [trainer, reader, trainer]) t.equal((await p.get(`${site.url}/a`, who)).status, 200);
+      const together = await Promise.all(
+        [trainer, trainer, reader, reader].map((who, at) => p.get(`${site.url}/${at}`, who)),
+      );
+      t.match(together.slice(2), [{ status: 200 }, { status: 200 }]);
+      const times = site.requests
+        .filter(isCrawler)
+        .slice(1)
+        .map(({ at }) => at);
+      t.ok(
+        times.slice(1).every((at, index) => at - times[index] >= 15_000),
+        String(times),
+      );
+    });
+  }
+});
+
 t.test('what a site gave one name is not given to another', async (t) => {
   const stateDir = folder();
   const pages = {
