@@ -66,7 +66,12 @@ export async function runningProxy(command: Command): Promise<ProxyConfig | unde
 
 /** The settings of a private proxy, for when `runningProxy` finds none. */
 export function privateProxySettings(options: ProxyFlags): Settings {
-  return withInheritedParent(servingSettings(options, { 'audit.file': options.log }), process.env);
+  const settings = servingSettings(options, { 'audit.file': options.log });
+  if (options.label !== undefined && settings.audit.keepDays === 0 && !settings.audit.file)
+    throw new UsageError(
+      'Cannot apply --label: audit.keepDays is 0, so no record is kept. Raise it, or add --log.',
+    );
+  return withInheritedParent(settings, process.env);
 }
 
 /** The proxy that the environment names, if it is a goodguest and not the network's own. */

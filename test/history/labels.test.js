@@ -1,7 +1,7 @@
 import t from 'tap';
 import { startAdmin } from '../support/admin.js';
 import { ask } from '../support/client.js';
-import { goodguest } from '../support/commands.js';
+import { bin, goodguest } from '../support/commands.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';
 
@@ -22,12 +22,17 @@ t.test("run marks its records and its probes, and log selects them by the label'
 });
 
 t.test('a label that cannot be applied stops the command', async (t) => {
-  for (const [args, stderr] of [
+  for (const [args, stderr, env] of [
     [['mcp', '--label', 'a', '--proxy', 'http://127.0.0.1:9'], /--label.*cannot be used with/],
     [['run', '--label', ' ', '--', 'true'], /1 to 100 characters/],
     [['run', '--label', 'a', '--label', 'b', '--', 'true'], /give the flag once/],
+    [['mcp', '--label', 'a'], /no record is kept/, { GOODGUEST_AUDIT_KEEP_DAYS: '0' }],
+    [
+      ['run', '--allow-bypass', '--', process.execPath, bin, 'run', '--label', 'a', '--', 'true'],
+      /Cannot apply --label/,
+    ],
   ])
-    t.match(await goodguest(args), { status: 2, stderr });
+    t.match(await goodguest(args, { env }), { status: 2, stderr });
 });
 
 t.test('/history selects a label', async (t) => {
