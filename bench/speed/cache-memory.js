@@ -15,7 +15,7 @@ const CLIENTS = 500;
 /** Enough that no page waits for `limits.connectionsPerHost`. */
 const SITES = 10;
 const STALL_MS = 5000;
-const HEADERS = { 'cache-control': 'max-age=600', 'content-type': 'text/plain' };
+const HEADERS = { 'cache-control': 'max-age=600', 'content-type': 'text/html' };
 /** With its usual buffers the kernel would take each page whole, and the proxy would have nothing to hold. */
 const SMALL_BUFFERS =
   'ip link set lo up && for side in r w; do echo 4096 131072 131072 > /proc/sys/net/ipv4/tcp_${side}mem; done && exec "$@"';

@@ -55,7 +55,9 @@ function slice(source: Body, start: number, end: number): Body {
     write(chunk) {
       const wanted = chunk.subarray(Math.max(0, start - offset), Math.max(0, end - offset));
       offset += chunk.length;
-      return wanted.length === 0 || part.push(wanted);
+      const hasRoom = wanted.length === 0 || part.push(wanted);
+      if (offset >= end) part.end();
+      return hasRoom || offset >= end;
     },
     end: (failure) => part.end(failure),
   });

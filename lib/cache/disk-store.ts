@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { messageOf } from '../config/errors.js';
 import type { Settings } from '../config/schema.js';
 import { siteOf } from '../documents/site.js';
-import { Body } from '../http/body.js';
+import type { Body } from '../http/body.js';
 import type { Origin, Target } from '../http/target.js';
 import { DiskUsage } from './disk-usage.js';
 import { Draft, MAX_BODY_BYTES, readPageFile } from './page-file.js';
 import type { PageKey } from './page-key.js';
 import { SiteBudget } from './site-budget.js';
 import { type Copy, type PageRecord, StoredPage } from './stored-page.js';
+import { tee } from './tee.js';
 
 export interface DiskOptions {
   /** Whether the address guard lets this process connect there. */
@@ -86,13 +87,12 @@ export class DiskStore {
     const stem = this.#stemOf(key.target);
     const { whole } = source;
     const head = JSON.stringify({ url, network: this.#network, page: page.toJSON() } satisfies Head);
-    const draft = new Draft(stem, head, whole?.length ?? expectedBytes);
+    const draft = new Draft(stem, head);
     let taken = 0;
     page.isSaved = true;
 
     const commit = async (): Promise<boolean> => {
-      if (whole) await draft.append(whole);
-      await draft.end();
+      await draft.end(whole);
       const { path } = await this.#locate(stem, key);
       if (!isWanted()) return false;
       await draft.moveTo(path);
@@ -101,7 +101,7 @@ export class DiskStore {
     const finish = (isWhole: boolean): void => {
       this.#queuedWrites++;
       void this.#enqueue(stem, async () => {
-        page.isSaved = isWhole && (await commit().catch(this.#failed)) === true;
+        page.isSaved = isWhole && (await commit().catch(this.#failed));
         if (page.isSaved) this.#usage.addLast(draft.size - taken, draft.size);
         else await draft.discard();
         this.#drafts.giveBack(origin.href, taken);
@@ -112,14 +112,15 @@ export class DiskStore {
       finish(true);
       return source;
     }
-    return tee(source, expectedBytes, finish, (chunk) => {
+    const write = (chunk: Buffer): boolean | Promise<boolean> => {
       if (draft.size + chunk.length > MAX_BODY_BYTES || !this.#drafts.tryTake(origin.href, chunk.length))
         return false;
       taken += chunk.length;
       // It counts at once, since a kill would leave the draft behind.
       this.#usage.add(chunk.length);
-      return draft.append(chunk)?.catch(() => {}) ?? true;
-    });
+      return draft.append(chunk)?.then(() => true, this.#failed) ?? true;
+    };
+    return tee(source, expectedBytes, { write, finish });
   }
 
   forget(target: Target): void {
@@ -168,13 +169,14 @@ export class DiskStore {
     return result;
   }
 
-  readonly #failed = (error: unknown): void => {
+  readonly #failed = (error: unknown): false => {
     // The site's folder was deleted meanwhile, by `forget` or to make room.
-    if (this.#hasWarned || (error as NodeJS.ErrnoException).code === 'ENOENT') return;
+    if (this.#hasWarned || (error as NodeJS.ErrnoException).code === 'ENOENT') return false;
     this.#hasWarned = true;
     this.#options.warn(
       `Cannot keep pages in ${this.#folder} (${messageOf(error)}), so they will be fetched again.`,
     );
+    return false;
   };
 }
 
@@ -184,51 +186,4 @@ export function pagesFolder(stateDir: string): string {
 
 function digestOf(text: string): string {
   return hash('sha256', text).slice(0, 32);
-}
-
-/**
- * The same body, whose chunks also go to `write`. That gives false to hear no more, or a promise to have the source
- * wait. `finish` is called once.
- */
-function tee(
-  source: Body,
-  expectedBytes: number,
-  finish: (isWhole: boolean) => void,
-  write: (chunk: Buffer) => boolean | Promise<void>,
-): Body {
-  let [isWriting, hasRoom, waits, bytes] = [true, true, 0, 0];
-  const resume = (): unknown => hasRoom && waits === 0 && source.resume();
-  const stop = (isWhole: boolean): void => {
-    if (isWriting) finish(isWhole);
-    isWriting = false;
-  };
-  const reader = new Body({
-    resume() {
-      hasRoom = true;
-      resume();
-    },
-    abort: () => source.cancel(),
-  });
-  source.pipe({
-    write(chunk) {
-      const written = isWriting && write(chunk);
-      bytes += chunk.length;
-      // A client that has its last byte may exit before the source has said that it has ended.
-      if (!written || bytes === expectedBytes) stop(written !== false);
-      else if (written !== true) {
-        waits++;
-        void written.then(() => {
-          waits--;
-          resume();
-        });
-      }
-      hasRoom = reader.push(chunk);
-      return hasRoom && (waits === 0 || !isWriting);
-    },
-    end(failure) {
-      stop(!failure);
-      reader.end(failure);
-    },
-  });
-  return reader;
 }

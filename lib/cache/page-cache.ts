@@ -113,8 +113,7 @@ export class PageCache {
       if (!(isRenewal && page?.isDurable) && this.#usesDisk(key)) this.#disk.forget(target);
     }
     if (!page || (previous && !isAboutPage)) {
-      if (isAboutPage && !this.isUnshareable(target))
-        this.#unshareableUntil.set(target.href, performance.now() + UNSHAREABLE_MS);
+      if (isAboutPage) this.#markUnshareable(target);
       options.onKept?.(undefined);
       return response;
     }
@@ -141,6 +140,12 @@ export class PageCache {
     if (this.isOn && this.#disk.isOn) this.#disk.forget(target);
   }
 
+  /** For a page that its terms keep out of the cache, which may hold a copy from before they did. */
+  exclude(target: Target): void {
+    if (!this.isUnshareable(target)) this.forget(target);
+    this.#markUnshareable(target);
+  }
+
   /** Deletes a site's pages, here and in every process that uses the same store. */
   async forgetSite(site: string): Promise<void> {
     await this.#deleteSite(site);
@@ -156,6 +161,11 @@ export class PageCache {
   /** A header that the proxy does not know may be a secret, or ask for a private page. */
   #usesDisk({ unknown }: PageKey): boolean {
     return this.#disk.isOn && unknown === '';
+  }
+
+  #markUnshareable(target: Target): void {
+    if (!this.isUnshareable(target))
+      this.#unshareableUntil.set(target.href, performance.now() + UNSHAREABLE_MS);
   }
 
   async #findOnDisk(key: PageKey): Promise<Copy | undefined> {

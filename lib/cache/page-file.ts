@@ -27,6 +27,7 @@ export const MAX_BODY_BYTES = 2 ** 32 - 1;
 const PREFIX_BYTES = 16;
 /** A file up to this size takes one read. */
 const READ_BYTES = 131_072;
+const BLOCK_BYTES = 16_384;
 const MAX_SPARE_BUFFERS = 32;
 const spareBuffers: Buffer[] = [];
 
@@ -120,19 +121,19 @@ async function readInto(buffer: Buffer, file: number, start: number, end: number
 export class Draft {
   readonly #path: string;
   readonly #head: Buffer;
-  /** Chunks are gathered here, since a site may send them a byte at a time. */
-  #block: Buffer;
+  /** Small chunks are gathered here, since a site may send them a byte at a time. */
+  #block: Buffer | undefined;
   #filled = 0;
+  /** Of the body, without what is still in the block. */
   #length = 0;
   #checksum = 0;
   #file: number | undefined;
   /** Writes follow one another, and the first failure stops them. */
   #writing: Promise<void> = Promise.resolve();
 
-  constructor(path: string, head: string, expectedBytes: number) {
+  constructor(path: string, head: string) {
     this.#path = `${path}.${randomUUID()}.draft`;
     this.#head = Buffer.from(head);
-    this.#block = Buffer.allocUnsafe(Math.min((expectedBytes || Infinity) + 1, CHUNK_BYTES));
   }
 
   /** The size of the file, with all that has been appended. */
@@ -142,31 +143,22 @@ export class Draft {
 
   /** Returns a promise if the source should wait for the disk. */
   append(chunk: Buffer): Promise<void> | undefined {
-    const before = this.#writing;
-    for (let at = 0; at < chunk.length;) {
-      const copied = chunk.copy(this.#block, this.#filled, at);
-      at += copied;
-      this.#filled += copied;
-      if (this.#filled < this.#block.length) break;
-      const position = this.size - this.#filled;
-      this.#write(position, [this.#takeBlock()]);
-      this.#block = Buffer.allocUnsafe(CHUNK_BYTES);
-    }
-    return this.#writing === before ? undefined : this.#writing;
+    if (this.#filled + chunk.length >= BLOCK_BYTES) return this.#write(...this.#takeBlockWith(chunk));
+    this.#filled += chunk.copy((this.#block ??= Buffer.allocUnsafe(BLOCK_BYTES)), this.#filled);
+    return undefined;
   }
 
   /** Completes the file. */
-  async end(): Promise<void> {
-    const [isInOnePiece, position] = [this.#length === 0, this.size - this.#filled];
-    const rest = this.#takeBlock();
+  async end(last: Buffer = Buffer.alloc(0)): Promise<void> {
+    const [position, rest] = this.#takeBlockWith(last);
     const front = Buffer.concat([Buffer.alloc(PREFIX_BYTES), this.#head]);
     front.writeUInt32BE(this.#head.length, 0);
     front.writeUInt32BE(this.#length, 8);
     front.writeUInt32BE(this.#checksum, 12);
     front.writeUInt32BE(crc32(front.subarray(8)), 4);
-    if (!isInOnePiece) this.#write(position, [rest]);
-    this.#write(0, isInOnePiece ? [front, rest] : [front]);
-    await this.#writing;
+    const isInOnePiece = position === front.length;
+    if (!isInOnePiece && rest.length > 0) await this.#write(position, rest);
+    await this.#write(0, isInOnePiece ? [front, ...rest] : [front]);
     await this.#close();
   }
 
@@ -181,22 +173,26 @@ export class Draft {
     await rm(this.#path, { force: true }).catch(ignore);
   }
 
-  #takeBlock(): Buffer {
-    const block = this.#block.subarray(0, this.#filled);
+  /** The next bytes of the body, and where they belong. */
+  #takeBlockWith(chunk: Buffer): [position: number, buffers: Buffer[]] {
+    const position = this.size - this.#filled;
+    const buffers = this.#block ? [this.#block.subarray(0, this.#filled), chunk] : [chunk];
     // Given no bytes, zlib may return 0 in place of the checksum so far.
-    if (block.length > 0) this.#checksum = crc32(block, this.#checksum);
-    this.#length += block.length;
-    this.#filled = 0;
-    return block;
+    const filled = buffers.filter(({ length }) => length > 0);
+    this.#checksum = filled.reduce((sum, bytes) => crc32(bytes, sum), this.#checksum);
+    this.#length += this.#filled + chunk.length;
+    [this.#block, this.#filled] = [undefined, 0];
+    return [position, filled];
   }
 
-  #write(position: number, buffers: Buffer[]): void {
+  #write(position: number, buffers: Buffer[]): Promise<void> {
     this.#writing = this.#writing.then(async () => {
       this.#file ??= await this.#create();
       const { bytesWritten } = await writev(this.#file, buffers, position);
       if (bytesWritten < buffers.reduce((sum, { length }) => sum + length, 0))
         throw new Error('no space left on the device');
     });
+    return this.#writing;
   }
 
   async #create(): Promise<number> {

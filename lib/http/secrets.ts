@@ -51,7 +51,7 @@ const HARMLESS_NAMES = anyOf(
   /x-requested-with|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
   /traceparent|tracestate|sentry-trace|content-telemetry-id/,
   // Whatever labels or counts single requests, as `X-Request-Id` and `X-Amzn-Trace-Id` do.
-  /(?:\w+-)*(?:req(?:uest)?|correlation|trace|span|retry|attempt)-?(?:id|num(?:ber)?|count)/,
+  /(?:x-)?(?:amzn-)?(?:req(?:uest)?|correlation|trace|span|retry|attempt)-?(?:id|num(?:ber)?|count)/,
   /(?:proxy|goodguest|x-forwarded)-.+|forwarded|via|x-real-ip|crawler-.*price|signature(?:-input|-agent)?/,
 );
 const HARMLESS_HEADER = new RegExp(`^(?:${HARMLESS_NAMES.source})$`);
@@ -60,8 +60,8 @@ const PERSONAL_NAME = anyOf(
   /user|account|tenant|customer|client|member|subscri|session|login|e ?mail|identity|profile|visitor|device|payment/,
   /\b(?:uid|org|organi[sz]ation|team|workspace|project|role|owner)(?:id)?\b/,
 );
-/** Response headers that are named like a secret and hold none. */
-const PUBLIC_RESPONSE_HEADER = /^(?:access-control-|accept-|public-)|(?:cache|surrogate)-key/;
+/** Response headers that look like a secret or a holder of one, and are the same for every client. */
+const PUBLIC_RESPONSE_HEADER = /^(?:access-control-|accept-|public-|report)|-policy|(?:cache|surrogate)-key/;
 
 /** A URL, or a part of one, with `REDACTED` in place of each secret. All else stays byte for byte. */
 export function redactUrl(url: string): string {

@@ -47,7 +47,7 @@ export async function accept(
   if (!mayShare(inspected) && (cacheUse || mayShare(fetched.permit))) {
     runtime.pageCache.forget(sent.target);
     if (cacheUse) return { retry: 'page-terms' };
-  }
+  } else if (!inspected.mayCache) runtime.pageCache.exclude(sent.target);
   if (
     (inspected.tokens.length > 0 && !credentials?.token) ||
     (inspected.usedAccount && !credentials?.account)

@@ -9,7 +9,7 @@ import { parseTarget } from '#lib/http/target.js';
 import { CLIENT_LEFT, Context } from '#lib/pipeline/context.js';
 import { handle } from '#lib/pipeline/handle.js';
 import { openPipeline } from '#lib/pipeline/runtime.js';
-import { forgetSite } from '#lib/queries/forget.js';
+import { forgetSite, forgetTerms } from '#lib/queries/forget.js';
 import { Refusal } from '#lib/refusal/refusal.js';
 import { folder } from '../support/files.js';
 import { startSite } from '../support/site.js';
@@ -96,7 +96,10 @@ t.test('a later run gets whole pages of every size, and the site sends only what
       const withLength = { ...FRESH, 'content-length': size };
       return [
         [`/fresh/${size}`, tagged(body, withLength)],
-        [`/tagged/${size}`, tagged(body, { 'cache-control': 'no-cache' })],
+        [
+          `/tagged/${size}`,
+          tagged(body, { 'cache-control': 'no-cache', 'permissions-policy': 'otp-credentials=()' }),
+        ],
       ];
     }),
   );
@@ -166,6 +169,17 @@ t.test('a page goes from the disk when it may no longer be kept, is gone, or is 
     await run(t, stateDir, [`${site.url}/a`], {}, options);
     t.same(pageFiles(stateDir), [], name);
   }
+});
+
+t.test('a page goes from the disk once robots.txt allows only immediate use', async (t) => {
+  const [stateDir, site] = [folder(), await startSite(t, { '/a': tagged('page', FRESH) })];
+  const proxy = await start(t, stateDir);
+  await proxy.get(`${site.url}/a`).then(proxy.flush);
+  site.pages['/robots.txt'] = 'User-agent: *\nContent-Signal: use=immediate\nAllow: /';
+  await forgetTerms(proxy.pipeline.runtime(), site.url);
+  t.equal(pageFiles(stateDir).length, 1);
+  await proxy.get(`${site.url}/a`).then(proxy.flush);
+  t.same([pageFiles(stateDir), count(site, '/a')], [[], 2]);
 });
 
 t.test('terms that came with a 304 stay with the page', async (t) => {
