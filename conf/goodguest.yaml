@@ -70,6 +70,8 @@ cache:
 pacing:
   # A request whose turn is further off than this is refused at once, with Retry-After.
   maxWaitSeconds: 20
+  # A client that repeats such a request waits this long for its turn; 0 refuses a repeat like any other.
+  maxRetryWaitSeconds: 600
 
 telemetry:
   # Usage reports: never; demanded (by a licence); or always (also where a manifest names an endpoint).

@@ -60,7 +60,8 @@ export function withCache<Options extends SendOptions>(
       if (triesLeft === 0 || found?.hasLifetime === false || cache.isUnshareable(target))
         return closedWith(options, await fetchAndKeep(request, key, options, keeping));
 
-      const name = cache.nameOf(key);
+      // A repeat may wait far longer for its turn than a first request, so neither follows the other.
+      const name = cache.nameOf(key) + (options.wait.heldSince === undefined ? '' : ' held');
       const fetch = fetches.get(name);
       if (!fetch || cache.wasForgottenSince(target, fetch.version))
         return lead(name, request, key, options, keeping);

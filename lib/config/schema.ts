@@ -241,7 +241,9 @@ export const schema = z.strictObject({
         .default(1024),
     })
     .prefault({}),
-  pacing: z.strictObject({ maxWaitSeconds: seconds.default(20) }).prefault({}),
+  pacing: z
+    .strictObject({ maxWaitSeconds: seconds.default(20), maxRetryWaitSeconds: seconds.default(600) })
+    .prefault({}),
   telemetry: z
     .strictObject({ report: oneOf(['never', 'demanded', 'always']).default('demanded') })
     .prefault({}),

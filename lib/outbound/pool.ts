@@ -9,11 +9,6 @@ const MAX_IDLE = 256;
 const IDLE_SHARE_OF_DESCRIPTORS = 1 / 4;
 const MAX_UNUSED_MS = 10_000;
 
-function refuseFull(limit: number): Refusal {
-  const detail = `All ${limit} of the proxy's connections to sites are in use (limits.connections).`;
-  return new Refusal('overloaded', detail, { retryAfter: 1 });
-}
-
 type Connect = () => Promise<Connection | Refusal>;
 type Waiter = (connection: Connection | Refusal) => void;
 
@@ -71,10 +66,9 @@ export class Pool {
     this.#spares.set(href, open().then(forget, forget));
   }
 
-  /** Opens a connection with `connect`, if there is room for it among `limit`, or the scheduler has counted it already. */
-  async add(limit: number, connect: Connect, isCounted = false): Promise<Connection | Refusal> {
-    const isFull = this.#open.size + this.#connecting >= limit && !this.#evict();
-    if (isFull && !isCounted) return refuseFull(limit);
+  /** Opens a connection with `connect`. Past `limit`, an idle one gives way; the scheduler bounds those in use. */
+  async add(limit: number, connect: Connect): Promise<Connection | Refusal> {
+    if (this.#open.size + this.#connecting >= limit) this.#evict();
     const generation = this.#generation;
     this.#connecting++;
     const connection = await connect().finally(() => this.#connecting--);
@@ -82,7 +76,7 @@ export class Pool {
       if (connection.code !== 'overloaded' || this.#idle.length === 0) return connection;
       // No descriptor was free. All idle connections give way, since clients and files need some too.
       while (this.#evict());
-      return this.add(limit, connect, isCounted);
+      return this.add(limit, connect);
     }
     this.#open.set(connection, generation);
     connection.socket.once('close', () => this.#forget(connection));

@@ -116,7 +116,6 @@ export class Transport {
       timeoutMs: this.#connectMs,
       onStart,
       needsTunnel: !!protocol,
-      isCounted: kind !== 'probe',
     };
     const connect = (): Promise<Connection | Refusal> => this.#connect(origin, options, cancellation);
     // Waiting for another probe to finish is often a round trip quicker than a handshake. Pages do not, since
@@ -149,7 +148,7 @@ export class Transport {
 
   async #connect(
     origin: Origin,
-    options: Omit<ConnectOptions, 'headBytes'> & { readonly isCounted?: boolean },
+    options: Omit<ConnectOptions, 'headBytes'>,
     cancellation?: Cancellation,
   ): Promise<Connection | Refusal> {
     const guard = this.#guard;
@@ -158,10 +157,8 @@ export class Transport {
     const connection = await this.#handshakes.run(origin.authority, async () => {
       if (guard !== this.#guard || cancellation?.reason) return cancellation?.reason;
       const { connections, headBytes } = this.#limits;
-      return this.#pool.add(
-        connections,
-        () => this.#connector.connect(origin, route, { ...options, headBytes }),
-        options.isCounted,
+      return this.#pool.add(connections, () =>
+        this.#connector.connect(origin, route, { ...options, headBytes }),
       );
     });
     // After a reload, the new guard has its say.

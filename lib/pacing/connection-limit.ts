@@ -8,7 +8,7 @@ const REDUCED_SHARE = 1 / 256;
 /**
  * Counts requests under way against `limits.connectionsPerHost` and `limits.connections`. The first half of all
  * connections goes to whoever asks, the next quarter to hosts that have few, and the last to hosts that have none,
- * so a few slow hosts cannot take them all. Probes are exempt, since a page keeps its connection while it waits for one.
+ * so a few slow hosts cannot take them all. Probes are not counted here, since a page keeps its connection while it waits for one.
  */
 export class ConnectionLimit {
   readonly #counts = new Map<string, number>();

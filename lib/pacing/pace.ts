@@ -16,6 +16,10 @@ export function gapMsOf(pace: Pace | undefined): number {
   return Math.min((pace?.crawlDelay?.seconds ?? 0) * 1000, MAX_DELAY_MS);
 }
 
+export function isWaitRefusal({ code }: Refusal): boolean {
+  return code === 'crawl-delay' || code === 'back-off';
+}
+
 /** Refuses a wait that is too long: one for the Crawl-delay in `pace` or, with none, for a back-off. */
 export function refuseWait(host: string, waitMs: number, pace?: Pace): Refusal {
   const retryAfter = Math.ceil(waitMs / 1000);
@@ -24,7 +28,7 @@ export function refuseWait(host: string, waitMs: number, pace?: Pace): Refusal {
     return new Refusal('back-off', detail, { retryAfter });
   }
   const { seconds, line, group } = pace.crawlDelay;
-  const detail = `${describeRuleLocation(pace.crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s, which is longer than the proxy waits.`;
+  const detail = `${describeRuleLocation(pace.crawlDelay)} asks for ${seconds} s between requests. The next free turn is in ${retryAfter} s.`;
   const rule = { text: `Crawl-delay: ${seconds}`, line, group };
   return new Refusal('crawl-delay', detail, { retryAfter, source: pace.source, rule });
 }

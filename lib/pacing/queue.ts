@@ -4,7 +4,7 @@ import type { RequestKind } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
 import type { ConnectionLimit } from './connection-limit.js';
 import { gapMsOf, type Pace, refuseWait } from './pace.js';
-import { advance, RANK, type ScheduleUpdate, SLIP_MS } from './schedule.js';
+import { advance, RANK, type ScheduleUpdate, SLIP_MS, type TicketRequest } from './schedule.js';
 import type { Schedules } from './schedules.js';
 
 export interface TurnRequest {
@@ -13,6 +13,8 @@ export interface TurnRequest {
   readonly agent?: string;
   /** By `performance.now()`: how long to wait for what the site demands. A wait for a connection extends it. */
   readonly deadline: number;
+  /** By `performance.now()`: when a repeat began to wait. It goes before its agent's requests that came later. */
+  readonly heldSince?: number;
   readonly cancellation: Cancellation;
   /** Absent where no Crawl-delay applies, as for robots.txt itself. */
   readonly pace?: Pace;
@@ -38,12 +40,22 @@ export interface QueueDeps {
   readonly blocked: Set<HostQueue>;
 }
 
+/** One agent's part of a queue. */
+interface Share {
+  waiting: number;
+  /** When it was last given a turn, as a count of the queue's turns. */
+  lastTurn: number;
+}
+
 /** `joinedAt` and `deadline` are on the queue's own clock. */
 interface Waiter {
   readonly request: TurnRequest;
+  readonly share: Share;
   readonly id: number;
   readonly rank: number;
   readonly gapMs: number;
+  /** By `performance.now()`. */
+  readonly waitingSince: number;
   readonly joinedAt: number;
   readonly deadline: number;
   readonly resolve: (result: Place | Refusal) => void;
@@ -53,7 +65,7 @@ interface Waiter {
   isCalled: boolean;
 }
 
-/** The whole record is rewritten for each send, so only the front of a long queue has tickets. The rest move up. */
+/** The whole record is rewritten for each send, so only each agent's first requests have tickets, this many in all. */
 const MAX_TICKETS = 256;
 const STORE_RETRY_MS = 250;
 
@@ -61,14 +73,16 @@ const STORE_RETRY_MS = 250;
 let nextId = 0;
 
 /**
- * This process's requests that wait for one host, in the order in which they will go. Back-off and connections are
- * decided here. A Crawl-delay binds all replicas together, so under one each request also holds a ticket in the
- * host's stored schedule, and goes when that is called. Between events a queue costs one timer.
+ * This process's requests that wait for one host: probes first, and then by age, while agents take turns. Back-off and
+ * connections are decided here. A Crawl-delay binds all replicas together, so under one each request also holds a
+ * ticket in the host's stored schedule, and goes when that is called. Between events a queue costs one timer.
  */
 export class HostQueue {
   readonly #host: string;
   readonly #deps: QueueDeps;
   readonly #waiters: Waiter[] = [];
+  readonly #shares = new Map<string | undefined, Share>();
+  #turns = 0;
   #timer: NodeJS.Timeout | undefined;
   /** When a back-off ends, or a wait for a connection has lasted too long. */
   #nextDispatchAt = Infinity;
@@ -91,9 +105,18 @@ export class HostQueue {
   }
 
   join(request: TurnRequest): Promise<Place | Refusal> | Refusal {
-    const { kind, cancellation, pace, isBackground } = request;
-    if (kind !== 'probe' && this.#waiters.length >= this.#deps.limits().waitingPerHost) {
-      const detail = `${this.#waiters.length} requests are already waiting for this host (limits.waitingPerHost).`;
+    const {
+      kind,
+      agent,
+      cancellation,
+      pace,
+      isBackground,
+      heldSince: waitingSince = performance.now(),
+    } = request;
+    const share = this.#shares.get(agent) ?? { waiting: 0, lastTurn: 0 };
+    this.#shares.set(agent, share);
+    if (kind !== 'probe' && share.waiting >= this.#deps.limits().waitingPerHost) {
+      const detail = `${share.waiting} requests are already waiting for this host (limits.waitingPerHost).`;
       return new Refusal('overloaded', detail, { retryAfter: 1 });
     }
     const gapMs = gapMsOf(pace);
@@ -104,14 +127,19 @@ export class HostQueue {
       const waiter: Waiter = {
         id: nextId++,
         request,
+        share,
         rank,
         gapMs,
+        waitingSince,
         joinedAt,
         deadline,
         resolve,
         isCalled: false,
       };
-      this.#waiters.splice(this.#waiters.findLastIndex((other) => other.rank <= rank) + 1, 0, waiter);
+      const isAhead = (other: Waiter): boolean =>
+        (other.rank - rank || other.waitingSince - waitingSince) <= 0;
+      this.#waiters.splice(this.#waiters.findLastIndex(isAhead) + 1, 0, waiter);
+      share.waiting++;
       this.#usesTickets ||= gapMs > 0;
       cancellation.onCancel((reason) => {
         if (waiter.isCalled || !this.#remove(waiter)) return;
@@ -156,10 +184,7 @@ export class HostQueue {
         (waiter) => pausedMs > Math.max(0, limitOf(waiter) - now) && refuseWait(this.#host, pausedMs),
       );
     }
-    for (let index = 0, waiter; (waiter = this.#waiters[index]);) {
-      if (waiter.gapMs > 0) index++;
-      else if (!this.#call(waiter)) break;
-    }
+    for (let next = this.#nextUnpaced(); next && this.#call(next);) next = this.#nextUnpaced();
     // However long a queue is, nobody is refused while it moves.
     const stallMs = limits().firstByteSeconds * 1000;
     if (performance.now() >= (this.#blockedSince ?? Infinity) + stallMs && !this.hasRoom)
@@ -168,6 +193,22 @@ export class HostQueue {
       );
     this.#setBlocked(!this.hasRoom);
     this.#nextDispatchAt = (this.#blockedSince ?? Infinity) + stallMs;
+  }
+
+  /** Of the requests with no Crawl-delay: a probe, or else the oldest of the agent that has gone longest without a turn. */
+  #nextUnpaced(): Waiter | undefined {
+    const { hasRoom } = this;
+    let longest = Infinity;
+    for (const { waiting, lastTurn } of this.#shares.values())
+      if (waiting > 0) longest = Math.min(longest, lastTurn);
+    let next: Waiter | undefined;
+    for (const waiter of this.#waiters) {
+      if (waiter.rank === RANK.page && !hasRoom) break;
+      if (waiter.gapMs > 0) continue;
+      if (waiter.rank === RANK.document || waiter.share.lastTurn === longest) return waiter;
+      if (!next || waiter.share.lastTurn < next.share.lastTurn) next = waiter;
+    }
+    return next;
   }
 
   #setBlocked(isBlocked: boolean): void {
@@ -196,14 +237,12 @@ export class HostQueue {
     let nextMs: number;
     this.#nextSyncAt = Infinity;
     do {
+      const settling = schedules.awaitReplicas();
+      if (settling) await settling;
       this.#isOutOfSync = false;
       const wasBlocked = this.#blockedSince !== undefined;
-      // A page with no connection could not use its turn, and would hold up probes and other replicas.
-      const ticketed = this.#waiters
-        .filter(({ gapMs, rank, isCalled }) => gapMs > 0 && (isCalled || !wasBlocked || rank !== RANK.page))
-        .filter(({ isCalled }, index) => isCalled || index < MAX_TICKETS);
-      const now = this.#now;
-      const requests = ticketed.map((waiter) => ({ ...waiter, maxWaitMs: limitOf(waiter) - now }));
+      const ticketed = this.#needingTickets();
+      const requests = ticketed.map((waiter) => ticketRequestOf(waiter, this.#now));
       const update = await schedules.change(this.#host, (schedule, storeNow) =>
         advance(schedule, schedules.owner, requests, storeNow),
       );
@@ -216,11 +255,24 @@ export class HostQueue {
     this.#sleep();
   }
 
+  #needingTickets(): Waiter[] {
+    const quota = MAX_TICKETS / [...this.#shares.values()].filter(({ waiting }) => waiting > 0).length;
+    const counts = new Map<Share, number>();
+    return this.#waiters.filter(({ share, gapMs, rank, isCalled }) => {
+      if (gapMs === 0 || isCalled) return isCalled;
+      // A page with no connection could not use its turn, and would hold up probes and other replicas.
+      if (rank === RANK.page && this.#blockedSince !== undefined) return false;
+      const count = counts.get(share) ?? 0;
+      return count < quota && counts.set(share, count + 1);
+    });
+  }
+
   /** Calls or refuses each request as the schedule says. Returns when to ask again. */
   #place(ticketed: readonly Waiter[], { placements, nextMs }: ScheduleUpdate): number {
     // A pause that came while the store was answering holds too.
     const isPaused = this.#deps.schedules.pausedMs(this.#host) > 0;
     const byId = new Map(ticketed.map((waiter) => [waiter.id, waiter]));
+    const hasMore = this.#waiters.length > ticketed.length;
     for (const { id, waitMs, refusedAs } of placements) {
       const waiter = byId.get(id);
       if (!waiter) continue;
@@ -229,9 +281,25 @@ export class HostQueue {
       if (refusedAs && this.#remove(waiter)) waiter.resolve(refuseWait(this.#host, waitMs, pace));
       else if (waitMs === 0 && !isPaused && !waiter.isCalled) this.#call(waiter);
       // Its ticket is free for a request further back.
-      this.#isOutOfSync ||= refusedAs !== undefined && ticketed.length >= MAX_TICKETS;
+      this.#isOutOfSync ||= refusedAs !== undefined && hasMore;
     }
+    if (hasMore) this.#refuseFarBehind(byId);
     return nextMs;
+  }
+
+  /** A request with no ticket goes, at the soonest, a gap after its agent's request before it. That may be too late. */
+  #refuseFarBehind(ticketed: ReadonlyMap<number, Waiter>): void {
+    const [now, realNow] = [this.#now, performance.now()];
+    const lastWaitMs = new Map<Share, number>();
+    this.#refuseEach((waiter) => {
+      const { id, share, gapMs, dueAt = realNow, request } = waiter;
+      if (gapMs === 0) return false;
+      const waitMs = ticketed.has(id) ? dueAt - realNow : (lastWaitMs.get(share) ?? -gapMs) + gapMs;
+      if (!ticketed.has(id) && waitMs > Math.max(0, limitOf(waiter) - now))
+        return refuseWait(this.#host, waitMs, request.pace);
+      lastWaitMs.set(share, waitMs);
+      return false;
+    });
   }
 
   /** While the store fails no ticket is given or called. A request that has one waits until it is well overdue. */
@@ -247,6 +315,7 @@ export class HostQueue {
       return false;
     if (waiter.rank === RANK.page) this.#setBlocked(false);
     waiter.isCalled = true;
+    waiter.share.lastTurn = ++this.#turns;
     if (waiter.gapMs === 0) this.#remove(waiter);
     const leave = (): void => void (waiter.gapMs > 0 && this.#remove(waiter) && this.wake());
     waiter.resolve({ waitedMs: this.#now - waiter.joinedAt, leave });
@@ -258,17 +327,33 @@ export class HostQueue {
     let kept = 0;
     for (const waiter of this.#waiters) {
       const refusal = !waiter.isCalled && refusalOf(waiter);
-      if (refusal) waiter.resolve(refusal);
-      else this.#waiters[kept++] = waiter;
+      if (refusal) {
+        waiter.share.waiting--;
+        waiter.resolve(refusal);
+      } else this.#waiters[kept++] = waiter;
     }
     this.#waiters.length = kept;
   }
 
   #remove(waiter: Waiter): boolean {
     const index = this.#waiters.indexOf(waiter);
-    if (index >= 0) this.#waiters.splice(index, 1);
-    return index >= 0;
+    if (index < 0) return false;
+    this.#waiters.splice(index, 1);
+    waiter.share.waiting--;
+    return true;
   }
+}
+
+function ticketRequestOf(waiter: Waiter, now: number): TicketRequest {
+  const {
+    id,
+    gapMs,
+    rank,
+    isCalled,
+    request: { agent, heldSince },
+  } = waiter;
+  const heldMs = heldSince === undefined ? 0 : performance.now() - heldSince;
+  return { id, gapMs, rank, isCalled, agent, heldMs, maxWaitMs: limitOf(waiter) - now };
 }
 
 /** The latest that a request may go. One that was promised a turn is not refused because that has slipped a little. */

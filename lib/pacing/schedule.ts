@@ -5,11 +5,12 @@ import { type ClockReading, stepBetween } from '../store/clock.js';
 
 export const MAX_PAUSE_MS = 3_600_000;
 const FIRST_UNSTATED_MS = 10_000;
-const MAX_UNSTATED_MS = 900_000;
+const MIN_PAUSE_MS = 1000;
+const MAX_DOUBLED_MS = 900_000;
 
-/** Any other 5xx is a fault of one page, not a request to slow down. */
+/** With no Retry-After, a 403 or a 503 is about one page, and is no request to slow down. */
 export function asksForPause(status: number, headers: HeaderList): boolean {
-  return status === 429 || (status === 503 && headers.first('retry-after') !== undefined);
+  return status === 429 || ((status === 503 || status === 403) && headers.first('retry-after') !== undefined);
 }
 
 export function statedPauseMs(headers: HeaderList, nowMs: number): number | undefined {
@@ -21,7 +22,14 @@ export function statedPauseMs(headers: HeaderList, nowMs: number): number | unde
 export function pause(schedule: HostSchedule, statedMs: number | undefined, now: number): HostSchedule {
   const { heldUntil, strikes } = schedule;
   if (heldUntil > now) return { ...schedule, heldUntil: Math.max(heldUntil, now + (statedMs ?? 0)) };
-  const pauseMs = statedMs ?? Math.min(FIRST_UNSTATED_MS * 2 ** strikes, MAX_UNSTATED_MS);
+  const doubled = (firstMs: number): number => Math.min(firstMs * 2 ** strikes, MAX_DOUBLED_MS);
+  // A site that says "too many" with `Retry-After: 0`, or with a date that has passed, still means "slower".
+  const pauseMs =
+    statedMs === undefined
+      ? doubled(FIRST_UNSTATED_MS)
+      : statedMs < MIN_PAUSE_MS
+        ? doubled(MIN_PAUSE_MS)
+        : statedMs;
   return { ...schedule, heldUntil: now + pauseMs, strikes: strikes + 1 };
 }
 
@@ -42,6 +50,8 @@ export interface HostSchedule {
   readonly tickets: readonly Ticket[];
   /** For each process with tickets, when its next is due. If it is silent for `LEASE_MS` after that, it has died. */
   readonly seenAt: Readonly<Record<string, number>>;
+  /** When each agent last had a turn for a page. Records before 0.3.0 have none. */
+  readonly servedAt?: Readonly<Record<string, number>>;
   /** The clock at the last write, by which the times are corrected if it is set. Records of 0.1.0 have none. */
   readonly clock?: ClockReading;
 }
@@ -56,15 +66,20 @@ export interface TicketRequest {
   readonly gapMs: number;
   readonly maxWaitMs: number;
   readonly rank: number;
+  /** Without a name, each process counts as one agent. */
+  readonly agent?: string;
+  /** How long a repeat has been held already, counting any earlier try that timed out. */
+  readonly heldMs?: number;
   /** Its turn has come. It keeps its ticket until it is sent, so that gaps are between real sends. */
   readonly isCalled: boolean;
 }
 
-interface Ticket extends Omit<TicketRequest, 'maxWaitMs' | 'rank'> {
+interface Ticket extends Omit<TicketRequest, 'maxWaitMs' | 'rank' | 'heldMs'> {
   /** The process that holds the request. */
   readonly owner: string;
-  /** Tickets written before 0.3.0 have none. */
+  /** Tickets written before 0.3.0 lack these two. */
   readonly rank?: number;
+  readonly waitingSince?: number;
   /** It is refused if its turn slips past this. */
   readonly deadline: number;
 }
@@ -83,14 +98,15 @@ export interface ScheduleUpdate {
   readonly nextMs: number;
 }
 
-export const EMPTY_SCHEDULE: HostSchedule = {
+export const EMPTY_SCHEDULE = {
   lastSentAt: 0,
   lastGapMs: 0,
   heldUntil: 0,
   strikes: 0,
   tickets: [],
   seenAt: {},
-};
+  servedAt: {},
+} satisfies HostSchedule;
 
 /** A process that is this late for its turn has died, and its tickets lapse. */
 const LEASE_MS = 3000;
@@ -104,6 +120,8 @@ const OVERDUE_POLL_MS = 250;
 const MAX_RENEWAL_MS = 300_000;
 /** Each send is a little later than its turn, and a request that has waited should not be refused for that. */
 export const SLIP_MS = 5000;
+/** An agent that has had no turn lately counts as having waited this many. No limit would let new ones starve the rest. */
+const HEAD_START_TURNS = 8;
 const STRIKE_MEMORY_MS = 3_600_000;
 /** A store drops records by its own clock, so they are kept long enough to outlast a step forward. */
 const SPARE_KEEP_MS = 86_400_000;
@@ -154,7 +172,8 @@ export function advance(
   const seenAt: Record<string, number> = {};
   for (const ticket of tickets)
     seenAt[ticket.owner] = ticket.owner === owner ? ours : (before.seenAt[ticket.owner] ?? 0);
-  const schedule = { ...before, lastSentAt, heldUntil, tickets, seenAt };
+  const servedAt = servedAtAfter(before, tickets, now);
+  const schedule = { ...before, lastSentAt, heldUntil, tickets, seenAt, servedAt };
   return { schedule, result: { placements, nextMs: nextAt - now } };
 }
 
@@ -178,10 +197,58 @@ function lineUp(
     // A process that died in its turn may have sent its request first.
     else if (ticket.isCalled) lastSentAt = Math.max(lastSentAt, leaseEnd(before, ticket));
   }
-  for (const { id, gapMs, maxWaitMs, rank, isCalled } of joining.values())
-    line.push({ id, gapMs, rank, owner, deadline: now + maxWaitMs + SLIP_MS, isCalled });
-  const order = ({ isCalled, rank = RANK.page }: Ticket): number => (isCalled ? -1 : rank);
-  return { line: line.sort((a, b) => order(a) - order(b)), joining, lastSentAt };
+  for (const { id, gapMs, maxWaitMs, rank, agent, heldMs = 0, isCalled } of joining.values()) {
+    const deadline = now + maxWaitMs + SLIP_MS;
+    line.push({ id, gapMs, rank, agent, owner, deadline, waitingSince: now - heldMs, isCalled });
+  }
+  return { line: inFairOrder(line, before), joining, lastSentAt };
+}
+
+/**
+ * Within a rank, agents take turns: first each one's oldest ticket, then each one's second, and so on. In each round,
+ * the agent that has gone longest without a turn is first. So one that asks now and then passes any crawlers.
+ */
+function inFairOrder(tickets: Ticket[], { servedAt = {} }: HostSchedule): Ticket[] {
+  const latest = new Map<string, { round: number; idleSince: number }>();
+  return tickets
+    .sort((a, b) => (a.waitingSince ?? 0) - (b.waitingSince ?? 0))
+    .map((ticket) => {
+      const { isCalled, gapMs, waitingSince = 0 } = ticket;
+      const rank = isCalled ? -1 : (ticket.rank ?? RANK.page);
+      const key = `${rank} ${agentOf(ticket)}`;
+      const ahead = latest.get(key);
+      const idleSince =
+        ahead?.idleSince ?? Math.max(servedAt[agentOf(ticket)] ?? 0, waitingSince - HEAD_START_TURNS * gapMs);
+      const place = { ticket, rank, round: ahead ? ahead.round + 1 : 0, idleSince };
+      latest.set(key, place);
+      return place;
+    })
+    .sort((a, b) => a.rank - b.rank || a.round - b.round || a.idleSince - b.idleSince)
+    .map(({ ticket }) => ticket);
+}
+
+/** Notes the agent whose turn has just come, and forgets those whose last turn no longer affects the order. */
+function servedAtAfter(
+  before: HostSchedule,
+  tickets: readonly Ticket[],
+  now: number,
+): Record<string, number> {
+  const waiting = new Set(tickets.map(agentOf));
+  const since = before.lastSentAt - HEAD_START_TURNS * before.lastGapMs;
+  const kept = Object.entries(before.servedAt ?? {}).filter(
+    ([agent, at]) => at >= since || waiting.has(agent),
+  );
+  const [first] = tickets;
+  const wasCalled = before.tickets.some(
+    ({ id, owner, isCalled }) => isCalled && id === first?.id && owner === first.owner,
+  );
+  if (first?.isCalled && first.rank === RANK.page && !wasCalled) kept.push([agentOf(first), now]);
+  return Object.fromEntries(kept);
+}
+
+/** The prefix keeps an agent that is named `constructor` from meeting Object's own. */
+function agentOf({ agent, owner }: Ticket): string {
+  return agent === undefined ? `process ${owner}` : `agent ${agent}`;
 }
 
 function leaseEnd({ seenAt }: HostSchedule, { owner }: Ticket): number {
@@ -203,16 +270,21 @@ export function onClock(schedule: HostSchedule, reading: ClockReading): HostSche
   // A step back cannot always be measured. Even so, no send lies in the future and no pause exceeds the longest.
   const moved = (time: number, maxAheadMs: number): number =>
     time && Math.min(time + stepMs, latestNow + maxAheadMs);
+  const allMoved = (times: HostSchedule['servedAt'] = {}, maxAheadMs: number): Record<string, number> =>
+    Object.fromEntries(Object.entries(times).map(([name, time]) => [name, moved(time, maxAheadMs)]));
   const quietMs = reading.at - stepMs - Math.max(clock?.at ?? Infinity, heldUntil);
   return {
     ...schedule,
     lastSentAt: moved(lastSentAt, 0),
     heldUntil: moved(heldUntil, MAX_PAUSE_MS),
     strikes: quietMs > STRIKE_MEMORY_MS ? 0 : schedule.strikes,
-    tickets: schedule.tickets.map((ticket) => ({ ...ticket, deadline: ticket.deadline + stepMs })),
-    seenAt: Object.fromEntries(
-      Object.entries(schedule.seenAt).map(([owner, time]) => [owner, moved(time, MAX_RENEWAL_MS)]),
-    ),
+    tickets: schedule.tickets.map((ticket) => ({
+      ...ticket,
+      deadline: ticket.deadline + stepMs,
+      waitingSince: moved(ticket.waitingSince ?? 0, 0),
+    })),
+    seenAt: allMoved(schedule.seenAt, MAX_RENEWAL_MS),
+    servedAt: allMoved(schedule.servedAt, 0),
   };
 }
 

@@ -2,6 +2,7 @@ import type { Settings } from '../config/schema.js';
 import type { HttpResponse } from '../http/message.js';
 import type { Origin } from '../http/target.js';
 import type { Send, SendOptions } from '../outbound/send.js';
+import { StartQueue } from '../outbound/start-queue.js';
 import { Refusal } from '../refusal/refusal.js';
 import { type Store, unlessSlow } from '../store/store.js';
 import { ConnectionLimit } from './connection-limit.js';
@@ -14,11 +15,17 @@ import type { WaitBudget } from './wait-budget.js';
 /** The one place where a request waits for a host. */
 export class Scheduler {
   readonly #deps: QueueDeps;
+  readonly #probes: StartQueue;
 
   constructor(store: Store, limits: () => Settings['limits']) {
     const queues = new Map<string, HostQueue>();
     const connections = new ConnectionLimit(limits);
     this.#deps = { schedules: new Schedules(store, queues), connections, limits, queues, blocked: new Set() };
+    this.#probes = new StartQueue({
+      get running() {
+        return limits().connections;
+      },
+    });
   }
 
   /** Resolves when the Crawl-delay, any back-off, the host's connection limit and the global one all allow a request. */
@@ -41,6 +48,12 @@ export class Scheduler {
     if (place instanceof Refusal) return place;
     if (readsStore) await schedules.refresh(host);
     return new Turn(this.#deps, host, request, place);
+  }
+
+  /** A page keeps its connection while it waits for a probe, so probes have as many again, and wait only for those. */
+  withProbeLimit(send: Send): Send {
+    return (request, options) =>
+      this.#probes.run(request.target.origin.authority, () => send(request, options));
   }
 
   /** How much is left of a pause that the host has asked for. */

@@ -90,6 +90,12 @@ export class Schedules {
     this.#keep(host, revise(this.#remembered.get(host) ?? EMPTY_SCHEDULE, reading.at), reading);
   }
 
+  /** A Redis that has come back may be empty, and the replica that sent last may not yet have told it so. */
+  awaitReplicas(): Promise<void> | undefined {
+    const { server } = this.#store;
+    return server?.hasReconnected() ? server.awaitReplicas() : undefined;
+  }
+
   /** Tells the store what is remembered. */
   share(host: string, revise: Revision = (schedule) => schedule): Promise<unknown> {
     return this.change(host, (schedule, now) => ({ schedule: revise(schedule, now), result: true }));
@@ -143,8 +149,8 @@ export class Schedules {
   }
 
   #keep(host: string, schedule: HostSchedule, reading: ClockReading): void {
-    const { tickets, seenAt } = EMPTY_SCHEDULE;
-    this.#remembered.set(host, { ...schedule, tickets, seenAt, clock: reading });
+    const { tickets, seenAt, servedAt } = EMPTY_SCHEDULE;
+    this.#remembered.set(host, { ...schedule, tickets, seenAt, servedAt, clock: reading });
   }
 
   /** Whether the remembered send or pause can still hold a request back. */

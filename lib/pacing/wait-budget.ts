@@ -2,13 +2,18 @@
 export class WaitBudget {
   /** How many times it has waited, however briefly. A site's terms may have changed in any of them. */
   waits = 0;
-  readonly #totalMs: number;
+  /** Set for a repeat that is held: when it began to wait, by `performance.now()`. */
+  heldSince: number | undefined;
   #spentMs = 0;
   #running = 0;
   #runningSince = 0;
 
-  constructor(seconds: number) {
-    this.#totalMs = seconds * 1000;
+  constructor(public limitSeconds: number) {}
+
+  /** Lets a repeat wait for `seconds`, if that is longer. */
+  hold(seconds: number, since: number): void {
+    if (seconds > this.limitSeconds) this.limitSeconds = seconds;
+    this.heldSince = since;
   }
 
   get spentMs(): number {
@@ -17,7 +22,7 @@ export class WaitBudget {
 
   /** When a wait that began now would have to end, by `performance.now()`. */
   get deadline(): number {
-    return performance.now() + Math.max(0, this.#totalMs - this.spentMs);
+    return performance.now() + Math.max(0, this.limitSeconds * 1000 - this.spentMs);
   }
 
   /** Counts a wait that is over, if there was one, and if `spendOn` is not counting that time already. */

@@ -83,6 +83,11 @@ export class Context {
     this.#warn = warn;
   }
 
+  /** Whether any attempt has reached the site. */
+  get isSent(): boolean {
+    return this.sends.some(({ receipt }) => receipt.isSent);
+  }
+
   /** The refusal for whatever stopped the request. An exception is the proxy's own fault, and is logged. */
   refusalFor(cause: unknown): Refusal {
     if (cause instanceof Refusal) return cause;
@@ -101,7 +106,7 @@ export class Context {
     const { source, reading, requested } = grounds;
     const redacted = new Refusal(code, redactText(detail), {
       ...grounds,
-      requested: this.sends.some(({ receipt }) => receipt.isSent) || requested,
+      requested: this.isSent || requested,
       source: source && { ...source, url: redactUrl(source.url) },
       reading: reading && { ...reading, path: redactUrl(reading.path) },
     });

@@ -6,6 +6,7 @@ import { type Attempt, isRetry, type Retry } from './attempt.js';
 import { authorise, route } from './authorise.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { callService, fetchPage } from './fetch.js';
+import { holdIfRepeat } from './hold-repeats.js';
 import { inspect } from './inspect.js';
 import { present } from './present.js';
 import { recordSend } from './probes.js';
@@ -19,10 +20,12 @@ export async function handle(general: Runtime, request: AgentRequest, context: C
   const runtime = general.forAgent(request.agent);
   try {
     const destination = await route(runtime, request, context, runtime.rateLimits);
-    if (destination instanceof Refusal) return withFix(destination, request);
-    const get = destination.isService ? callService : getPage;
-    const result = await get(runtime, request, context, destination.target);
-    return result instanceof Refusal ? withFix(result, request) : result;
+    if (destination instanceof Refusal) return withFix(destination, request, context);
+    const { isService, target } = destination;
+    const onEnd = isService ? undefined : holdIfRepeat(runtime, request, context);
+    const result = await (isService ? callService : getPage)(runtime, request, context, target);
+    onEnd?.(result);
+    return result instanceof Refusal ? withFix(result, request, context) : result;
   } catch (error) {
     return context.refusalFor(error);
   }

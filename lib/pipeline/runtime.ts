@@ -13,6 +13,7 @@ import { Documents } from '../documents/documents.js';
 import { Gate } from '../policy/gate.js';
 import type { Agent } from '../routing/operator-rules.js';
 import { UrlResolver } from '../routing/url-resolver.js';
+import { Repeats } from '../pacing/repeats.js';
 import { ResumePoints } from '../pacing/resume-points.js';
 import { type ScheduledOptions, Scheduler, withScheduler } from '../pacing/scheduler.js';
 import { PageMemory } from '../policy/page-memory.js';
@@ -84,6 +85,7 @@ export interface Runtime extends ConfiguredSecrets, IdentityParts {
   readonly pageCache: PageCache;
   readonly rateLimits: RateLimits;
   readonly scheduler: Scheduler;
+  readonly repeats: Repeats;
   readonly urlResolver: UrlResolver;
   readonly hsts: HstsStore;
   readonly headMemory: HeadMemory;
@@ -157,7 +159,10 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const scheduler = new Scheduler(store, limits);
   const probeSender = (send: Send, probe: string, identity = identities.general): Send<ScheduledOptions> => {
     const signed: Send = (request, options) => send(request, { ...options, signer: identity.signer });
-    return withStaleRetry(withScheduler(withProbeRecords(signed, probe, probeRecorder(identity)), scheduler));
+    const recorded = withProbeRecords(signed, probe, probeRecorder(identity));
+    // Another probe's handshake may be waiting for this certificate.
+    const limited = probe === 'issuer' ? recorded : scheduler.withProbeLimit(recorded);
+    return withStaleRetry(withScheduler(limited, scheduler));
   };
   const transport = new Transport(initial, {
     signer: identities.general.signer,
@@ -184,7 +189,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const tokens = new LicenceTokens(poster('token'));
   const [rateLimits, headMemory] = [new RateLimits(store), new HeadMemory()];
   const sendService = withStaleRetry(withScheduler(send, scheduler));
-  const network = { transport, scheduler, urlResolver, hsts, sendService };
+  const network = { transport, scheduler, repeats: new Repeats(), urlResolver, hsts, sendService };
   const lasting = { ...network, store, tokens, spending, rateLimits, headMemory, warn };
 
   const pageCache = new PageCache(initial, store, {

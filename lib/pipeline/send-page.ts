@@ -28,8 +28,8 @@ export function withPageTurns(send: Send, scheduler: Scheduler): Send<PageOption
     const { kind, agent, cancellation, gate, query, wait, bill } = options;
     const { origin } = request.target;
     for (let { pace } = options.permit, isFirstTurn = true; ; isFirstTurn = false) {
-      const { deadline } = wait;
-      const turn = await scheduler.acquire(origin, { kind, agent, deadline, cancellation, pace });
+      const { deadline, heldSince } = wait;
+      const turn = await scheduler.acquire(origin, { kind, agent, deadline, heldSince, cancellation, pace });
       if (turn instanceof Refusal) return turn;
       wait.spend(turn.waitedMs);
 

@@ -57,6 +57,7 @@ export class RedisStore implements Store {
   #unanswered = 0;
   #silentChecks = 0;
   #connectedAt = 0;
+  #hasReconnected = false;
   #inspected: Promise<void> | undefined;
   #whyUnusable: string | undefined;
   #evictionPolicy: string | undefined;
@@ -67,6 +68,7 @@ export class RedisStore implements Store {
         this.#redis.eval(script, keys.length, ...keys.map((key) => PREFIX + key), argument),
       ),
     whyNotDurable: () => this.#attempt(async () => whyNotDurable(await this.#info('persistence', 'memory'))),
+    hasReconnected: () => this.#hasReconnected,
     awaitReplicas: async () => {
       const leftMs = this.#connectedAt + PATIENCE_MS - performance.now();
       if (leftMs > 0) await sleep(leftMs);
@@ -81,6 +83,7 @@ export class RedisStore implements Store {
     this.#watchdog = setInterval(() => this.#checkSilence(), PATIENCE_MS / SILENCE_CHECKS).unref();
     this.#redis = connect(address);
     this.#redis.on('error', (error) => this.#failed(error));
+    this.#redis.on('reconnecting', () => (this.#hasReconnected = true));
     this.#redis.on('ready', () => {
       this.#connectedAt = performance.now();
       this.#inspected = this.#inspect();

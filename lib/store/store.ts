@@ -54,6 +54,8 @@ export interface StoreServer {
   evaluate(script: string, keys: readonly string[], argument: string): Promise<unknown>;
   /** Why it may lose what it has stored, as a clause; `false` if it will not, `undefined` if it cannot be asked. */
   whyNotDurable(): Promise<string | false | undefined>;
+  /** Whether a connection to it has been lost or has failed, so that it may have restarted. */
+  hasReconnected(): boolean;
   /** Resolves once it has been reachable for so long that every running replica has connected to it. */
   awaitReplicas(): Promise<void>;
 }

@@ -306,7 +306,7 @@ t.test('a fetch that terms now refuse to its first client still serves the other
     '/robots.txt': 'User-agent: *\nCrawl-delay: 2',
     '/a': after(100, page({ 'content-usage': 'train-ai=n' })),
   });
-  await proxy.get(`${site.url}/warm`, as('trainer'));
+  await proxy.get(`${site.url}/warm`, as('reader'));
   const first = proxy.get(`${site.url}/a`, as('trainer', { cookie: 'a=1' }));
   await proxy.sleep(100);
   const answers = await many(4, (n) => proxy.get(`${site.url}/a`, as(n === 0 ? 'trainer' : 'reader')));

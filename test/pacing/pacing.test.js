@@ -79,7 +79,10 @@ t.test('what holds a host back, and for how long', async (t) => {
     [pause(429, '999999'), 3600],
     [pause(429, new Date(Date.now() + 600_000).toUTCString()), 600],
     [pause(429, 'later'), 10],
-    [pause(429, '0')],
+    [pause(429, '0'), 1],
+    [pause(429, new Date(0).toUTCString()), 1],
+    [pause(403, '200'), 200],
+    [pause(403)],
     [pause(503)],
     [pause(500, '200')],
   ]) {
@@ -89,6 +92,16 @@ t.test('what holds a host back, and for how long', async (t) => {
     t.equal(code, seconds && 'back-off', JSON.stringify(answer));
     if (seconds) t.ok(problem.retryAfter <= seconds && problem.retryAfter > seconds * 0.6);
   }
+});
+
+t.test('a site that keeps answering Retry-After: 0 is asked ever more slowly', async (t) => {
+  const pipeline = await startPipeline(t);
+  const site = pipeline.site({ '/busy': pause(429, '0') });
+  for (let tries = 0; tries < 5; tries++) await pipeline.get(`${site.url}/busy`);
+  t.same(
+    gapsAt(site).map((gap) => Math.floor(gap / 1000)),
+    [1, 2, 4, 8],
+  );
 });
 
 t.test('a short pause is waited out', async (t) => {
@@ -114,7 +127,10 @@ t.test('a pause also holds back those already in line', async (t) => {
 });
 
 t.test('a paced site with licences that may not be cached is not refused for ever', async (t) => {
-  const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 0 }, cache: { minSeconds: 0 } });
+  const pipeline = await startPipeline(t, {
+    pacing: { maxWaitSeconds: 0, maxRetryWaitSeconds: 0 },
+    cache: { minSeconds: 0 },
+  });
   const uncached = (body) => ({ body, headers: { 'cache-control': 'no-store' } });
   const site = licensedIn(pipeline, uncached(FREE), 'Crawl-delay: 1');
   site.pages['/a'] = {
@@ -157,6 +173,17 @@ for (const limits of [{ connectionsPerHost: 2 }, { connections: 3 }]) {
   });
 }
 
+t.test('more new sites than limits.connections are all reached, that many at a time', async (t) => {
+  const pipeline = await startPipeline(t, { limits: { connections: 2 } });
+  const sites = [1, 2, 3, 4].map(() => pipeline.site({ '/robots.txt': after(1000, '') }));
+  const answers = await Promise.all(sites.map(({ url }) => pipeline.get(`${url}/a`)));
+  t.same(new Set(answers.map(({ status }) => status)), new Set([200]));
+  t.same(
+    sites.map(({ requests }) => requests[0].at),
+    [0, 0, 1000, 1000],
+  );
+});
+
 t.test('900 requests at once to one slow host all arrive, 64 at a time', async (t) => {
   const pipeline = await startPipeline(t);
   const site = pipeline.site();
@@ -197,7 +224,10 @@ t.test('robots.txt that has expired during a pause is read again before the page
 });
 
 t.test('with a Crawl-delay longer than the wait, each retry gets one step further', async (t) => {
-  const pipeline = await startPipeline(t, { network: { tls: 'as-asked' } });
+  const pipeline = await startPipeline(t, {
+    network: { tls: 'as-asked' },
+    pacing: { maxRetryWaitSeconds: 0 },
+  });
   async function retry(url, request) {
     for (let tries = 0; tries < 3; tries++, await pipeline.sleep(30_000))
       if ((await pipeline.get(url, request)).status === 200) return;

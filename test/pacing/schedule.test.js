@@ -181,7 +181,7 @@ t.test('whatever the order of events, sends keep their gap and their order', asy
         sends.push({ id: waiters[owner].shift().id, now });
         schedule = sentAt(schedule, now);
       }
-      if (act === 'join') waiters[owner].push(waiter(nextId++, { gapMs, maxWaitMs: HOUR }));
+      if (act === 'join') waiters[owner].push(waiter(nextId++, { gapMs, maxWaitMs: HOUR, agent: 'one' }));
       if (act === 'leave') waiters[owner].pop();
       if (act !== 'look') reportFor(owner);
     }

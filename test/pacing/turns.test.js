@@ -109,7 +109,7 @@ function countCalls(object, method) {
 t.test('requests that wait, in two replicas, make no call to the store until a turn comes', async (t) => {
   const { replica, pass, run } = startFleet(t);
   const [one, two] = [replica(), replica()];
-  const hosts = Array.from({ length: 20 }, (_, index) => ({ authority: `${index}.test` }));
+  const hosts = Array.from({ length: 20 }, (_, index) => ({ authority: `${index}.test`, agent: 'one' }));
   await run(Promise.all(hosts.map((host) => one.send(8, host))));
   const first = hosts.map((host) => one.send(8, host));
   await pass(200);
@@ -346,6 +346,58 @@ t.test(
     t.match(answers.at(-1), /^crawl-delay/);
   },
 );
+
+t.test('agents share a host', async (t) => {
+  /** Sends one request after another until `untilMs`, and counts them. */
+  async function crawl(send, untilMs) {
+    let sent = 0;
+    while (performance.now() < untilMs) if (typeof (await send()) === 'number') sent++;
+    return sent;
+  }
+
+  await t.test('one that asks now and then passes three crawlers in other processes', async (t) => {
+    const { replica, pass, run } = startFleet(t);
+    const crawls = [replica(), replica(), replica()].map(({ send }) => crawl(() => send(1), 12_000));
+    const reader = replica();
+    for (const askedAt of [4500, 9500]) {
+      await pass(askedAt - performance.now());
+      t.equal(await run(reader.send(1, { maxWait: 1 })), askedAt + 500);
+    }
+    const counts = await run(Promise.all(crawls));
+    t.ok(Math.max(...counts) - Math.min(...counts) <= 1, `${counts}`);
+  });
+
+  await t.test('a name gets one share, however many requests and replicas it has', async (t) => {
+    const { replica, run } = startFleet(t);
+    const [one, two] = [replica(), replica()];
+    const wide = [one, one, two, two].map(({ send }) => crawl(() => send(1, { agent: 'wide' }), 12_000));
+    const narrow = crawl(() => one.send(1, { agent: 'constructor' }), 12_000);
+    const [count] = await run(Promise.all([narrow, ...wide]));
+    t.ok(count >= 6 && count <= 7, `${count}`);
+  });
+
+  await t.test('a stream of new agents does not starve a crawler', async (t) => {
+    const { replica, run } = startFleet(t);
+    const { send } = replica();
+    await run(send(1, { agent: 'crawler' }));
+    let count = 0;
+    const streams = [1, 2].map(() => crawl(() => send(1, { agent: `new${count++}` }), 14_000));
+    const [sentAt] = await run(Promise.all([send(1, { agent: 'crawler' }), ...streams]));
+    t.ok(sentAt <= 12_000, `${sentAt}`);
+  });
+
+  await t.test('they take turns for connections too, and each has its own waitingPerHost', async (t) => {
+    const { replica, run } = startFleet(t);
+    const one = replica({ connectionsPerHost: 1, waitingPerHost: 4 });
+    const slowly = async (agent) => {
+      const turn = await one.acquire(0, { agent });
+      if (turn instanceof Refusal) return turn.code;
+      setTimeout(() => turn.release(), 1000);
+      return performance.now() / 1000;
+    };
+    t.same(await run(Promise.all([...'aaaaaabb'].map(slowly))), [0, 1, 3, 5, 6, 'overloaded', 2, 4]);
+  });
+});
 
 t.test('rate limits', async (t) => {
   const { replica, pass, run, lock } = startFleet(t);

@@ -109,7 +109,7 @@ t.test('a document that asks for a pause holds back its whole host', async (t) =
 });
 
 t.test('paced work goes on from where it stopped, after a reload too', async (t) => {
-  const settings = { pacing: { maxWaitSeconds: 1 } };
+  const settings = { pacing: { maxWaitSeconds: 1, maxRetryWaitSeconds: 0 } };
   const proxy = await startPipeline(t, settings);
   const moved = { status: 302, headers: { location: '/m' } };
   const site = proxy.site({ '/robots.txt': `License: /l\n${paced(10)}`, '/l': moved, '/m': FREE });
