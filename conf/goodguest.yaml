@@ -7,6 +7,9 @@ listen: 127.0.0.1:8080
 # What the pages are for: ai-input, ai-train, ai-index, search. A site must allow every one.
 use: [ai-input]
 
+# false sends a refusal's status and headers alone, for loaders that take any body for the page.
+refusalBodies: true
+
 # Holds the key, the history, payments and copies of sites' terms. The default is ~/.local/state/goodguest.
 # stateDir: /var/lib/goodguest
 

@@ -1,4 +1,4 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../config/errors.js';
 import { loadSettings, settingsPath } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
@@ -58,19 +58,39 @@ export function crawlerSettings({
 /** The options of a command that starts a proxy. */
 export interface ServingFlags extends CrawlerOptions {
   readonly service?: string[];
+  readonly maxWait?: number;
+  /** Commander makes it true unless `--no-refusal-bodies` is given. */
+  readonly refusalBodies?: boolean;
 }
 
 export function withServingFlags(command: Command): Command {
-  return withCrawlerFlags(command).option(
-    '--service <host>',
-    'add a host, *.host, @models, @packages or http://host to the setting services; repeatable',
-    repeated,
-  );
+  return withCrawlerFlags(command)
+    .option(
+      '--service <host>',
+      'add a host, *.host, @models, @packages or http://host to the setting services; repeatable',
+      repeated,
+    )
+    .option(
+      '--max-wait <seconds>',
+      'how long a request may wait for its turn at a site (default: 20)',
+      parseSeconds,
+    )
+    .option('--no-refusal-bodies', 'send refusals with no body, for loaders that take any body for the page');
+}
+
+function parseSeconds(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError('It takes a number of seconds, such as 120.');
 }
 
 /** As `settingsFor`. Unlike other flags, `--service` adds to its setting and does not replace it. */
 export function servingSettings(options: ServingFlags, flags: Record<string, unknown>): Settings {
-  const settings = settingsFor(options, { ...crawlerSettings(options), ...flags });
+  const settings = settingsFor(options, {
+    ...crawlerSettings(options),
+    'pacing.maxWaitSeconds': options.maxWait,
+    refusalBodies: options.refusalBodies === false ? false : undefined,
+    ...flags,
+  });
   const added = (options.service ?? []).map((text) => {
     const service = parseService(text.trim());
     if (service) return service;

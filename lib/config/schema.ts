@@ -160,6 +160,7 @@ export const schema = z.strictObject({
     .describe('the path of a folder')
     .default(() => join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'goodguest')),
   use: uses.default(['ai-input']),
+  refusalBodies: flag.default(true),
   store: text
     .refine(parseStoreUrl)
     .describe('a redis://, rediss:// or redis+sentinel:// URL, with any password percent-encoded')

@@ -144,6 +144,7 @@ t.test('a run inside a run uses the outer proxy, and refuses the flags that it c
       [...INNER, '--use', 'ai-train', '--log', 'a', '--config', 'b'],
       /Cannot apply --config and --use and --log/,
     ],
+    [[...INNER, '--max-wait', '9', '--no-refusal-bodies'], /Cannot apply --max-wait and --no-refusal-bodies/],
     [[...INNER, '--quiet'], /Cannot apply --quiet/],
     [['env', 'GOODGUEST_USE=ai-train', ...INNER], /Cannot apply GOODGUEST_USE/],
   ])

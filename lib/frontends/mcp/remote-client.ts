@@ -62,6 +62,7 @@ export class RemoteClient implements ProxyClient {
       path: target?.href ?? '*',
       headers: {
         host: target?.origin.authority ?? this.#address,
+        'goodguest-explain': '1',
         ...Object.fromEntries(fields.entries()),
         ...(authorization && { 'proxy-authorization': authorization }),
       },

@@ -7,6 +7,7 @@ import { urlField } from '../../pipeline/headers.js';
 import type { Runtime } from '../../pipeline/runtime.js';
 import { CATALOGUE } from '../../refusal/catalogue.js';
 import { forTerminal } from '../../refusal/escape.js';
+import type { Problem } from '../../refusal/problem.js';
 import type { Refusal } from '../../refusal/refusal.js';
 import { problemLines } from '../../refusal/terminal.js';
 import { isFromShim } from './shim-requests.js';
@@ -79,10 +80,7 @@ export class Exchange {
 
     const { code, status, grounds } = refusal;
     const problem = context.problemOf(refusal);
-    // git shows a body only if it is plain text.
-    const [type, body] = this.headers.first('user-agent')?.startsWith('git/')
-      ? ['text/plain; charset=utf-8', `${problemLines(problem).map(forTerminal).join('\n')}\n`]
-      : ['application/problem+json', `${JSON.stringify(problem, undefined, 2)}\n`];
+    const [type, body] = this.#contentOf(problem);
     const headers = [
       ...['Content-Type', type, 'Content-Length', String(Buffer.byteLength(body))],
       ...['Goodguest-Id', context.id, 'Goodguest-Refusal', code, 'Cache-Control', 'no-store'],
@@ -93,6 +91,7 @@ export class Exchange {
     if (context.url && isFromShim(this.headers)) headers.push('Goodguest-Url', urlField(context.url));
     if (problem.url) headers.push('Goodguest-Refused-Url', urlField(problem.url));
     if (grounds.fix) headers.push('Goodguest-Fix', grounds.fix);
+    if (problem.requested) headers.push('Goodguest-Requested', 'true');
     if (code === 'proxy-auth-required')
       headers.push('Proxy-Authenticate', 'Basic realm="goodguest", charset="UTF-8"');
     this.#linger();
@@ -111,6 +110,15 @@ export class Exchange {
       isCut: this.#isCut,
       bytes: this.#bytes,
     });
+  }
+
+  #contentOf(problem: Problem): [type: string, body: string] {
+    const { runtime, headers } = this;
+    if (!runtime.settings.refusalBodies && !headers.has('goodguest-explain')) return ['text/plain', ''];
+    // git shows a body only if it is plain text.
+    return headers.first('user-agent')?.startsWith('git/')
+      ? ['text/plain; charset=utf-8', `${problemLines(problem).map(forTerminal).join('\n')}\n`]
+      : ['application/problem+json', `${JSON.stringify(problem, undefined, 2)}\n`];
   }
 
   /** What is left of an upload would keep the client from reading its response, and from its next request. */

@@ -43,7 +43,7 @@ const PROXIES = {
     return { args: ['--config', config, '--log', log], records: () => jsonLines(readFileSync(log, 'utf8')) };
   },
   async 'a running proxy'(t) {
-    const { url, records } = await serve(t, { agents: AGENTS });
+    const { url, records } = await serve(t, { agents: AGENTS, refusalBodies: false });
     return { args: ['--proxy', url.replace('//', '//reader:secret@')], records };
   },
 };
@@ -142,6 +142,13 @@ for (const [kind, revision] of [
       t.same({ isError, text }, { isError: false, text: forgery });
       t.notMatch(notes, /Paid|Attribution/);
       t.notMatch(notes, earlier.slice(2, -1));
+    });
+
+    await t.test('a repeated call is not held past the minute that a client allows', async (t) => {
+      const paced = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 500' });
+      await call('fetch', { url: `${paced.url}/a` });
+      for (let tries = 0; tries < 2; tries++)
+        t.equal(JSON.parse((await call('fetch', { url: `${paced.url}/b` })).result).code, 'crawl-delay');
     });
 
     await t.test("a site's own error is told as such", async (t) => {
