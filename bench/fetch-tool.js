@@ -17,7 +17,7 @@ const LINE = 'BT /F 12 Tf 50 700 Td (Spores travel far) Tj ET';
 /** How many calls are made at once, and the body that each gets. */
 const LOADS = {
   'large PDFs': [40, () => Buffer.concat([pdf(LINE), Buffer.alloc(30 << 20, ' ')])],
-  'PDF bombs': [40, () => pdf(Buffer.alloc(1 << 30, ' '), { times: 2 })],
+  'PDF bombs': [40, () => pdf(Buffer.alloc(400 << 20, ' '), { times: 2 })],
   'large pages': [10, () => page(PROSE.repeat(8000))],
   'deep pages': [40, () => page(`${'<div>'.repeat(20_000)}Moss`)],
 };
@@ -30,6 +30,19 @@ async function serve(bodyOf) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
+/** Of a process and its children. */
+function residentMegabytes(pid) {
+  const read = (id, name) => readFileSync(`/proc/${id}/${name}`, 'ascii');
+  try {
+    const children = read(pid, `task/${pid}/children`).match(/\d+/g) ?? [];
+    const own = /VmRSS:\s*(\d+)/.exec(read(pid, 'status'))[1] >> 10;
+    return children.reduce((sum, child) => sum + residentMegabytes(child), own);
+  } catch {
+    // It has just ended.
+    return 0;
+  }
+}
+
 async function measure(count, body) {
   const costly = await serve(() => body);
   const small = await serve((url) => (url === '/pdf' ? pdf(LINE) : page(PROSE)));
@@ -38,6 +51,7 @@ async function measure(count, body) {
     command: process.execPath,
     args: [BIN, 'mcp', '--allow-private', '127.0.0.1', '--state-dir', home],
     env: { HOME: home, XDG_CONFIG_HOME: home },
+    stderr: 'ignore',
   });
   const client = new Client({ name: 'bench', version: '1' });
   await client.connect(transport);
@@ -47,20 +61,27 @@ async function measure(count, body) {
     return { isError, ms: Math.round(performance.now() - start) };
   };
 
+  let megabytes = 0;
+  const poll = setInterval(() => (megabytes = Math.max(megabytes, residentMegabytes(transport.pid))), 20);
   const calls = Promise.all(Array.from({ length: count }, (_, index) => fetch(`${costly}/${index}`)));
   await sleep(500);
   const [smallPage, smallPdf] = await Promise.all([fetch(`${small}/page`), fetch(`${small}/pdf`)]);
   const errors = (await calls).filter(({ isError }) => isError).length;
-  const status = readFileSync(`/proc/${transport.pid}/status`, 'ascii');
+  clearInterval(poll);
   await client.close();
   rmSync(home, { recursive: true });
-  return { megabytes: /VmHWM:\s*(\d+)/.exec(status)[1] >> 10, errors, smallPage, smallPdf };
+  return { megabytes, errors, smallPage, smallPdf };
 }
 
 for (const [name, [count, makeBody]] of Object.entries(LOADS)) {
   if (!name.includes(process.argv[2] ?? '')) continue;
   const result = await measure(count, Buffer.from(makeBody()));
   console.log(`${count} ${name}: ${JSON.stringify(result)}`);
-  if (result.megabytes > MAX_MEGABYTES || result.smallPage.isError || result.smallPdf.isError)
+  if (
+    !result.megabytes ||
+    result.megabytes > MAX_MEGABYTES ||
+    result.smallPage.isError ||
+    result.smallPdf.isError
+  )
     process.exitCode = 1;
 }

@@ -26,8 +26,7 @@ export class Spool {
     bytesInMemory += chunk.length;
   }
 
-  /** A copy of its own, which can be transferred to another thread. */
-  async read(): Promise<Uint8Array<ArrayBuffer>> {
+  async read(): Promise<Uint8Array> {
     const bytes = new Uint8Array(this.length);
     await this.#file?.read(bytes, 0, this.length, 0);
     let offset = 0;

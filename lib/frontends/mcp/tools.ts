@@ -94,7 +94,7 @@ export class Tools {
   /** Waits for the calls, which closing their connection has cancelled, to write their audit records. */
   async close(): Promise<void> {
     await Promise.allSettled(this.#calls);
-    await this.#converter.stop();
+    this.#converter.stop();
   }
 
   async #fetch(

@@ -2,12 +2,11 @@ import t from 'tap';
 import { Converter } from '#lib/frontends/mcp/conversion/converter.js';
 import { page, pdf, PROSE, spoolOf } from './support.js';
 
-const AMPLE = { seconds: 120, heapMegabytes: 512 };
+const AMPLE = { seconds: 120, megabytes: 1024 };
 const SHOWN = 'BT /F 12 Tf 50 700 Td (Order) Tj ET';
 
-/** Gives a function that converts within `limits`, which are those of each try in turn. */
-function start(t, ...limits) {
-  const converter = new Converter({ page: limits, pdf: limits });
+function start(t, quick, slow = quick) {
+  const converter = new Converter(quick, slow);
   t.teardown(() => converter.stop());
   return async (view, bytes, job, signal = new AbortController().signal) =>
     converter.convert(
@@ -88,10 +87,10 @@ t.test('the newest conversion goes first', async (t) => {
 });
 
 t.test('a PDF that inflates past the limit on memory is ended, and fails no page beside it', async (t) => {
-  const limited = start(t, { ...AMPLE, processMegabytes: (atStart) => atStart + 64 });
+  const limited = start(t, { ...AMPLE, megabytes: 160 });
   const [bomb, other] = await Promise.all([
     limited('pdf', pdf(Buffer.alloc(192 << 20, ' '), { times: 2 })),
     limited('markdown', 'Moss'),
   ]);
-  t.match([bomb, other], [{ failure: 'converting it took too much memory' }, { text: 'Moss' }]);
+  t.match([bomb, other], [{ failure: '160 MB of memory' }, { text: 'Moss' }]);
 });

@@ -1,48 +1,39 @@
 import type { Spool } from '../spool.js';
-import { ConversionThread, type Limits } from './thread.js';
+import { ConversionProcess } from './process.js';
+import type { Limits } from './watchdog.js';
 import type { Conversion, Failure, Job } from './worker.js';
 
-/** For each kind of body, the limits of its first try and of its second. */
-export type ConverterLimits = Record<'page' | 'pdf', readonly Limits[]>;
-
-/** Together with the stored pages and the bodies in memory, these keep the process under 700 MB. */
-const LIMITS: ConverterLimits = {
-  page: [
-    { seconds: 1, heapMegabytes: 64 },
-    { seconds: 20, heapMegabytes: 160 },
-  ],
-  pdf: [
-    { seconds: 1, heapMegabytes: 64, processMegabytes: (atStart) => atStart + 64 },
-    { seconds: 20, heapMegabytes: 160, processMegabytes: (atStart) => Math.max(atStart + 128, 450) },
-  ],
-};
+/** Two quick processes and one slow one leave the server itself 200 of 700 MB. */
+const QUICK: Limits = { seconds: 1, megabytes: 128 };
+const SLOW: Limits = { seconds: 20, megabytes: 240 };
+const MAX_QUICK_BYTES = 8 << 20;
 
 /**
  * Keeps a costly page from holding up the others. Each conversion is tried within small limits, which are enough
- * for nearly all. One that goes past them starts again in a thread for slow work. PDFs have threads of their own.
+ * for nearly all, and PDFs apart from pages. One that goes past them starts again in the process for slow work.
  */
 export class Converter {
-  readonly #threads: Record<keyof ConverterLimits, ConversionThread[]>;
+  readonly #quickPages: ConversionProcess;
+  readonly #quickPdfs: ConversionProcess;
+  readonly #slow: ConversionProcess;
 
-  constructor({ page, pdf } = LIMITS) {
-    const threadFor = (limits: Limits): ConversionThread => new ConversionThread(limits);
-    this.#threads = { page: page.map(threadFor), pdf: pdf.map(threadFor) };
+  constructor(quick = QUICK, slow = SLOW) {
+    this.#quickPages = new ConversionProcess(quick);
+    this.#quickPdfs = new ConversionProcess(quick);
+    this.#slow = new ConversionProcess(slow);
   }
 
   /** Rejects if `signal` aborts. HTML that cannot be made into Markdown gives its plain text. */
   async convert(job: Job, body: Spool, signal: AbortSignal): Promise<Conversion | Failure> {
-    let reply!: Conversion | Failure;
-    for (const thread of this.#threads[job.view === 'pdf' ? 'pdf' : 'page']) {
-      reply = await thread.convert(job, body, signal);
-      if (!('failure' in reply && reply.isOverLimit)) break;
-    }
-    const mayBePlain = 'failure' in reply && job.view === 'markdown';
-    return mayBePlain ? this.convert({ ...job, view: 'plain' }, body, signal) : reply;
+    const quick = job.view === 'pdf' ? this.#quickPdfs : this.#quickPages;
+    let result = body.length > MAX_QUICK_BYTES ? undefined : await quick.convert(job, body, signal);
+    if (!result || ('failure' in result && result.mayRetry))
+      result = await this.#slow.convert(job, body, signal);
+    const mayBePlain = 'failure' in result && job.view === 'markdown';
+    return mayBePlain ? this.convert({ ...job, view: 'plain' }, body, signal) : result;
   }
 
-  async stop(): Promise<void> {
-    await Promise.all(
-      Object.values(this.#threads).flatMap((threads) => threads.map((thread) => thread.stop())),
-    );
+  stop(): void {
+    for (const each of [this.#quickPages, this.#quickPdfs, this.#slow]) each.stop();
   }
 }

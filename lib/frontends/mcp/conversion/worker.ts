@@ -1,9 +1,12 @@
-// The thread that turns bytes into text. It loads each library when a page first needs it.
-import { parentPort } from 'node:worker_threads';
+// The process that turns bytes into text. It loads each library when a page first needs it.
+import { once } from 'node:events';
+import { readSync } from 'node:fs';
+import { Worker } from 'node:worker_threads';
 import { decodeBuffer } from 'encoding-sniffer';
 import type { Format, Label } from '../format.js';
 import type { HtmlReading } from '../html/read-html.js';
 import type { PdfReading } from './pdf.js';
+import type { Limits } from './watchdog.js';
 
 /** `markdown` and `plain` are made from HTML. `source` is only decoded. */
 export type View = 'markdown' | 'plain' | 'pdf' | 'source';
@@ -25,7 +28,20 @@ export interface Failure {
   /** Completes "It could not be read, because". */
   readonly failure: string;
   /** With more time or memory, it might succeed. */
-  readonly isOverLimit?: boolean;
+  readonly mayRetry?: boolean;
+}
+
+export interface Task {
+  readonly job: Job;
+  /** Of the body, which follows on stdin: in a message it would be copied three times. */
+  readonly length: number;
+  readonly limits: Limits;
+}
+
+export interface Reply {
+  readonly result: Conversion | Failure;
+  /** What the process now holds. */
+  readonly megabytes: number;
 }
 
 const DECLARATION_BYTES = 65_536;
@@ -39,11 +55,28 @@ const FAILURES: Record<string, string> = {
 // The libraries are told to make no request. This holds even if a later version of one forgets.
 globalThis.fetch = () => Promise.reject(new Error('A conversion makes no request.'));
 
-parentPort?.on('message', ({ job, bytes }: { job: Job; bytes: Uint8Array }) => {
-  void convert(job, bytes, () => parentPort?.postMessage('started'))
+const watchdog = new Worker(new URL('watchdog.js', import.meta.url), { execArgv: [] });
+await once(watchdog, 'online');
+watchdog.unref();
+
+process.on('message', ({ job, length, limits }: Task) => {
+  void convert(job, readBody(length), () => watchdog.postMessage(limits))
     .catch(({ name }: Error) => ({ failure: FAILURES[name] ?? 'the converter failed on it' }))
-    .then((reply: Conversion | Failure) => parentPort?.postMessage(reply));
+    .then((result) => {
+      watchdog.postMessage(null);
+      process.send?.({ result, megabytes: process.memoryUsage.rss() / 2 ** 20 } satisfies Reply);
+    });
 });
+
+function readBody(length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  for (let offset = 0; offset < length;) {
+    const count = readSync(0, bytes, { offset });
+    if (count === 0) process.exit();
+    offset += count;
+  }
+  return bytes;
+}
 
 /** `start` is called once the libraries are loaded, since that time is not the page's doing. */
 async function convert(job: Job, bytes: Uint8Array, start: () => void): Promise<Conversion> {
