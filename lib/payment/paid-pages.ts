@@ -79,7 +79,7 @@ function forgottenKey(site: string): string {
 }
 
 function termsOf(
-  { statements, licenceUrls, inlineLicences, unreadable }: StoredTerms,
+  { savedAt, statements, licenceUrls, inlineLicences, unreadable }: StoredTerms,
   page: Target,
 ): PageTerms {
   return {
@@ -88,7 +88,7 @@ function termsOf(
     licenceUrls: licenceUrls.flatMap((href) => parseUrl(href) ?? []),
     inlineLicences: inlineLicences.flatMap((text) => {
       const document = parseRsl(text);
-      return 'unreadable' in document ? [] : { ...document, text };
+      return 'unreadable' in document ? [] : { ...document, text, readAt: savedAt };
     }),
     unreadable,
   };

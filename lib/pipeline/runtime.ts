@@ -240,7 +240,7 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     const documents = new Documents({ settings, cache, urlResolver, sendFor, resumePoints, onLookup });
     const reporter = new Reporter({ settings, documents, transport, signer, outbox, reportSender, warn });
     const { cannotReport } = reporter;
-    const gate = new Gate({ settings, documents, pageMemory, resumePoints, cannotReport });
+    const gate = new Gate({ settings, documents, pageMemory, resumePoints, onDocument, cannotReport });
     const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
     const recordProbe = probeRecorder(identity);
     return { settings, signer, documents, gate, reporter, paidPages, resumePoints, recordProbe };

@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import type { Settings } from '../config/schema.js';
+import { hasSecret } from '../http/secrets.js';
 import { type Target, targetAt } from '../http/target.js';
 import { type Evidence, Refusal } from '../refusal/refusal.js';
 import { decide, type Conditions, type Licence } from '../terms/decide.js';
-import type { PageTerms } from '../terms/page/terms.js';
+import type { InlineLicence, PageTerms } from '../terms/page/terms.js';
 import { Budget } from '../terms/path/budget.js';
 import { MAX_READINGS, readingsOf } from '../terms/path/readings.js';
 import { type AccessMatch, matchAccess, refuseAccess } from '../terms/robots/match.js';
@@ -43,6 +45,8 @@ export interface Permit extends Conditions {
 export interface RuleDeps {
   readonly settings: Settings;
   readonly documents: Documents;
+  /** Puts a copy into the history. */
+  readonly onDocument: (sha256: string, bytes: Buffer) => void;
   /** Why a usage report cannot be sent there, as a clause; `undefined` if it can. */
   readonly cannotReport: (endpoint: string | undefined) => string | undefined;
 }
@@ -71,7 +75,7 @@ export function keepMsOf(pace: Pace, licenceCount: number): number {
 
 /** May this page be fetched for these uses? It gathers all that the site states, and decides. */
 export async function rule(
-  { settings, documents, cannotReport }: RuleDeps,
+  { settings, documents, onDocument, cannotReport }: RuleDeps,
   query: TermsQuery,
   page: PageTerms | undefined,
 ): Promise<Permit | Refusal> {
@@ -121,6 +125,7 @@ export async function rule(
 
   const licences = isSettled(query, statements) ? [] : await licencesOf(probes, target, page, terms);
   if (licences instanceof Refusal) return licences.withTerms(terms);
+  for (const licence of page?.inlineLicences ?? []) terms.push(keepInline(licence, target, onDocument));
   const { operator } = settings;
   const conditions = decide({
     uses,
@@ -144,6 +149,19 @@ function noted<Value>(lookup: Lookup<Value>, terms: Evidence[]): Lookup<Value> {
   const evidence = lookup instanceof Refusal ? undefined : lookup.evidence;
   if (evidence && !terms.includes(evidence)) terms.push(evidence);
   return lookup;
+}
+
+/** A page may repeat its URL in its licence, so if that has a secret, only the hash is kept. */
+function keepInline(
+  { text, readAt }: InlineLicence,
+  { href }: Target,
+  keep: RuleDeps['onDocument'],
+): Evidence {
+  const bytes = Buffer.from(text);
+  const sha256 = createHash('sha256').update(bytes).digest('hex');
+  if (!hasSecret(href)) keep(sha256, bytes);
+  const fetchedAt = new Date(readAt).toISOString();
+  return { kind: 'licence', url: href, status: undefined, sha256, fetchedAt, stale: false };
 }
 
 /** Nothing more is fetched for a page that is already refused, or for robots.txt, which no terms govern. */

@@ -13,7 +13,7 @@ export interface Source {
 export interface Evidence {
   readonly kind: 'robots' | 'licence' | 'tdmrep' | 'manifest';
   readonly url: string;
-  /** Absent only for a missing file whose stored copy does not say. */
+  /** Absent for a licence within a page, and for a missing file whose stored copy does not say. */
   readonly status: number | undefined;
   /** Hex, of the decoded bytes that were read; absent if the site gave no file. */
   readonly sha256?: string;

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { historyFolder, readDocument } from '#lib/history/files.js';
 import { startPipeline } from '../support/pipeline.js';
 import { licence } from '../support/terms.js';
 
@@ -60,4 +61,17 @@ t.test('the record has each standard licence that the offer names', async (t) =>
     ),
   });
   t.strictSame((await get(`${url}/a`)).record.standards, [BY, NC]);
+});
+
+t.test("the history keeps a licence within a page, unless it may repeat the URL's secret", async (t) => {
+  const { site, get, pipeline, stateDir } = await startPipeline(t);
+  const paths = ['/open', '/closed?key=hunter2'];
+  const texts = paths.map((path) => licence('<payment type="attribution"/>', path));
+  const pageWith = (text) => page(`<script type="application/rsl+xml">${text}</script>`);
+  const { url } = site(Object.fromEntries(paths.map((path, index) => [path, pageWith(texts[index])])));
+  const hashes = [];
+  for (const path of paths) hashes.push((await get(url + path)).record.terms.at(-1).sha256);
+  await pipeline.history.flush();
+  const kept = hashes.map((sha256) => readDocument(historyFolder(stateDir), sha256)?.toString());
+  t.strictSame(kept, [texts[0], undefined]);
 });

@@ -66,7 +66,7 @@ function markup(strings: TemplateStringsArray, ...parts: Part[]): Markup {
 function render(part: Part): string {
   if (!part) return '';
   if (part instanceof Markup) return part.text;
-  return Array.isArray(part) ? part.map(render).join('') : forHtml(forTerminal(String(part as string)));
+  return typeof part === 'object' ? part.map(render).join('') : forHtml(forTerminal(String(part)));
 }
 
 export function renderHtml({ query, sites, excerpt, limits, folder }: Contents): string {

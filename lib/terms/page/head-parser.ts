@@ -215,6 +215,6 @@ export class HeadParser {
     const copy = structuredClone(xml);
     const document = parseRsl(copy);
     if ('unreadable' in document) this.#terms.unreadable = document.unreadable;
-    else this.#terms.inlineLicences.push({ ...document, text: copy });
+    else this.#terms.inlineLicences.push({ ...document, text: copy, readAt: Date.now() });
   }
 }

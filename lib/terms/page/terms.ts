@@ -2,11 +2,14 @@ import { resolveUrl, type Target } from '../../http/target.js';
 import type { RslDocument } from '../rsl/document.js';
 import type { Statement } from '../usage/statement.js';
 
+/** A licence within a page's head. `readAt` is in milliseconds. */
+export type InlineLicence = RslDocument & { readonly text: string; readonly readAt: number };
+
 /** The terms that arrive with a page. */
 export interface PageTerms {
   statements: Statement[];
   licenceUrls: Target[];
-  inlineLicences: (RslDocument & { readonly text: string })[];
+  inlineLicences: InlineLicence[];
   /** The page has a licence that cannot be had. Our own words, completing "The licence …". */
   unreadable?: string;
   /** The page asks that no copy of it be kept. */
