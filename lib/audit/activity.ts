@@ -1,13 +1,6 @@
-import type { RefusalCode } from '../refusal/catalogue.js';
 import type { AuditRecord, Outcome } from './record.js';
 
 export type Counts = Record<Outcome, number>;
-
-export interface RefusedSite {
-  readonly host: string;
-  refusals: number;
-  lastCode: RefusalCode | undefined;
-}
 
 export interface ActivitySnapshot {
   /** RFC 3339. */
@@ -24,7 +17,6 @@ export interface ActivitySnapshot {
   /** Newest first. `latestStopped` keeps the refused and failed ones, which a busy proxy soon pushes out of `latest`. */
   readonly latest: AuditRecord[];
   readonly latestStopped: AuditRecord[];
-  readonly mostRefused: RefusedSite[];
 }
 
 const COLUMNS = 60;
@@ -32,17 +24,6 @@ const COLUMNS = 60;
 export const MAX_MINUTES = 60;
 const KEPT_SECONDS = MAX_MINUTES * 60;
 const KEPT_RECORDS = 50;
-const COUNTED_SITES = 1000;
-const SHOWN_SITES = 10;
-
-/** Refusals that say nothing about the site. A 407 is only how many clients learn to send their password. */
-const NOT_ABOUT_SITE: readonly (RefusalCode | undefined)[] = [
-  'proxy-auth-required',
-  'bad-request',
-  'signing-unavailable',
-  'store-unavailable',
-  'overloaded',
-];
 
 const noCounts = (): Counts => ({ allowed: 0, refused: 0, failed: 0 });
 
@@ -71,7 +52,6 @@ export class Activity {
   });
   readonly #latest = new RingBuffer();
   readonly #latestStopped = new RingBuffer();
-  readonly #sites = new Map<string, RefusedSite>();
   readonly #cache = { cacheHits: 0, cacheRevalidations: 0, cacheSavedBytes: 0 };
 
   constructor(now: () => number = Date.now) {
@@ -90,14 +70,11 @@ export class Activity {
     if (record.cache ?? record.revalidated) this.#cache.cacheSavedBytes += record.bytes;
     this.#latest.add(record);
     if (record.outcome !== 'allowed') this.#latestStopped.add(record);
-    if (record.outcome === 'refused' && !NOT_ABOUT_SITE.includes(record.code)) this.#countRefusal(record);
   }
 
-  /** One of the latest records. */
-  find(id: string): AuditRecord | undefined {
-    return [...this.#latest.newestFirst(), ...this.#latestStopped.newestFirst()].find(
-      (each) => each.id === id,
-    );
+  /** The latest records, and the latest that were refused or failed. */
+  records(): AuditRecord[] {
+    return [...new Set([...this.#latest.newestFirst(), ...this.#latestStopped.newestFirst()])];
   }
 
   snapshot(minutes: number): ActivitySnapshot {
@@ -108,33 +85,7 @@ export class Activity {
       timeline: this.#timeline(minutes),
       latest: this.#latest.newestFirst(),
       latestStopped: this.#latestStopped.newestFirst(),
-      mostRefused: this.#rankedSites().slice(0, SHOWN_SITES),
     };
-  }
-
-  #countRefusal({ url, code }: AuditRecord): void {
-    const start = url.indexOf('//') + 2;
-    if (start < 2) return;
-    const end = url.indexOf('/', start);
-    const host = url.slice(start, end < 0 ? undefined : end);
-    const site = this.#sites.get(host) ?? this.#addSite(host);
-    site.refusals++;
-    site.lastCode = code;
-  }
-
-  #addSite(slice: string): RefusedSite {
-    if (this.#sites.size === COUNTED_SITES) {
-      for (const { host } of this.#rankedSites().slice(COUNTED_SITES / 2)) this.#sites.delete(host);
-    }
-    // A slice would keep its whole URL alive.
-    const site = { host: Buffer.from(slice).toString(), refusals: 0, lastCode: undefined };
-    this.#sites.set(site.host, site);
-    return site;
-  }
-
-  /** Of sites that tie, the one first refused most recently comes first. */
-  #rankedSites(): RefusedSite[] {
-    return [...this.#sites.values()].reverse().sort((a, b) => b.refusals - a.refusals);
   }
 
   #timeline(stepSeconds: number): ActivitySnapshot['timeline'] {

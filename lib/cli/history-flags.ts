@@ -3,9 +3,10 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Outcome } from '../audit/record.js';
 import { parseHostPattern } from '../config/hosts.js';
 import type { HistoryQuery } from '../history/query.js';
+import { redactSearch, unquote } from '../history/text-search.js';
 import type { CommonOptions } from './command.js';
 
-export interface HistoryFlags extends CommonOptions, Omit<HistoryQuery, 'id' | 'keyId' | 'text'> {
+export interface HistoryFlags extends CommonOptions, Omit<HistoryQuery, 'id' | 'keyId'> {
   readonly key?: string;
 }
 
@@ -15,6 +16,7 @@ const MAX_LABEL_LENGTH = 100;
 
 export function withHistoryFlags(command: Command): Command {
   return command
+    .option('--text <text>', 'words to find, such as part of a URL, a status, a rule or an id')
     .option('--host <host>', "example.com, or '*.example.com'", parseHost)
     .option('--agent <name>', 'the name of an agent')
     .option('--label <name>', 'the label that run or mcp was given', parseLabel)
@@ -25,17 +27,16 @@ export function withHistoryFlags(command: Command): Command {
       parseTime,
     )
     .option('--until <time>', 'the same; the time itself is left out', parseTime)
-    .option('--key <id>', 'the keyid of the signature')
-    .option('--nonce <nonce>', 'the nonce of the signature; it finds probes too', (nonce) =>
-      nonce.trim().replace(/^"|"$/g, ''),
-    )
+    .option('--key <id>', 'the keyid of the signature', unquote)
+    .option('--nonce <nonce>', 'the nonce of the signature; it finds probes too', unquote)
     .option('--attribution', 'only pages for which credit is owed')
     .option('--probes', "add the proxy's own requests");
 }
 
 export function queryOf(flags: HistoryFlags): HistoryQuery {
   const { host, agent, label, outcome, since, until, key: keyId, nonce, attribution, probes } = flags;
-  return { host, agent, label, outcome, since, until, keyId, nonce, attribution, probes };
+  const text = flags.text && redactSearch(flags.text);
+  return { text, host, agent, label, outcome, since, until, keyId, nonce, attribution, probes };
 }
 
 export function parseLabel(typed: string, earlier?: string): string {

@@ -10,6 +10,7 @@ import type { Settings } from '../config/schema.js';
 import { VERSION } from '../config/package.js';
 import { messageOf, warn } from '../config/errors.js';
 import { historyFolder } from '../history/files.js';
+import { HistoryRanking } from '../history/ranking.js';
 import { HistorySearcher } from '../history/searcher.js';
 import type { Description } from '../identity/identity.js';
 import { checkUrl } from '../queries/check.js';
@@ -137,6 +138,10 @@ export async function startServing(
     });
     const spending = (): DailySpending[] => spendingToday(pipeline.ledger, runtime().settings);
     let adminPassword = ensureAdminPassword(settings, warn);
+    const folder = historyFolder(settings.stateDir);
+    const searcher = new HistorySearcher(folder, () => history.flush());
+    const ranking = new HistoryRanking(folder, (signal) => searcher.refusedSites(signal));
+    undo.push(() => ranking.close());
     const admin = adminHandler({
       proxyUrl: url,
       settings: () => runtime().settings,
@@ -146,7 +151,8 @@ export async function startServing(
       health,
       spending,
       identity: (agent) => ({ ...describe(agent), ...identities.of(agent).publication() }),
-      searcher: new HistorySearcher(historyFolder(settings.stateDir), () => history.flush()),
+      searcher,
+      ranking,
       check: (text, agent) => checkUrl(runtime(), text, agent),
       forget: (site) => forgetSite(runtime(), site),
     });

@@ -3,6 +3,7 @@ import { matchesHost } from '../config/hosts.js';
 import { parseTarget } from '../http/target.js';
 import { parseJson } from '../http/text.js';
 import type { Evidence } from '../refusal/refusal.js';
+import { parseTextSearch } from './text-search.js';
 
 export interface HistoryRecord extends AuditRecord {
   /** It was recovered from bytes that failed their checksum, so any of its fields may be altered. */
@@ -25,7 +26,7 @@ export interface HistoryQuery {
   readonly attribution?: boolean;
   /** Include the proxy's own requests. A search by nonce always does. */
   readonly probes?: boolean;
-  /** Part of the id, the URL, the agent's name or the code, in any letter case. */
+  /** What a person types: see `parseTextSearch`. */
   readonly text?: string;
 }
 
@@ -39,9 +40,7 @@ export interface Match {
 export function lineMatcher(query: HistoryQuery, onOther?: () => void): (lines: string[]) => Match[] {
   const matches = matcherFor(query);
   // Most lines can be ruled out before they are parsed, but `onOther` must hear of a file that is no log.
-  const label = query.label && JSON.stringify(query.label);
-  const needle =
-    query.id ?? query.nonce ?? query.keyId ?? query.host?.replace(/^\*/, '') ?? label ?? query.agent ?? '';
+  const needle = needleFor(query);
   const matchIn = (line: string): Match | [] => {
     const isRuledOut = !line.includes(needle) && (!onOther || line.includes('"outcome"'));
     const match = isRuledOut || line.trim() === '' ? undefined : (parseLine(line.trim()) ?? onOther?.());
@@ -89,23 +88,32 @@ function parseRecord(line: string): AuditRecord | undefined {
   return isRecord ? (record as AuditRecord) : undefined;
 }
 
-function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
+/** Text that the line of every match has. */
+function needleFor({ id, text = '', nonce, keyId, host, label, agent, outcome }: HistoryQuery): string {
+  const name = label ?? agent ?? outcome;
+  return (
+    id ??
+    parseTextSearch(text).id ??
+    nonce ??
+    keyId ??
+    host?.replace(/^\*/, '') ??
+    (name ? JSON.stringify(name) : '')
+  );
+}
+
+export function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolean {
   const { host, since, until, attribution } = query;
   // A publisher who quotes a nonce may well have seen it on a request for robots.txt.
   const probes = query.probes || query.nonce !== undefined;
   const exact = (['id', 'agent', 'label', 'outcome', 'keyId', 'nonce'] as const).filter(
     (name) => query[name] !== undefined,
   );
-  const text = query.text?.toLowerCase();
+  const matchesText = query.text ? parseTextSearch(query.text, probes).matches : undefined;
   return (record) =>
-    (probes || !record.probe) &&
     exact.every((name) => record[name] === query[name]) &&
     (since === undefined || record.time >= since) &&
     (until === undefined || record.time < until) &&
     (!attribution || record.attribution === true) &&
     (host === undefined || matchesHost(host, hostOf(record))) &&
-    (!text ||
-      [record.id, record.url, record.agent, record.code].some((field) =>
-        field?.toLowerCase().includes(text),
-      ));
+    (matchesText ? matchesText(record) : probes || !record.probe);
 }

@@ -2,13 +2,11 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { type FullRecord, withDocuments } from './explain.js';
 import type { HistoryQuery, HistoryRecord } from './query.js';
-import { type Cursor, findRecord, newestRecords } from './search.js';
+import { rankSites, type RefusedSite } from './ranking.js';
+import { findPage, findRecord, type Paging, searchHistory } from './search.js';
 
-export interface PageSearch {
+export interface PageSearch extends Paging {
   readonly query: HistoryQuery;
-  readonly count: number;
-  /** The last record of the page before. */
-  readonly before?: Cursor;
 }
 
 export interface RecordSearch {
@@ -17,7 +15,9 @@ export interface RecordSearch {
   readonly time?: string;
 }
 
-type SearchJob = { readonly folder: string } & ({ page: PageSearch } | { record: RecordSearch });
+type SearchJob = { readonly folder: string } & (
+  { page: PageSearch } | { record: RecordSearch } | { ranking: true }
+);
 
 export interface SearchResult<Found> {
   readonly found: Found;
@@ -28,9 +28,10 @@ export interface SearchResult<Found> {
 const damage: string[] = [];
 const onDamage = (message: string): void => void damage.push(message);
 
-function run(job: SearchJob): HistoryRecord[] | FullRecord | undefined {
+function run(job: SearchJob): HistoryRecord[] | RefusedSite[] | FullRecord | undefined {
   const { folder } = job;
-  if ('page' in job) return newestRecords(folder, job.page.query, onDamage, job.page.count, job.page.before);
+  if ('page' in job) return findPage(folder, job.page.query, onDamage, job.page);
+  if ('ranking' in job) return rankSites(searchHistory(folder, { outcome: 'refused' }, onDamage));
   const record = findRecord(folder, job.record.id, onDamage, job.record.time);
   return record && withDocuments(folder, record);
 }

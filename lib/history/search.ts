@@ -5,10 +5,20 @@ import type { AuditRecord } from '../audit/record.js';
 import { listSegments, type Segment, SMALL_SEGMENT_BYTES } from './files.js';
 import { decompress, splitAtLines } from './gzip.js';
 import { type HistoryQuery, type HistoryRecord, lineMatcher, type Match } from './query.js';
+import { parseTextSearch } from './text-search.js';
 
 /** Takes a sentence about a file of which all or part could not be read. */
 export type OnDamage = (message: string) => void;
 export type Cursor = Pick<AuditRecord, 'time' | 'id'>;
+
+/** The `count` newest records, or those next to a cursor. */
+export interface Paging {
+  readonly count: number;
+  readonly before?: Cursor;
+  readonly after?: Cursor;
+  /** Files that were last written before this time are not read. */
+  readonly recordedSince?: string;
+}
 
 /** Records that came from a small segment. As one string, a million ids take 37 MB, a third of what a set does. */
 interface GivenIds {
@@ -64,24 +74,36 @@ export function findRecord(
   return undefined;
 }
 
-/** The newest `count` matches, newest first, that come before the record `before`, if that is given. */
-export function newestRecords(
+/** One page of the matches, the nearest first: newest first, unless they come `after` a cursor. */
+export function findPage(
   folder: string,
   query: HistoryQuery,
   onDamage: OnDamage,
-  count: number,
-  before?: Cursor,
+  paging: Paging,
 ): HistoryRecord[] {
-  let newest: HistoryRecord[] = [];
-  const since = (): string | undefined => newest[count - 1]?.time ?? query.since;
-  for (const matches of searchSegments(folder, query, onDamage, true, since)) {
-    const records = matches
-      .map(({ record }) => record)
-      .filter((record) => !before || keyOf(record) < keyOf(before));
-    if (records.length > 0)
-      newest = [...newest, ...records].sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1)).slice(0, count);
+  const { count, after, recordedSince } = paging;
+  const soughtId = parseTextSearch(query.text ?? '').id;
+  let page: HistoryRecord[] = [];
+  const since = (): string | undefined =>
+    [query.since, recordedSince, (after ?? page[count - 1])?.time].filter(Boolean).sort().at(-1);
+  for (const matches of searchSegments(folder, query, onDamage, !after, since)) {
+    page = pageOf([...page, ...matches.map(({ record }) => record)], paging);
+    const sought = page.find(({ id }) => soughtId !== undefined && id === soughtId);
+    if (sought) return [sought];
   }
-  return newest;
+  return page;
+}
+
+export function pageOf<Item extends Cursor>(
+  records: readonly Item[],
+  { count, before, after }: Paging,
+): Item[] {
+  const oldestFirst = records
+    .filter(
+      (record) => (!before || keyOf(record) < keyOf(before)) && (!after || keyOf(record) > keyOf(after)),
+    )
+    .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  return (after ? oldestFirst : oldestFirst.reverse()).slice(0, count);
 }
 
 /**

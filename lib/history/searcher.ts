@@ -3,6 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { PACKAGE_ROOT } from '../config/package.js';
 import type { FullRecord } from './explain.js';
 import type { HistoryRecord } from './query.js';
+import type { RefusedSite } from './ranking.js';
 import type { PageSearch, RecordSearch, SearchResult } from './search-worker.js';
 
 const SEARCH_WORKER = 'dist/history/search-worker.js';
@@ -28,13 +29,17 @@ export class HistorySearcher {
     this.#flush = flush;
   }
 
-  /** Newest first, and without their `terms`. */
+  /** The nearest first, and without their `terms`. */
   page(page: PageSearch, signal: AbortSignal): Promise<SearchResult<HistoryRecord[]>> {
     return this.inWorker(SEARCH_WORKER, { page }, signal);
   }
 
   record(record: RecordSearch, signal: AbortSignal): Promise<SearchResult<FullRecord | undefined>> {
     return this.inWorker(SEARCH_WORKER, { record }, signal);
+  }
+
+  refusedSites(signal: AbortSignal): Promise<SearchResult<RefusedSite[]>> {
+    return this.inWorker(SEARCH_WORKER, { ranking: true }, signal);
   }
 
   /** Runs a script of this package that reads the history. It gets `job` and `folder`, and posts one result. */

@@ -2,8 +2,6 @@ import t from 'tap';
 import { Activity } from '#lib/audit/activity.js';
 import { recordWith } from '../support/admin.js';
 
-const refusalAt = (url, code = 'robots-disallow') => recordWith({ url, code });
-
 t.test('the timeline puts each request in its column, and forgets it after an hour', async (t) => {
   let now = Date.parse('2026-01-01T10:00:05Z');
   const activity = new Activity(() => now);
@@ -37,33 +35,4 @@ t.test('the last 50 records are kept, and allowed ones do not push refusals out'
     Array.from({ length: 50 }, (_, back) => 120 - back),
   );
   t.strictSame(ids(latestStopped), ['refusal']);
-});
-
-t.test(
-  'sites are ranked by refusals, whatever the scheme, but not by those that say nothing of a site',
-  async (t) => {
-    const activity = new Activity();
-    for (const url of ['http://a.test/1', 'http://[::1]:81/', 'https://a.test', ''])
-      activity.record(refusalAt(url));
-    activity.record(refusalAt('https://a.test/2', 'crawl-delay'));
-    activity.record(recordWith({ url: 'https://b.test/', outcome: 'failed', code: 'upstream-failed' }));
-    for (const code of ['proxy-auth-required', 'overloaded'])
-      activity.record(refusalAt('https://c.test/', code));
-    t.strictSame(activity.snapshot(1).mostRefused, [
-      { host: 'a.test', refusals: 3, lastCode: 'crawl-delay' },
-      { host: '[::1]:81', refusals: 1, lastCode: 'robots-disallow' },
-    ]);
-  },
-);
-
-t.test('a flood of sites that are refused once displaces no leader', async (t) => {
-  const activity = new Activity();
-  for (let site = 0; site < 20_000; site++) {
-    if (site < 5) activity.record(refusalAt('http://early.test/'));
-    if (site >= 19_000 && site % 100 === 0) activity.record(refusalAt('http://late.test/'));
-    activity.record(refusalAt(`http://s${site}.test/`));
-  }
-  const { mostRefused } = activity.snapshot(1);
-  t.has(mostRefused, [{ host: 'late.test' }, { host: 'early.test', refusals: 5 }]);
-  t.equal(mostRefused.length, 10);
 });

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { historyFolder, listSegments, readDocument } from '#lib/history/files.js';
-import { findRecord, newestRecords } from '#lib/history/search.js';
+import { findPage, findRecord } from '#lib/history/search.js';
 import { certify } from '../outbound/support.js';
 import { goodguest, serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
@@ -75,7 +75,7 @@ t.test('the fetch of a certificate that a site left out is a probe', async (t) =
   t.teardown(() => server.close());
   await once(server, 'listening');
   await proxy.get(`https://127.0.0.1:${server.address().port}/`);
-  const find = () => newestRecords(history, { text: issuerUrl, probes: true }, t.fail, 1)[0];
+  const find = () => findPage(history, { text: issuerUrl, probes: true }, t.fail, { count: 1 })[0];
   t.has(await eventually(find), { probe: 'issuer', url: issuerUrl, status: 200 });
 });
 
@@ -155,6 +155,6 @@ t.test('no reader shows a secret that a record of 0.2.0 holds, or finds one', as
     t.equal(stdout.match(/api_key=REDACTED/g).length, 5);
     t.notMatch(stdout, 'hunter2');
   }
-  const found = (text) => newestRecords(historyFolder(stateDir), { text }, t.fail, 5).length;
+  const found = (text) => findPage(historyFolder(stateDir), { text }, t.fail, { count: 5 }).length;
   t.strictSame([found('hunter'), found('api_key=REDACTED')], [0, 1]);
 });

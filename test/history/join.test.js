@@ -4,7 +4,7 @@ import t from 'tap';
 import { historyFolder, listSegments } from '#lib/history/files.js';
 import { History } from '#lib/history/history.js';
 import { joinSmallSegments } from '#lib/history/join.js';
-import { newestRecords, searchHistory } from '#lib/history/search.js';
+import { findPage, searchHistory } from '#lib/history/search.js';
 import { folder } from '../support/files.js';
 import { DAY, idsIn, leaveSegment, lineOf, unexpected, writerIn } from './support.js';
 
@@ -50,9 +50,9 @@ t.test('a search during a join gives each record once', async (t) => {
 
 t.test('pages of the newest records follow on across a join', async (t) => {
   const { path } = shortRuns(10, () => NOON);
-  const first = newestRecords(path, {}, unexpected, 6);
+  const first = findPage(path, {}, unexpected, { count: 6 });
   join(path);
-  const second = newestRecords(path, {}, unexpected, 6, first.at(-1));
+  const second = findPage(path, {}, unexpected, { count: 6, before: first.at(-1) });
   t.same(
     [...first, ...second].map(({ id }) => id),
     numbers(10).reverse(),

@@ -7,6 +7,7 @@ import { listen } from '#lib/config/listen.js';
 import { parseSettings } from '#lib/config/load.js';
 import { historyFolder } from '#lib/history/files.js';
 import { History } from '#lib/history/history.js';
+import { HistoryRanking } from '#lib/history/ranking.js';
 import { HistorySearcher } from '#lib/history/searcher.js';
 import { folder } from './files.js';
 
@@ -67,6 +68,9 @@ export async function startAdmin(t, settings = {}) {
     warn: t.fail,
   });
   t.teardown(() => history.close());
+  const searcher = new HistorySearcher(historyFolder(stateDir), () => state.flush());
+  const ranking = new HistoryRanking(historyFolder(stateDir), (signal) => searcher.refusedSites(signal));
+  t.teardown(() => ranking.close());
   const server = http.createServer(
     adminHandler({
       proxyUrl: 'http://127.0.0.1:8080',
@@ -77,7 +81,8 @@ export async function startAdmin(t, settings = {}) {
       spending: () => state.spending,
       metrics: new Metrics(() => GAUGES),
       activity,
-      searcher: new HistorySearcher(historyFolder(stateDir), () => state.flush()),
+      searcher,
+      ranking,
       check: (url, agent) => {
         checks.push({ url, ...agent });
         return state.check(url, agent);

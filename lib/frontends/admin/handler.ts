@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
-import type { IncomingMessage, RequestListener } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage, RequestListener } from 'node:http';
 import type { Metrics } from '../../audit/metrics.js';
 import { messageOf } from '../../config/errors.js';
 import { PACKAGE_ROOT } from '../../config/package.js';
 import { isOwnHost, mayBeForged } from './access.js';
-import { answerHistory, answerReport, answerWhy, type HistorySources } from './history.js';
-import { isAuthorised, isSetByOperator } from './password.js';
-import { problem, type Reply, send, text } from './reply.js';
+import { answerHistory, answerLatest, answerReport, answerWhy, type HistorySources } from './history.js';
+import { isAuthorised, isSetByOperator, tokenFor } from './password.js';
+import { json, problem, type Reply, send, text } from './reply.js';
 import { answerCheck, answerForget, type SiteActions } from './sites.js';
 import { answerStatus, type Health, type StatusSources } from './status.js';
 
@@ -27,7 +27,19 @@ interface AdminRoute {
 
 // The page has no build step: it is served from the source tree, and packed from there.
 const PAGE_FOLDER = new URL('lib/frontends/admin/page/', PACKAGE_ROOT);
-const PAGE_SCRIPTS = ['main', 'api', 'elements', 'overview', 'chart', 'check', 'history', 'row'];
+const PAGE_SCRIPTS = [
+  'main',
+  'api',
+  'elements',
+  'overview',
+  'chart',
+  'check',
+  'sites',
+  'search',
+  'history',
+  'row',
+  'sign-in',
+];
 
 const WRONG_HOST = problem(
   403,
@@ -40,7 +52,6 @@ const NO_PASSWORD = problem(
     'www-authenticate': 'Basic realm="goodguest admin", charset="UTF-8"',
   },
 );
-// Asking for a password here would hide the reason behind the browser's own dialog.
 const WRONG_TOKEN = problem(
   401,
   'That link no longer signs in. Open the one that "goodguest status" prints.',
@@ -48,7 +59,7 @@ const WRONG_TOKEN = problem(
 );
 const NO_ROUTE = problem(
   404,
-  'The admin listener has /, /status, /history, /why, /report, /check, /forget, /metrics, /healthz and /readyz.',
+  'The admin listener has /, /status, /history, /latest, /why, /report, /check, /forget, /metrics, /healthz and /readyz.',
 );
 const FORGED = problem(403, 'In a browser, use the status page; or send the header "Goodguest-Check: 1".');
 
@@ -69,11 +80,13 @@ export function adminHandler(deps: AdminDeps): RequestListener {
     ],
     ['/status', { answer: (query) => answerStatus(deps, query) }],
     ['/history', { isSameOrigin: true, answer: (query, signal) => answerHistory(deps, query, signal) }],
+    ['/latest', { answer: (query) => answerLatest(deps, query) }],
     ['/why', { isSameOrigin: true, answer: (query, signal) => answerWhy(deps, query, signal) }],
     ['/report', { isSameOrigin: true, answer: (query, signal) => answerReport(deps, query, signal) }],
     ['/check', { isSameOrigin: true, answer: (query) => answerCheck(deps, query) }],
     ['/forget', { isSameOrigin: true, methods: ['POST'], answer: (query) => answerForget(deps, query) }],
-    ['/', { answer: pageFile('index.html', 'text/html').answer }],
+    ['/token', { isSameOrigin: true, answer: () => json({ token: tokenFor(deps.password()) }) }],
+    ['/', { answer: () => readPageFile('index.html', 'text/html') }],
     ['/sign-in', pageFile('index.html', 'text/html')],
     ['/page/style.css', pageFile('style.css', 'text/css')],
     ['/page/icon.svg', pageFile('icon.svg', 'image/svg+xml')],
@@ -94,7 +107,7 @@ export function adminHandler(deps: AdminDeps): RequestListener {
     // A browser sends a password that it remembers with a forged request too.
     if (isSameOrigin && mayBeForged(headers)) return FORGED;
     if (!isOpen?.() && !isAuthorised(headers.authorization, deps.password()))
-      return /^bearer /i.test(headers.authorization ?? '') ? WRONG_TOKEN : NO_PASSWORD;
+      return askToSignIn(path, headers);
     return route.answer(new URLSearchParams(query.join('?')), signal);
   }
 
@@ -107,11 +120,25 @@ export function adminHandler(deps: AdminDeps): RequestListener {
   };
 }
 
+/** The status page has a form for the password, which the browser's own dialog would hide. */
+async function askToSignIn(path: string, headers: IncomingHttpHeaders): Promise<Reply> {
+  if (/^bearer /i.test(headers.authorization ?? '')) return WRONG_TOKEN;
+  if (headers['goodguest-check'] === 'page')
+    return { ...NO_PASSWORD, headers: { 'www-authenticate': 'Bearer' } };
+  if (path !== '/' || !headers.accept?.includes('text/html')) return NO_PASSWORD;
+  // A reader who has only a sign-in link cancels the dialog, and gets that form.
+  return { ...(await readPageFile('index.html', 'text/html')), status: 401, headers: NO_PASSWORD.headers };
+}
+
 function answerReadiness({ notReady }: Health): Reply {
   return notReady === undefined ? text('text/plain', 'ok\n') : problem(503, notReady);
 }
 
 /** The page's files hold no data, and it is their script that signs in. At `/` the browser asks for the password. */
 function pageFile(name: string, type: string): AdminRoute {
-  return { isOpen: always, answer: async () => text(type, await readFile(new URL(name, PAGE_FOLDER))) };
+  return { isOpen: always, answer: () => readPageFile(name, type) };
+}
+
+async function readPageFile(name: string, type: string): Promise<Reply> {
+  return text(type, await readFile(new URL(name, PAGE_FOLDER)));
 }

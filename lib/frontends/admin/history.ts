@@ -1,12 +1,14 @@
 // The routes that read the history.
 import * as z from 'zod';
 import type { Activity } from '../../audit/activity.js';
-import { recordedUrl } from '../../audit/record.js';
 import { parseHostPattern } from '../../config/hosts.js';
 import type { Settings } from '../../config/schema.js';
 import { explain } from '../../history/explain.js';
-import type { HistoryQuery } from '../../history/query.js';
+import { type HistoryQuery, type HistoryRecord, matcherFor } from '../../history/query.js';
+import { pageOf } from '../../history/search.js';
+import type { PageSearch, SearchResult } from '../../history/search-worker.js';
 import { type HistorySearcher, TooManySearches } from '../../history/searcher.js';
+import { redactSearch } from '../../history/text-search.js';
 import { openReportZip } from '../../queries/report/download.js';
 import { json, problem, type Reply } from './reply.js';
 
@@ -30,7 +32,10 @@ const pageSize = z.coerce.number().int().min(1).max(MAX_COUNT);
 const cursor = z
   .string()
   .transform((next) => next.split(','))
-  .pipe(z.tuple([time, id]));
+  .pipe(z.tuple([time, id]))
+  .transform(([time, id]) => ({ time, id }))
+  .optional()
+  .describe('the time and the id of a record, as in "next"');
 
 const FILTERS = z.strictObject({
   text: anyText,
@@ -46,7 +51,9 @@ const FILTERS = z.strictObject({
 });
 const HISTORY_PARAMETERS = FILTERS.extend({
   count: pageSize.default(DEFAULT_COUNT).describe(`a whole number from 1 to ${MAX_COUNT}`),
-  before: cursor.optional().describe('the value of "next" in the page before'),
+  before: cursor,
+  after: cursor,
+  recordedSince: optionalTime,
 });
 const WHY_PARAMETERS = z.strictObject({ id: id.describe("a request's id"), time: optionalTime });
 
@@ -56,19 +63,18 @@ export async function answerHistory(
   query: URLSearchParams,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const parsed = parse(HISTORY_PARAMETERS, query);
-  if (typeof parsed === 'string') return problem(400, parsed);
   if (settings().audit.keepDays === 0) return NO_HISTORY;
-  const { count, before, ...filters } = parsed;
-  const search = {
-    query: queryOf(filters, settings()),
-    count: count + 1,
-    before: before && { time: before[0], id: before[1] },
-  };
-  return searcher.page(search, signal).then(({ found, damage }) => {
-    const last = found.length > count ? found[count - 1] : undefined;
-    return json({ records: found.slice(0, count), next: last && `${last.time},${last.id}`, damage });
-  }, answerFailure);
+  return answerPage(settings(), query, (search) => searcher.page(search, signal));
+}
+
+/** The same of the latest requests, which are in memory even when no history is kept. */
+export function answerLatest({ settings, activity }: HistorySources, query: URLSearchParams): Promise<Reply> {
+  return answerPage(settings(), query, (search) =>
+    Promise.resolve({
+      found: pageOf(activity.records().filter(matcherFor(search.query)), search),
+      damage: [],
+    }),
+  );
 }
 
 /** What `goodguest report` writes, as a ZIP file. */
@@ -99,7 +105,7 @@ export async function answerWhy(
 ): Promise<Reply> {
   const parsed = parse(WHY_PARAMETERS, query);
   if (typeof parsed === 'string') return problem(400, parsed);
-  const latest = activity.find(parsed.id);
+  const latest = activity.records().find(({ id }) => id === parsed.id);
   const search = { id: parsed.id, time: parsed.time ?? latest?.time };
   const isKept = settings().audit.keepDays !== 0;
   const finding = isKept
@@ -112,12 +118,29 @@ export async function answerWhy(
   }, answerFailure);
 }
 
+async function answerPage(
+  settings: Settings,
+  query: URLSearchParams,
+  find: (search: PageSearch) => Promise<SearchResult<HistoryRecord[]>>,
+): Promise<Reply> {
+  const parsed = parse(HISTORY_PARAMETERS, query);
+  if (typeof parsed === 'string') return problem(400, parsed);
+  const { count, before, after, recordedSince, ...filters } = parsed;
+  const asOf = new Date().toISOString();
+  const search = { query: queryOf(filters, settings), count: count + 1, before, after, recordedSince };
+  return find(search).then(({ found, damage }) => {
+    const records = found.slice(0, count);
+    const last = found.length > count ? records.at(-1) : undefined;
+    const next = last && `${last.time},${last.id}`;
+    return json({ records: after ? records.reverse() : records, next, asOf, damage });
+  }, answerFailure);
+}
+
 function queryOf(
   { key: keyId, text, ...filters }: z.output<typeof FILTERS>,
   { services }: Settings,
 ): HistoryQuery {
-  // A URL that is pasted whole finds its record, which has no secrets.
-  return { ...filters, keyId, text: text && recordedUrl(text, services) };
+  return { ...filters, keyId, text: text && redactSearch(text, services) };
 }
 
 function answerFailure(error: unknown): Reply {

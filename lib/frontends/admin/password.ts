@@ -59,7 +59,7 @@ export function isAuthorised(authorization: string | undefined, password: string
 }
 
 /** It stands for the password, so that no terminal or browser history holds that. */
-function tokenFor(password: string): string {
+export function tokenFor(password: string): string {
   return createHmac('sha256', password).update('status page').digest('hex').slice(0, 32);
 }
 

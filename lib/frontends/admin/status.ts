@@ -4,6 +4,7 @@ import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
 import { boundsInForce } from '../../history/bounds.js';
 import { historyFolder } from '../../history/files.js';
+import { type HistoryRanking, type Ranking, rankSites } from '../../history/ranking.js';
 import type { Description, PublicationState } from '../../identity/identity.js';
 import { allBudgets, scopeOf, today } from '../../payment/caps.js';
 import type { Ledger } from '../../payment/ledger.js';
@@ -30,19 +31,23 @@ export interface StatusSources {
   readonly health: () => Health;
   readonly spending: () => readonly DailySpending[];
   readonly activity: Activity;
+  readonly ranking: HistoryRanking;
 }
 
 const DEFAULT_MINUTES = 10;
 
 /** What the status page shows. Fields are picked one by one: settings hold passwords. */
-export function answerStatus(sources: StatusSources, query: URLSearchParams): Reply {
+export async function answerStatus(sources: StatusSources, query: URLSearchParams): Promise<Reply> {
   const minutes = Number(query.get('minutes') ?? DEFAULT_MINUTES);
   if (!Number.isInteger(minutes) || minutes < 1 || minutes > MAX_MINUTES) {
     return problem(400, `The parameter minutes takes a whole number from 1 to ${MAX_MINUTES}.`);
   }
+  const activity = sources.activity.snapshot(minutes);
+  const { sites, ...ranking } = await rankingOf(sources, activity.totals.refused);
   const { identity, use, rules, agents, audit, stateDir } = sources.settings();
   return json({
     version: VERSION,
+    now: new Date().toISOString(),
     proxyUrl: sources.proxyUrl,
     productToken: identity.productToken,
     use,
@@ -57,8 +62,19 @@ export function answerStatus(sources: StatusSources, query: URLSearchParams): Re
     health: sources.health(),
     identity: sources.identity(),
     spending: sources.spending(),
-    ...sources.activity.snapshot(minutes),
+    ...activity,
+    mostRefused: sites,
+    ranking,
   });
+}
+
+function rankingOf(
+  { settings, ranking, activity }: StatusSources,
+  refusals: number,
+): Ranking | Promise<Ranking> {
+  if (settings().audit.keepDays !== 0) return ranking.current(refusals);
+  const latest = activity.records().map((record) => ({ record }));
+  return { sites: rankSites([latest]), countedAt: new Date().toISOString() };
 }
 
 /** What this state folder's ledger holds for today, in each currency that has a budget. */

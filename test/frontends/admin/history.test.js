@@ -5,6 +5,7 @@ import t from 'tap';
 import { fromBufferPromise } from 'yauzl';
 import { historyFolder, listSegments } from '#lib/history/files.js';
 import { HistorySearcher } from '#lib/history/searcher.js';
+import { leaveSegment } from '../../history/support.js';
 import { startAdmin } from '../../support/admin.js';
 import { ask } from '../../support/client.js';
 import { folder, save } from '../../support/files.js';
@@ -29,6 +30,21 @@ t.test('/history pages through records of one instant, and filters them', async 
   t.equal(ids(await get('/history', narrow)), 'e');
   t.equal(ids(await get('/history', { since: '2026-01-01T10:30:00+01:00', probes: 'true' })), 'fe');
   t.equal(ids(await get('/history', { nonce: 'n+/=' })), 'f', 'a nonce finds a probe');
+});
+
+t.test('/history pages upwards, and can leave out the files that it has read', async (t) => {
+  const { url, recordEarlier, state } = await startAdmin(t);
+  const get = getter(url);
+  const [first] = ['a', 'b', 'c', 'd'].map((id) => recordEarlier({ id }));
+  const ids = ({ records }) => records.map(({ id }) => id).join('');
+  const lower = await get('/history', { count: 2, after: `${first.time},a` });
+  const upper = await get('/history', { count: 2, after: lower.next });
+  t.strictSame([ids(lower), ids(upper), upper.next], ['cb', 'd', undefined]);
+
+  leaveSegment(historyFolder(state.settings.stateDir), 'e', Date.now() - 60_000);
+  t.match(ids(await get('/history', {})), 'e');
+  recordEarlier({ id: 'f', time: first.time });
+  t.equal(ids(await get('/history', { recordedSince: upper.asOf })), 'dcbfa', 'a slow request is found');
 });
 
 t.test('a parameter that is unclear is named', async (t) => {
@@ -70,11 +86,13 @@ t.test('/history and /why say which file is damaged', async (t) => {
   t.match(await get('/why', { id: 'other' }), { status: 404, detail: /is damaged/ });
 });
 
-t.test('with no history kept, /why still knows the latest requests', async (t) => {
+t.test('with no history kept, /why and /latest still know the latest requests', async (t) => {
   const { url, record } = await startAdmin(t, { audit: { keepDays: 0 } });
   const get = getter(url);
   const entry = record();
   t.strictSame((await get('/why', { id: entry.id })).record, entry);
+  record({ status: 404 });
+  t.strictSame((await get('/latest', { text: '200' })).records, [entry]);
   t.match(await get('/history', {}), { status: 404, detail: 'audit.keepDays' });
 });
 

@@ -1,34 +1,39 @@
-/* global history, location */
+/* global location */
+import { element } from './elements.js';
 
 const NO_ANSWER = 'The proxy did not answer. Is it still running?';
+const CUT_SHORT = "The proxy's answer was cut short. Try again.";
 
-/** Moves the token of a sign-in link out of the address, into storage that no other port or tab can read. */
-export function signIn() {
-  const token = /^#token=(\w+)/.exec(location.hash)?.[1];
-  if (!token) return;
-  sessionStorage.setItem('token', token);
-  history.replaceState(null, '', location.pathname);
-}
+const fail = (message, status) => Promise.reject(Object.assign(new Error(message), { status }));
 
 /** Calls an admin route. It rejects with a sentence for the operator, and with the `status` if there was one. */
-export async function call(route, parameters, { method = 'GET', signal } = {}) {
+export async function call(route, parameters, options) {
+  const response = await request(route, parameters, options);
+  return response.json().catch(() => fail(CUT_SHORT));
+}
+
+/** Saves a route's answer as a file. A plain link would carry neither the token nor `Goodguest-Check`. */
+export async function download(route, parameters) {
+  const response = await request(route, parameters);
+  const [, name] = /filename="(.+)"/.exec(response.headers.get('content-disposition'));
+  const href = URL.createObjectURL(await response.blob().catch(() => fail(CUT_SHORT)));
+  element('a', { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+async function request(route, parameters, { method = 'GET', signal, authorization } = {}) {
   // A relative URL would inherit a password from the page's address, and `fetch` refuses those.
   const url = new URL(`${route}?${new URLSearchParams(parameters)}`, location.origin + location.pathname);
   const token = sessionStorage.getItem('token');
-  const headers = { 'goodguest-check': '1', ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(url, { method, signal, headers }).catch(() => {});
-  if (!response) throw new Error(NO_ANSWER);
+  authorization ??= token && `Bearer ${token}`;
+  const headers = { 'goodguest-check': 'page', ...(authorization && { authorization }) };
+  const response = await fetch(url, { method, signal, headers }).catch(() => fail(NO_ANSWER));
   const { ok, status } = response;
-  const body = await response.json().catch(() => {});
-  if (ok && body) return body;
-  if (ok) throw new Error("The proxy's answer was cut short. Try again.");
-  if (status === 401) sessionStorage.removeItem('token');
-  throw Object.assign(
-    new Error(body?.detail ?? `The proxy, or a server in front of it, answered ${status}.`),
-    {
-      status,
-    },
-  );
+  if (ok) return response;
+  // An old token would keep the browser from sending a password that it knows.
+  if (status === 401 && sessionStorage.getItem('token') === token) sessionStorage.removeItem('token');
+  const problem = await response.json().catch(() => {});
+  return fail(problem?.detail ?? `The proxy, or a server in front of it, answered ${status}.`, status);
 }
 
 /** Runs one task at a time. Starting another aborts the one before, whose result is then never used. */

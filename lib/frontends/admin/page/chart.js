@@ -2,7 +2,8 @@ import { clock, element, find, number, OUTCOMES, quiet, update } from './element
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-export function showTraffic({ totals, cacheHits, spending, timeline }) {
+export function showTraffic(status) {
+  const { totals, cacheHits, cacheRevalidations, cacheSavedBytes, spending, timeline } = status;
   const { start, stepSeconds, columns } = timeline;
   const shown = OUTCOMES.map((outcome) => [outcome, sum(columns.map((column) => column[outcome]))]);
   update(
@@ -11,6 +12,8 @@ export function showTraffic({ totals, cacheHits, spending, timeline }) {
       total(outcome, number(count), `${number(totals[outcome])} since start`, outcome),
     ),
     total('cache hits', number(cacheHits), 'since start'),
+    total('revalidated', number(cacheRevalidations), 'since start'),
+    total('cache saved', size(cacheSavedBytes), 'by both'),
     spending.map(({ currency, today = 'unknown', perDay }) =>
       total('spent today', today, perDay ? `of ${perDay} ${currency}` : currency),
     ),
@@ -49,6 +52,11 @@ function bar(counts, top, time) {
     return part;
   });
   return element('div', { title: `${time}: ${inWords(Object.entries(counts))}` }, parts);
+}
+
+function size(bytes) {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 4);
+  return `${number(Number((bytes / 1000 ** power).toPrecision(3)))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
 }
 
 function inWords(counts) {

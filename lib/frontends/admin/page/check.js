@@ -13,6 +13,9 @@ import {
   update,
 } from './elements.js';
 
+const PAGE_CAVEAT =
+  "The page's own terms, in its headers and its HTML, are not known until it is fetched, and may still refuse it.";
+
 const form = find('#check form');
 const afresh = find('#afresh');
 const checking = new LatestTask();
@@ -78,6 +81,7 @@ function verdict({ url, allowed, refusal, crawlDelaySeconds, licences = [], repo
       { className: 'facts' },
       facts([
         ['Why', refusal?.detail ?? (!rule && reason)],
+        ['Not yet known', allowed && !service && PAGE_CAVEAT],
         ['Fetched as', requestUrl !== url && requestUrl],
         ['Rule', rule && ruleOf(rule)],
         ['Source', source && sourceOf(source)],

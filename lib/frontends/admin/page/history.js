@@ -1,227 +1,210 @@
-/* global document, history, location, window */
-// The list of requests: a search of the history, to which each refresh adds the latest that match.
-import { call, LatestTask } from './api.js';
-import { element, find, number, offer, update } from './elements.js';
+/* global document, location, window */
+// The list of requests: an unbroken stretch of the records that match. It follows the newest until the reader pages.
+import { call, download, LatestTask } from './api.js';
+import { element, find, number, update } from './elements.js';
 import { rowOf } from './row.js';
+import { currentPlace, currentSearch, fillForm, offerFilters, onSearch, setPlace } from './search.js';
 
 const PAGE_SIZE = 50;
-const TYPING_MS = 300;
-const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const MAX_PAGE_SIZE = 200;
+const AIMING_MS = 2000;
 
-const form = find('#history form');
 const list = find('#rows');
-const searchFailure = find('#search-failure');
-const searching = new LatestTask();
+const [loading, following] = [new LatestTask(), new LatestTask()];
+const cursorOf = ({ time, id }) => `${time},${id}`;
+/** The notes on damaged files, by file. */
+const damage = new Map();
+let isKept;
+let query;
 /** What is shown, newest first, as `{ record, row }` by id. */
 let shown = new Map();
-let status;
-let query;
-/** Where the search left off. */
-let next;
-/** Refreshes have added to what the search found, and may have skipped some. */
-let hasLatest = false;
-let typing;
+let hasOlder = false;
+/** The first page as of the last refresh, which the list may lag behind: `{ records, hasOlder, asOf }`. */
+let newest;
+let isLoaded = false;
+let isPaged = false;
+let pointerMovedAt = -Infinity;
 
-form.addEventListener('submit', (event) => event.preventDefault());
-form.addEventListener('input', ({ target }) => {
-  clearTimeout(typing);
-  typing = setTimeout(searchAsTyped, target === form.text ? TYPING_MS : 0);
-});
-find('#newer').addEventListener('click', () => search(() => focusRow(0)));
+onSearch({ typed: search, linked: searchByAddress });
+find('#newer').addEventListener('click', showNewer);
 find('#older').addEventListener('click', showOlder);
-searchFailure.querySelector('button').addEventListener('click', () => search(focusSearch));
-window.addEventListener('popstate', searchByAddress);
-document.addEventListener('click', (event) => {
-  const link = event.target.closest('a.search');
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  history.pushState(null, '', link.getAttribute('href'));
-  searchByAddress();
+find('#newest').addEventListener('click', () => {
+  setPlace(undefined);
+  find('#history h2').focus();
+  search();
+});
+find('#search-failure button').addEventListener('click', () => {
+  find('#history h2').focus();
+  search();
+});
+find('#report').addEventListener('click', downloadReport);
+list.addEventListener('pointermove', () => (pointerMovedAt = Date.now()));
+list.addEventListener('click', ({ target }) => {
+  const summary = target.closest('li > details > summary');
+  if (!summary) return;
+  const opens = !summary.parentElement.open;
+  const { record } = shown.get(summary.closest('li').dataset.id);
+  setPlace((opens || isPaged) && cursorOf(record), opens);
 });
 
-export function focusSearch() {
-  find('#history').scrollIntoView();
-  form.text.focus();
-  form.text.select();
+/** Call it whenever the proxy has answered. */
+export function refreshHistory({ keepDays, agents }) {
+  const wasKept = isKept;
+  isKept = keepDays > 0;
+  for (const part of document.querySelectorAll('.needs-history')) part.hidden = !isKept;
+  offerFilters(agents.map(({ name }) => ({ agent: name })));
+  if (wasKept === undefined) return searchByAddress();
+  if (loading.isRunning || following.isRunning) return;
+  if (isLoaded && wasKept === isKept) follow();
+  else search();
 }
 
-export function showLatest(latest) {
-  const isNewSource = status?.keepDays !== latest.keepDays || status.since !== latest.since;
-  const isFirst = !status;
-  status = latest;
-  for (const label of form.querySelectorAll('.needs-history')) label.hidden = status.keepDays === 0;
-  offerAgents(form.agent.value);
-  if (isFirst) return searchByAddress();
-  if (isNewSource) return search();
-  if (searching.isRunning) return;
+function searchByAddress() {
+  fillForm();
+  if (location.search) find('#history').scrollIntoView();
+  search();
+}
 
-  const records = withLatest([...shown.values()].map(({ record }) => record));
-  const hasNewer = records.slice(0, PAGE_SIZE).some(({ id }) => !shown.has(id));
-  find('#newer').hidden = !(hasNewer && isInUse());
-  if (!hasNewer || isInUse()) return;
-  hasLatest = true;
-  find('#found').ariaLive = 'off';
-  show(records.slice(0, PAGE_SIZE), records.length > PAGE_SIZE || next !== undefined);
+function search() {
+  if (isKept === undefined) return;
+  const { at, isOpen } = currentPlace();
+  query = currentSearch();
+  find('#report').search = new URLSearchParams(query);
+  [newest, isLoaded, isPaged] = [undefined, false, Boolean(at)];
+  damage.clear();
+  // A cursor leaves its own record out. With a character more, it lies just past that record.
+  load(
+    (signal) => fetchPage({ before: at ? `${at}~` : '' }, signal),
+    ({ records, next, asOf }) => {
+      isLoaded = true;
+      if (!at) newest = { records, hasOlder: Boolean(next), asOf };
+      show(records, Boolean(next));
+      const [first] = records;
+      const isSought = first && query.text?.toLowerCase().includes(first.id);
+      if (isSought || (isOpen && first && cursorOf(first) === at)) list.querySelector('details').open = true;
+      if (at) follow();
+    },
+  );
+}
+
+/** Asks only for what was recorded since the last time, which spares reading the whole history again. */
+function follow() {
+  following.run(
+    (signal) => fetchPage({ recordedSince: newest?.asOf ?? '' }, signal),
+    ({ records, next, asOf }) => {
+      const byId = new Map([...records, ...(newest?.records ?? [])].map((record) => [record.id, record]));
+      const all = [...byId.values()].sort((a, b) => (cursorOf(a) < cursorOf(b) ? 1 : -1));
+      const isCut = Boolean(next || newest?.hasOlder) || all.length > PAGE_SIZE;
+      newest = { records: all.slice(0, PAGE_SIZE), hasOlder: isCut, asOf };
+      // A screen reader is told the result of a search, but not of each refresh.
+      find('#found').ariaLive = 'off';
+      if (isPaged || isInUse()) showPosition();
+      else show(newest.records, newest.hasOlder);
+    },
+    showFailure,
+  );
 }
 
 /** Rows must not move while someone is reading, selecting or aiming at them. */
 function isInUse() {
   const selection = document.getSelection();
-  const isSelected = !selection.isCollapsed && selection.containsNode(list, true);
-  const isAimedAt = window.matchMedia('(hover: hover)').matches && list.querySelector('summary:hover');
   return (
-    shown.size > PAGE_SIZE || isSelected || Boolean(isAimedAt || list.querySelector('[open], :focus-visible'))
+    (!selection.isCollapsed && selection.containsNode(list, true)) ||
+    Date.now() - pointerMovedAt < AIMING_MS ||
+    list.querySelector('[open], :focus-visible') !== null
   );
-}
-
-/** The history may name an agent that the settings no longer have. */
-function offerAgents(chosen) {
-  const names = [...new Set([...status.agents.map(({ name }) => name), chosen])].filter(Boolean);
-  form.agent.hidden = names.length === 0;
-  offer(form.agent, [['', 'Any agent'], ...names.map((name) => [name, name])]);
-}
-
-function searchAsTyped() {
-  const filled = [...new FormData(form)].filter(([, value]) => value.trim());
-  history.replaceState(null, '', filled.length > 0 ? `?${new URLSearchParams(filled)}` : '.');
-  search();
-}
-
-function searchByAddress() {
-  if (!status) return;
-  const parameters = new URLSearchParams(location.search);
-  offerAgents(parameters.get('agent'));
-  for (const name of ['text', 'agent', 'outcome', 'until']) form[name].value = parameters.get(name) ?? '';
-  form.probes.checked = parameters.has('probes');
-  search(() => {
-    if (parameters.size === 0) return;
-    find('#history').scrollIntoView();
-    focusRow(0);
-  });
-}
-
-/** The form's fields as the parameters of `/history`, or else an `id`. */
-function queryInForm() {
-  const text = form.text.value.trim();
-  if (ID.test(text)) return { id: text.toLowerCase() };
-  // What a publisher quotes from its own log, where the quotes may have been escaped.
-  const [nonce, key] = ['nonce', 'keyid'].map(
-    (name) => new RegExp(`\\b${name}=\\\\?"([^"\\\\]+)`).exec(text)?.[1],
-  );
-  const isKept = status.keepDays > 0;
-  return {
-    ...(nonce ? { nonce } : key ? { key } : { text }),
-    agent: form.agent.value,
-    outcome: form.outcome.value,
-    until: isKept && form.until.value ? new Date(form.until.value).toISOString() : '',
-    probes: isKept && form.probes.checked ? 'true' : '',
-  };
-}
-
-function search(onShown) {
-  if (!status) return;
-  query = queryInForm();
-  find('#newer').hidden = true;
-  load(
-    async (signal) => {
-      if (query.id) return recordWithId(query.id, signal);
-      return status.keepDays > 0 ? call('history', query, { signal }) : { records: [] };
-    },
-    (found) => {
-      const records = withLatest(found);
-      hasLatest = records.length > found.length;
-      show(records.slice(0, PAGE_SIZE), records.length > PAGE_SIZE || next !== undefined);
-      if (query.id) list.querySelector('details')?.setAttribute('open', '');
-      onShown?.();
-    },
-    // The rows of another search must not pass for this one's.
-    () => {
-      next = undefined;
-      show([], false);
-      list.replaceChildren();
-    },
-  );
-}
-
-async function recordWithId(id, signal) {
-  try {
-    const { record, damage } = await call('why', { id }, { signal });
-    return { records: [record], damage };
-  } catch (error) {
-    if (error.status === 404)
-      return { records: [], damage: /damaged|cannot be read/.test(error.message) ? [error.message] : [] };
-    throw error;
-  }
 }
 
 function showOlder() {
-  const kept = hasLatest ? [] : [...shown.values()].map(({ record }) => record);
-  const page = hasLatest ? { count: 2 * PAGE_SIZE } : { before: next };
-  const firstNew = shown.size;
+  const records = shownRecords();
+  isPaged = true;
   load(
-    (signal) => call('history', { ...query, ...page }, { signal }),
-    (found) => {
-      hasLatest = false;
-      show([...kept, ...found], next !== undefined);
-      focusRow(Math.min(firstNew, shown.size - 1));
+    (signal) => fetchPage({ before: cursorOf(records.at(-1)) }, signal),
+    (page) => {
+      show([...records, ...page.records], Boolean(page.next));
+      const reached = page.records[0] ?? records.at(-1);
+      setPlace(cursorOf(reached));
+      shown.get(reached.id).row.querySelector('summary').focus();
     },
   );
 }
 
-function load(task, onRecords, onFailure) {
+/** Reads upwards from the last row, since a slow request is recorded late and belongs among the rows shown. */
+function showNewer() {
+  const last = shownRecords().at(-1);
+  if (!last) return find('#newest').click();
+  isPaged = true;
+  load(
+    async (signal) => {
+      const records = [last];
+      for (let after = cursorOf(last); after && records.length < shown.size + MAX_PAGE_SIZE;) {
+        const page = await fetchPage({ after, count: MAX_PAGE_SIZE }, signal);
+        records.unshift(...page.records);
+        after = page.next;
+      }
+      return records;
+    },
+    (records) => {
+      const topOf = (row) => row.getBoundingClientRect().top;
+      const inView =
+        [...list.children].find((row) => topOf(row) > topOf(find('#position'))) ?? list.lastChild;
+      const top = topOf(inView);
+      show(records, hasOlder);
+      window.scrollBy(0, topOf(inView) - top);
+      inView.querySelector('summary').focus({ preventScroll: true });
+    },
+  );
+}
+
+async function fetchPage(paging, signal) {
+  const page = await call(isKept ? 'history' : 'latest', { ...query, ...paging }, { signal });
+  for (const note of page.damage) damage.set(note.split(': ')[0], note);
+  update(find('#damage'), [...damage.values()].join(' '));
+  find('#search-failure').hidden = true;
+  return page;
+}
+
+function load(task, onResult) {
+  following.cancel();
   list.ariaBusy = true;
-  // A screen reader is told the result of a search, but not of each refresh.
   find('#found').ariaLive = 'polite';
-  searchFailure.hidden = true;
-  update(find('#damage'), '');
-  update(find('#found'), 'Searching…');
-  searching.run(
+  if (find('#search-failure').hidden) update(find('#found'), 'Searching…');
+  loading.run(
     task,
-    (page) => {
+    (result) => {
       list.ariaBusy = false;
-      next = page.next;
-      onRecords(page.records);
-      update(find('#damage'), page.damage?.join(' ') ?? '');
+      onResult(result);
     },
     (error) => {
       list.ariaBusy = false;
-      onFailure?.();
-      update(find('#found'));
-      searchFailure.hidden = false;
-      update(searchFailure.firstElementChild, `The history could not be searched. ${error.message}`);
+      // The rows of another search must not pass for this one's.
+      if (!isLoaded) {
+        show([], false);
+        list.replaceChildren();
+      }
+      showFailure(error);
     },
   );
 }
 
-/** These records and the latest that match, each once, newest first. */
-function withLatest(records) {
-  const all = [...status.latest, ...status.latestStopped].filter(matches).concat(records);
-  const keyOf = ({ time, id }) => time + id;
-  return [...new Map(all.map((record) => [record.id, record])).values()].sort((a, b) =>
-    keyOf(a) < keyOf(b) ? 1 : -1,
-  );
+function showFailure({ message }) {
+  update(find('#found'));
+  find('#search-failure').hidden = false;
+  update(find('#search-failure span'), `The history could not be searched. ${message}`);
 }
 
-function matches(record) {
-  const { id, agent, outcome, nonce, key: keyId, until, text = '' } = query;
-  return (
-    Object.entries({ id, agent, outcome, nonce, keyId }).every(
-      ([name, value]) => !value || record[name] === value,
-    ) &&
-    (!until || record.time < until) &&
-    [record.id, record.url, record.agent, record.code].some((field) =>
-      field?.toLowerCase().includes(text.toLowerCase()),
-    )
-  );
+function shownRecords() {
+  return [...shown.values()].map(({ record }) => record);
 }
 
 /** A row that is already there stays as it is, open or closed. */
-function show(records, hasOlder) {
+function show(records, isCut) {
+  hasOlder = isCut;
   shown = new Map(
     records.map((record) => [record.id, shown.get(record.id) ?? { record, row: rowOf(record) }]),
   );
-  const isFiltered = Object.values(query).some(Boolean);
   const rows = [...shown.values()].map(({ row }) => row);
+  const isFiltered = isPaged || Object.keys(query).length > 0;
   if (rows.length === 0)
     rows.push(element('li', { className: 'empty' }, isFiltered ? 'No request matches.' : 'None yet.'));
   const wanted = new Set(rows);
@@ -229,13 +212,33 @@ function show(records, hasOlder) {
   rows.forEach(
     (row, index) => list.children[index] !== row && list.insertBefore(row, list.children[index] ?? null),
   );
+  offerFilters(records);
+  showPosition();
+}
 
-  const isKept = status.keepDays > 0;
-  find('#older').hidden = !(hasOlder && isKept);
-  const count = hasOlder ? `The newest ${number(shown.size)}` : `${number(shown.size)} found`;
+function showPosition() {
+  const last = shownRecords().at(-1);
+  const isMissing = (record) => !shown.has(record.id) && (!last || cursorOf(record) > cursorOf(last));
+  const hasNewer = newest?.records.some(isMissing);
+  find('#newer').hidden = !hasNewer;
+  find('#newest').hidden = !isPaged;
+  find('#older').hidden = !hasOlder;
+  const size = number(shown.size);
+  const count = hasNewer !== false ? `${size} shown` : hasOlder ? `The newest ${size}` : `${size} found`;
   update(find('#found'), isKept ? count : `${count}. With no history kept, only the latest are known.`);
 }
 
-function focusRow(index) {
-  list.children[index]?.querySelector('summary')?.focus();
+async function downloadReport(event) {
+  event.preventDefault();
+  const [link, note] = [event.currentTarget, find('#report-note')];
+  if (link.ariaBusy === 'true') return;
+  link.ariaBusy = true;
+  update(note, 'Writing the report…');
+  try {
+    await download('report', query);
+    update(note);
+  } catch ({ message }) {
+    update(note, `The report could not be made. ${message}`);
+  }
+  link.ariaBusy = false;
 }

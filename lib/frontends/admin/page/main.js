@@ -1,18 +1,19 @@
 /* global document, window */
-import { call, LatestTask, signIn } from './api.js';
+import { call, LatestTask } from './api.js';
 import { showTraffic } from './chart.js';
 import { offerChoices } from './check.js';
 import { badge, find, update } from './elements.js';
-import { focusSearch, showLatest } from './history.js';
+import { refreshHistory } from './history.js';
 import { showOutage, showOverview } from './overview.js';
+import { focusSearch } from './search.js';
+import { askToSignIn, onSignIn, signInByLink, stopAsking } from './sign-in.js';
+import { showSites } from './sites.js';
 
 const REFRESH_MS = 2000;
 const PATIENCE_MS = 10_000;
 
 const polling = new LatestTask();
 let isPaused = false;
-/** Each further poll would have the browser ask for the password again. */
-let isSignedOut = false;
 
 find('#range').addEventListener('change', refresh);
 find('#find').addEventListener('click', focusSearch);
@@ -30,40 +31,47 @@ document.addEventListener('keydown', (event) => {
 });
 document.addEventListener('visibilitychange', poll);
 window.addEventListener('hashchange', start);
+onSignIn(refresh);
 
 start();
 setInterval(poll, REFRESH_MS);
 
 function start() {
-  signIn();
+  signInByLink();
   refresh();
 }
 
 function poll() {
-  if (!isPaused && !isSignedOut && !document.hidden && !polling.isRunning) refresh();
+  if (!isPaused && !document.hidden && !polling.isRunning) refresh();
 }
 
 function refresh() {
-  isSignedOut = false;
   const minutes = find('[name=minutes]:checked').value;
   polling.run(
     (signal) =>
       call('status', { minutes }, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) }),
     (status) => {
+      stopAsking();
       if (!isPaused) showLink(...(status.health.notReady ? ['failed', 'not ready'] : ['allowed', 'live']));
       showOverview(status);
       showTraffic(status);
       offerChoices(status);
-      showLatest(status);
+      showSites(status);
+      refreshHistory(status);
     },
     (error) => {
-      isSignedOut = error.status === 401;
-      if (!isPaused) showLink('failed', isSignedOut ? 'password needed' : 'proxy unreachable');
+      if (error.status === 401) {
+        showLink('', 'signed out');
+        return askToSignIn();
+      }
+      showLink('failed', 'proxy unreachable');
       showOutage(error);
     },
   );
 }
 
+/** The list has a copy, since the top of the page is out of sight from there. */
 function showLink(tone, text) {
   update(find('#link'), badge(tone, text));
+  update(find('#list-link'), tone !== 'allowed' && badge(tone, text));
 }

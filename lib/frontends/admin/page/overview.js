@@ -1,20 +1,9 @@
-import {
-  badge,
-  clock,
-  code,
-  dateAndTime,
-  element,
-  facts,
-  find,
-  number,
-  plural,
-  quiet,
-  update,
-} from './elements.js';
+import { badge, clock, code, dateAndTime, element, facts, find, plural, quiet, update } from './elements.js';
 
 let heardAt;
+let hasWorked = false;
 
-/** All but the chart and the list of requests. */
+/** The header, the alerts, the first steps and the proxy's identities. */
 export function showOverview(status) {
   const { version, productToken, use, rulesMode, since } = status;
   heardAt = Date.now();
@@ -28,7 +17,6 @@ export function showOverview(status) {
   showAlerts(alertsOf(status));
   showFirstSteps(status);
   showProxy(status);
-  showSites(status.mostRefused);
 }
 
 export function showOutage({ message }) {
@@ -58,7 +46,7 @@ function showAlerts(alerts) {
 }
 
 function showFirstSteps({ totals, proxyUrl, agents: [agent] }) {
-  find('#welcome').hidden = Object.values(totals).some((count) => count > 0);
+  find('#welcome').hidden = hasWorked ||= totals.allowed > 0;
   const step = (text, command) => element('div', {}, element('p', {}, text), element('pre', {}, command));
   const withLogin = agent ? proxyUrl.replace('//', `//${agent.name}:PASSWORD@`) : proxyUrl;
   update(
@@ -71,7 +59,7 @@ function showFirstSteps({ totals, proxyUrl, agents: [agent] }) {
   );
 }
 
-function showProxy({ proxyUrl, identity, keepDays }) {
+function showProxy({ proxyUrl, identity, agents, keepDays }) {
   const { keyId, standing, reason, agentUrl, signsPublicSites, refusesPublicSites, summary } = identity;
   const tone =
     standing === 'revoked' || refusesPublicSites ? 'failed' : signsPublicSites ? 'allowed' : 'refused';
@@ -82,30 +70,37 @@ function showProxy({ proxyUrl, identity, keepDays }) {
     facts([
       ['Reason', reason],
       ['Address', proxyUrl],
-      ['Identity', agentUrl],
+      ['Identity', [agentUrl, ' ', publicationOf(identity)]],
       ['Key', code(keyId)],
       ['History', keepDays > 0 ? `kept for ${plural(keepDays, 'day')}` : 'not kept (audit.keepDays is 0)'],
     ]),
   );
+  update(
+    find('#agents'),
+    agents.map((agent) => agentOf(agent, keyId)),
+  );
 }
 
-function showSites(sites) {
-  const items = sites.map(({ host, refusals, lastCode }) => {
-    const href = `?${new URLSearchParams({ text: `//${host}/`, outcome: 'refused' })}`;
-    const link = element(
-      'a',
-      { href, className: 'search' },
-      element('span', { className: 'host' }, host),
-      quiet(lastCode),
-      element('strong', {}, number(refusals)),
-    );
-    // The bar is apart from the link, which would lose its focus whenever the bar's length changed.
-    const bar = element('span', { className: 'share' });
-    bar.style.width = `${Math.round((100 * refusals) / sites[0].refusals)}%`;
-    return element('li', {}, bar, link);
-  });
-  update(
-    find('#site-list'),
-    items.length > 0 ? items : element('li', { className: 'empty' }, 'No site has been refused.'),
+function agentOf({ name, use, identity }, generalKeyId) {
+  const { productToken, agentUrl, keyId, summary } = identity;
+  return element(
+    'li',
+    {},
+    element('p', {}, element('strong', {}, name), quiet(` as ${productToken}, for ${use.join(', ')}`)),
+    keyId !== generalKeyId && [
+      element('p', { title: summary }, agentUrl, ' ', publicationOf(identity)),
+      element('p', {}, code(keyId)),
+    ],
   );
+}
+
+/** The proxy does not fetch its own key directory; `goodguest status` does. */
+function publicationOf({ published, publishedBy }) {
+  if (published !== undefined)
+    return published ? badge('allowed', 'published') : badge('refused', 'not published');
+  return [
+    badge('', publishedBy === 'listener' ? 'served by the proxy' : 'not confirmed'),
+    quiet(' Check it with '),
+    code('goodguest status'),
+  ];
 }

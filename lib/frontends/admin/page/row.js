@@ -3,7 +3,7 @@ import { badge, clock, code, element, facts, failure, quiet, ruleOf, update } fr
 
 /** One request in the list. It opens to what `goodguest why` says. */
 export function rowOf(record) {
-  const { id, time, method, url, agent, probe, ms } = record;
+  const { id, time, method, url, agent, label, probe, ms } = record;
   const cell = (className, ...children) => element('span', { className }, children);
   const summary = element(
     'summary',
@@ -12,8 +12,13 @@ export function rowOf(record) {
     cell('outcome', outcomeOf(record)),
     // Never a link: a click would take the operator's browser to a page that the site disallows.
     cell('request', quiet(`${method} `), url),
-    cell('why', why(record)),
-    cell('agent', probe ? quiet('the proxy') : agent),
+    cell('why', record.damaged && [badge('failed', 'damaged'), ' '], why(record)),
+    cell(
+      'agent',
+      probe ? quiet('the proxy') : agent,
+      label && ' ',
+      label && element('span', { className: 'label', title: 'Label' }, label),
+    ),
     cell('took quiet', duration(ms)),
   );
   const body = element('div', { className: 'explanation' });
@@ -34,7 +39,9 @@ export function rowOf(record) {
       if (!signal.aborted) update(body, error.status === 404 ? gone : failure(error));
     }
   });
-  return element('li', {}, details);
+  const row = element('li', {}, details);
+  row.dataset.id = id;
+  return row;
 }
 
 function dayUnlessToday(time) {
@@ -61,6 +68,7 @@ function why(record) {
   const notes = [
     record.probe,
     cache ? 'from the cache' : service ? 'service' : keyId ? 'signed' : 'unsigned',
+    record.revalidated && 'revalidated',
     record.licences?.length > 0 && 'under licence',
     record.attribution && 'credit owed',
     record.account && `account ${record.account}`,
