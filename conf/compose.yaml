@@ -1,4 +1,4 @@
-# An agent whose only way out is goodguest. See docs/deploy.md.
+# An agent whose only way out is goodguest. It needs Docker Engine 28 or later. See docs/deploy.md.
 #   docker compose -f conf/compose.yaml up --build
 name: goodguest
 
@@ -83,10 +83,15 @@ services:
       shims: { condition: service_completed_successfully }
 
 networks:
-  inside: { internal: true }
+  inside: &isolated
+    internal: true
+    # Gives the bridge no address. With one, even an internal network leads to services on the Docker host.
+    driver_opts:
+      com.docker.network.bridge.gateway_mode_ipv4: isolated
+      com.docker.network.bridge.gateway_mode_ipv6: isolated
   outside: {}
   # The agent must not reach Redis, where it could rewrite sites' terms.
-  store: { internal: true }
+  store: *isolated
 
 volumes:
   state: {}

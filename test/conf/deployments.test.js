@@ -5,7 +5,7 @@ import { loadSettings } from '#lib/config/load.js';
 import { agentVariables } from '#lib/frontends/agent-environment.js';
 import { SHIMS } from '#lib/shims/node/environment.cjs';
 
-// .ci/sidecar runs what these files describe. Here they are held to the settings, and to each other.
+// .ci/image.test.js runs what these files describe. Here they are held to the settings, and to each other.
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
 const imageVariables = Object.fromEntries(
   Array.from(read('Dockerfile').matchAll(/(GOODGUEST_\w+)=(\S+)/g), ([, name, value]) => [name, value]),
@@ -24,8 +24,16 @@ t.test('Compose: the agent has no way out but the proxy', async (t) => {
   const { proxy, agent } = compose.services;
   const { listen, identity, admin, stateDir, limits } = settingsWith(proxy.environment);
   t.strictSame(
-    agent.networks.map((name) => compose.networks[name].internal),
-    [true],
+    agent.networks.map((name) => compose.networks[name]),
+    [
+      {
+        internal: true,
+        driver_opts: {
+          'com.docker.network.bridge.gateway_mode_ipv4': 'isolated',
+          'com.docker.network.bridge.gateway_mode_ipv6': 'isolated',
+        },
+      },
+    ],
   );
   t.ok(proxy.networks.includes(agent.networks[0]));
   const variables = JSON.stringify(agentVariables({ PATH: '/none' }, `http://proxy:${listen.port}`));

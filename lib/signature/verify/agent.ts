@@ -42,8 +42,8 @@ export function coveredAgent(
   if (member instanceof VerifyFailure) return member;
   if (member instanceof Error)
     return agentFailure(`Signature-Agent is neither "URL" nor label="URL": ${member.message}.`);
-  const [url, parameters] = member;
-  if (parameters.size > 0) return undefined;
+  if (member[1].size > 0) return undefined;
+  const url: unknown = member[0];
   if (typeof url !== 'string') return agentFailure('The URL in Signature-Agent must be in double quotes.');
   return (
     directoryAt(url) ?? agentFailure(`Signature-Agent names ${JSON.stringify(clip(url))}, not an https URL.`)
