@@ -11,6 +11,7 @@ const GUIDE = readFileSync('docs/crawl.md', 'utf8');
 const DELAY_SECONDS = 10;
 const PAGES = Array.from({ length: 11 }, (_, index) => `/docs/${index}`);
 const blocks = [...GUIDE.matchAll(/^```\w+\n(.*?)^```/gms)].map(([, text]) => text);
+const programWith = (words) => blocks.find((text) => text.includes(words));
 const commandWith = (words) =>
   GUIDE.split('\n').find((line) => /^goodguest /.test(line) && line.includes(words));
 
@@ -34,6 +35,17 @@ async function startDocs(t) {
   return site;
 }
 
+/** Saves a program for a site of its own, and gives a shell in its folder. */
+async function install(t, file, program) {
+  const [site, cwd] = [await startDocs(t), folder()];
+  writeFileSync(join(cwd, file), program.replaceAll('https://example.com', site.url));
+  symlinkSync(process.env.CRAWLER_MODULES, join(cwd, 'node_modules'));
+  const env = { GOODGUEST_STATE_DIR: folder(), GOODGUEST_NETWORK_ALLOW_PRIVATE: '127.0.0.1' };
+  const shell = (command) =>
+    run('bash', ['-c', `goodguest() { '${process.execPath}' '${bin}' "$@"; }; ${command}`], { cwd, env });
+  return { site, cwd, shell };
+}
+
 const CRAWLERS = {
   Scrapy: { file: 'spider.py', marker: 'import scrapy', list: 'cat pages.jsonl' },
   Crawlee: { file: 'crawl.mjs', marker: '@crawlee', list: 'cat storage/datasets/default/*.json' },
@@ -41,23 +53,16 @@ const CRAWLERS = {
 };
 
 t.setTimeout(600_000);
-t.jobs = 3;
+t.jobs = 4;
 for (const [name, { file, marker, list }] of Object.entries(CRAWLERS)) {
   t.test(name, { timeout: 600_000 }, async (t) => {
-    const [site, cwd] = [await startDocs(t), folder()];
-    const program = blocks.find((text) => text.includes(marker));
-    writeFileSync(join(cwd, file), program.replaceAll('https://example.com', site.url));
-    symlinkSync(process.env.CRAWLER_MODULES, join(cwd, 'node_modules'));
-    const env = { GOODGUEST_STATE_DIR: folder(), GOODGUEST_NETWORK_ALLOW_PRIVATE: '127.0.0.1' };
-    const shell = (command) =>
-      run('bash', ['-c', `goodguest() { '${process.execPath}' '${bin}' "$@"; }; ${command}`], { cwd, env });
+    const { site, cwd, shell } = await install(t, file, programWith(marker));
     const asked = () => site.requests.filter(({ target }) => target.startsWith('/docs/'));
     const expected = ['/docs/', ...PAGES].map((path) => site.url + path).sort();
     async function crawl(message) {
       const { status, stderr } = await shell(`${commandWith(file)} > stdout`);
       const urls = (await shell(list)).stdout.match(/http:[^"\s]+/g) ?? [];
       t.strictSame([status, urls.sort()], [0, expected], message, { stderr });
-      t.comment(stderr.match(/^.*(?:refusals? in all|--max-wait).*$/gm)?.join('\n'));
     }
 
     await crawl('the first run gets all 12 pages, and no refusal as a page');
@@ -85,3 +90,14 @@ for (const [name, { file, marker, list }] of Object.entries(CRAWLERS)) {
     t.match(report, /\/private.*robots-disallow|robots-disallow.*\/private/);
   });
 }
+
+t.test('Crawlee with its default time limits', { timeout: 600_000 }, async (t) => {
+  // On a busy machine Crawlee asks for one page at a time, and would never be refused.
+  const program = programWith('@crawlee').replace(/navigationTimeoutSecs: \d+/, 'minConcurrency: 12');
+  const { shell } = await install(t, 'crawl.mjs', program);
+  const { stderr } = await shell(commandWith('crawl.mjs'));
+  t.match(stderr, /crawl-delay .*--max-wait/);
+  const pages = (await shell(CRAWLERS.Crawlee.list)).stdout.match(/"url"/g).length;
+  // The index goes at once, and three retries of 30 s span at least eight more turns.
+  t.ok(pages >= 9, `${pages} of 12 pages`, { stderr });
+});

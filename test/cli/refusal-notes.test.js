@@ -33,6 +33,18 @@ t.test('each distinct refusal gets one line, and all are counted', async (t) => 
   t.strictSame(linesFor([]), []);
 });
 
+t.test("a host's waits get one note, which names --max-wait", async (t) => {
+  const waits = many(30, (n) => ({
+    code: 'crawl-delay',
+    url: `https://a.test/${n}`,
+    fix: `--max-wait ${60 + n}`,
+  }));
+  t.match(linesFor(waits), [
+    /^crawl-delay https:\/\/a.test\/0 - .*retry.*add --max-wait 60$/,
+    /^30 refusals in all: 30 crawl-delay.$/,
+  ]);
+});
+
 t.test('a tunnel gets advice for someone who is under run already', async (t) => {
   const [line] = linesFor([{ code: 'tunnel-refused', url: 'https://a.test:8443' }]);
   t.match(line, /No shim.*http:\/\/ URL.*#recipes.*--direct a\.test:8443$/);

@@ -152,6 +152,19 @@ t.test('--service adds to the setting, and --quiet prints no notes', async (t) =
   t.notMatch(stderr, /robots-disallow|refusal/);
 });
 
+t.test('under --no-refusal-bodies a refusal is empty, and its note names --max-wait', async (t) => {
+  const site = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 300\n' });
+  const flags = ['run', ...withSettings({}), '--no-refusal-bodies', '--max-wait'];
+  const script = `(async () => { for (const path of ['/a', '/b']) {
+    const response = await fetch('${site.url}' + path);
+    console.log(response.status, await response.text()) } })()`;
+  t.match(await goodguest([...flags, '0.5', ...node(script)]), {
+    stdout: /^200 hello\n429 \n$/,
+    stderr: /crawl-delay .*add --max-wait \d+/,
+  });
+  t.match(await goodguest([...flags, '2m', 'true']), { status: 2, stderr: 'number of seconds' });
+});
+
 t.test('with --proxy, the notes come from a file that the shims append to', async (t) => {
   const line = JSON.stringify({ code: 'robots-disallow', url: 'https://a.test/', fix: '--service a.test' });
   const agent = [

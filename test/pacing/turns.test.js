@@ -189,6 +189,19 @@ t.test('a store that loses its records is told again of sends and pauses', async
   t.equal(await run(replica().send()), 'back-off 299', 'a replica that knew nothing');
 });
 
+t.test('after Redis restarts empty, a replica gives the others time to write back their sends', async (t) => {
+  const { replica, pass, run, empty } = startFleet(t);
+  const [one, two] = [replica(), replica()];
+  await run(one.send(10));
+  empty();
+  const awaitReplicas = () => new Promise((resolve) => setTimeout(resolve, 1000));
+  two.store.server = { hasReconnected: () => true, awaitReplicas };
+  const waiting = two.send(10);
+  await pass(200);
+  await run(one.send(10, { maxWait: 0 }));
+  t.equal(await run(waiting), 10_000);
+});
+
 t.test('while another process holds the lock', async (t) => {
   await t.test('a waiter keeps its place, and goes when the lock is free', async (t) => {
     const { replica, pass, run, lock } = startFleet(t);

@@ -64,7 +64,7 @@ t.test('failures, the terms of pages and cached pages are forgotten', async (t) 
 });
 
 t.test('a no stands while the site fails, and its pause is kept', async (t) => {
-  const proxy = await startPipeline(t);
+  const proxy = await startPipeline(t, { pacing: { maxRetryWaitSeconds: 0 } });
   const site = proxy.site({ '/robots.txt': NO_PRIVATE });
   await proxy.get(`${site.url}/a`);
   site.pages['/robots.txt'] = { status: 503, headers: { 'retry-after': 600 } };

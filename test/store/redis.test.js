@@ -60,7 +60,7 @@ t.test('a proxy on Redis', needsRedis, async (t) => {
     await redis.client.set(`goodguest:1:turns:${new URL(site.url).host}`, JSON.stringify(held));
     await eventually(async () => (await proxy.get(`${site.url}/b`)).code === 'back-off');
     await redis.stop();
-    t.equal((await proxy.get(`${site.url}/b`)).code, 'back-off', 'and still holds once Redis is down');
+    t.equal((await proxy.get(`${site.url}/c`)).code, 'back-off', 'and still holds once Redis is down');
     await redis.start();
     const key = `goodguest:1:turns:${new URL(site.url).host}`;
     t.ok(await eventually(() => redis.client.get(key)), 'and is put back when Redis restarts empty');

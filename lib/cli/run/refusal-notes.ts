@@ -18,6 +18,7 @@ const MAX_NOTES_PER_HOST_AND_CODE = 10;
 const MAX_FIXES = 10;
 const MAX_CODES = 40;
 const MAX_TEXT_LENGTH = 200;
+const WAIT_FLAG = '--max-wait ';
 
 /** A fix gets pasted into a shell, and a URL's host may hold `$(`, `;` or a quote. */
 const SAFE_FIX = /^--[a-z-]+ [\w.:@/-]{1,260}$/;
@@ -47,11 +48,13 @@ export class RefusalNotes {
     const { code, url, detail } = refusal;
     const counted = this.#counts.has(code) || this.#counts.size < MAX_CODES ? code : 'other';
     this.#counts.set(counted, (this.#counts.get(counted) ?? 0) + 1);
-    const key = `${code} ${url}`;
     const host = URL.canParse(url) ? new URL(url).host : '';
+    // A crawl can have most of its pages told to wait, and one note says it for all.
+    const key = `${code} ${refusal.fix?.startsWith(WAIT_FLAG) ? host : url}`;
     const offered = code === 'tunnel-refused' ? `--direct ${host}` : refusal.fix;
     const fix = offered && SAFE_FIX.test(offered) ? offered : undefined;
-    const isNewFix = fix !== undefined && !this.#fixes.has(fix) && this.#fixes.size < MAX_FIXES;
+    const kind = fix?.startsWith(WAIT_FLAG) ? WAIT_FLAG : fix;
+    const isNewFix = kind !== undefined && !this.#fixes.has(kind) && this.#fixes.size < MAX_FIXES;
     if (this.#noted.has(key) && !isNewFix) return;
 
     const alike = this.#notesByHostAndCode.get(`${code} ${host}`) ?? 0;
@@ -61,7 +64,7 @@ export class RefusalNotes {
     }
     this.#noted.add(key);
     this.#notesByHostAndCode.set(`${code} ${host}`, alike + 1);
-    if (isNewFix) this.#fixes.add(fix);
+    if (isNewFix) this.#fixes.add(kind);
     const subject = `${code} ${shorten(redactUrl(url))}`.trim();
     const advice = this.#adviceFor(code, fix) ?? (detail && shorten(detail));
     this.#say(advice ? `${subject} - ${advice}` : subject);
@@ -85,7 +88,11 @@ export class RefusalNotes {
       return `No shim covers this client. Have it ask for the http:// URL (the proxy adds TLS), by a recipe in docs/reference/clients.md#recipes${around}`;
     }
     if (!fix) return undefined;
-    const condition = fix.startsWith('--service ') ? 'If you have an account there' : 'To allow it';
+    const condition = fix.startsWith(WAIT_FLAG)
+      ? 'Its turn was too far off. A retry may wait longer; for a client that makes none'
+      : fix.startsWith('--service ')
+        ? 'If you have an account there'
+        : 'To allow it';
     return `${condition}, ${this.#options.isPrivate ? 'add' : 'start the proxy with'} ${fix}`;
   }
 

@@ -16,7 +16,7 @@ const limit = (limits) => proxy.reloadWith({ limits });
 t.test('what is not a proxy request is refused with the cause', async (t) => {
   const site = await startSite(t);
   for (const [head, status, cause] of [
-    ['GET /a HTTP/1.1', 400, 'HTTP_PROXY'],
+    ['GET /a HTTP/1.1', 400, 'goodguest env'],
     [`GET ${site.url}/a#b HTTP/1.1`, 400, 'fragment'],
     [`TRACE ${site.url}/a HTTP/1.1`, 400, 'signature'],
     [`GET ftp://${site.address}/a HTTP/1.1`, 400, 'not an http or https URL'],
