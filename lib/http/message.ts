@@ -46,3 +46,16 @@ export function hasOwnPayment({ headers }: HttpRequest): boolean {
 export function requiresTls({ headers }: HttpRequest): boolean {
   return headers.has('goodguest-tls');
 }
+
+/**
+ * What a shim asks for in `Goodguest-Shim`:
+ * - `https-locations`: its client can be given an https `Location`.
+ * - `http-locations`: its client sends every hop to the proxy, so each `Location` is respelled.
+ * - `cookies`: `Secure` cookies are masked, since its client would neither keep nor send them.
+ * - `referer`: its client makes `Referer` from a respelled URL.
+ */
+export const SHIM_FIELD = 'goodguest-shim';
+
+export function isFromShim(headers: HeaderList): boolean {
+  return headers.has(SHIM_FIELD);
+}

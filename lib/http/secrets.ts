@@ -1,19 +1,20 @@
 // What counts as a secret: for records and reports, for the cache, and for the fallback to plain HTTP.
 import { unescape } from 'node:querystring';
 import type { HeaderList } from './headers.js';
-import type { HttpRequest } from './message.js';
+import { hasOwnPayment, type HttpRequest, isFromShim } from './message.js';
 
 const REDACTED = 'REDACTED';
 
 /** Names are matched in lower case, with a space between their words. */
 const SECRET_NAME = anyOf(
-  /secret(?!ar)|pass ?(?:word|wd|phrase|code)|credential|signature|authori[sz]ation|bearer|jwt|csrf|xsrf/,
-  /(?:api|access|auth|private)key|(?:access|auth)(?:token|code)|sess(?:ion)? ?id|saml ?(?:response|art)|code ?verifier/,
+  /secret(?!ar)|pass ?(?:word|wd|phrase|code)|credential|signature|authori[sz]ation|authentication|bearer|jwt|csrf|xsrf/,
+  /(?:api|access|auth|private)key|(?:api|access|auth) ?token|sess(?:ion)? ?id|saml ?(?:response|art)|code ?verifier/,
+  /(?:access|auth|device|reset|invite|verif\w+|confirm\w*|activation|login|recovery|mfa) ?code/,
   /(?:token|pwd|(?<!\b(?:mon|don|tur|hoc|joc|whis|hot|turn|lac|mic|san|sort ?))key)\b/,
-  /\b(?:o?auth|pass|pw|sig|hmac|t?otp|assertion|cookie)\b/,
+  /\b(?:o?auth|(?:user)?passw?|ps?wd?|creds?|sig|hmac|t?otp|assertion|cookie(?! [a-z]))\b/,
 );
 /** These also name ordinary things, as in `code=US`, so they count only with a long value. */
-const AMBIGUOUS_NAME = /^(?:code|ticket|app ?id|sid)$|\bsess\b|session\b/m;
+const AMBIGUOUS_NAME = /^(?:code|ticket|app ?id|sid|tokens|tok|tkn|ak|sk|sign) ?$|\bsess\b|session\b/m;
 const MIN_AMBIGUOUS_LENGTH = 8;
 
 const KNOWN_TOKEN = anyOf(
@@ -25,18 +26,22 @@ const KNOWN_TOKEN = anyOf(
   /SG\.[\w-]{16,}\.[\w-]{16,}/, // SendGrid
   /bot\d+:(?!\d+\b)[\w-]+/, // Telegram
   /T[A-Z\d]{8,}\/B[A-Z\d]{8,}\/\w{20,}|webhooks\/\d+\/[\w-]{30,}/, // Slack's and Discord's webhooks
-  /Bearer[+ ][\w.~+/-]{16,}/,
+  /Bearer[+ ][\w.~+/-]{16,}|Basic[+ ](?=[\w+/]*\d)[\w+/]{16,}/,
 );
 /** Stopping at the next `eyJ` keeps the search linear. */
 const JWT = /eyJ(?:(?!eyJ)[\w-]){7,}(?:\.[\w-]*){2,4}/;
-const USERINFO = /:\/\/[^/?#]+@/g;
+/** An address in the next parameter, as in `url=https://a.example&email=me@b.example`, is no userinfo. */
+const USERINFO = /:\/\/(?![\w.-]+(?::\d+)?&)[^/?#]+@/g;
+/** A random value after a segment that names it, as in `/api_key/0123456789abcdef`. `0x` begins a public address. */
+const NAMED_SEGMENT =
+  /(\/(?:(?:api|access|auth)[_-]?)?(?:key|token|secret)\/)(?!0x)(?:(?=[a-z]*\d)[a-z\d]{16}|[\da-f]{8}-[\da-f]{4}-)[\w-]*/gi;
 const TOKEN_SHAPE = new RegExp(`${JWT.source}|\\b(?:${KNOWN_TOKEN.source})`, 'g');
 
-/** `name=` in a path, a query or a fragment, or `"name":"` in JSON. */
-const NAME = /(?<![\w.%+[\]-])([\w.%+[\]-]+)(=|":\s*")/g;
+/** `name=` in a path, a query or a fragment, or `"name":"` in JSON, with either kind of quote. */
+const NAME = /(?<![\w.%+[\]-])([\w.%+[\]-]+)(=|":[\s+]*"|':[\s+]*')/g;
 const QUERY_VALUE = /.*?(?=[&#]|;[\w.-]+=|$)/sy;
 const PATH_VALUE = /[^;/?#]*/y;
-const JSON_VALUE = /(?:[^"\\]|\\.)*/sy;
+const QUOTED_VALUE = /(?<=(["']))(?:(?!\1)[^\\]|\\.)*/sy;
 const MAX_NESTING = 4;
 
 /**
@@ -46,10 +51,10 @@ const MAX_NESTING = 4;
 const HARMLESS_NAMES = anyOf(
   /accept(?:-(?:charset|encoding|language))?|user-agent|from|host|origin|referer|prefer|priority|dnt/,
   /cache-control|pragma|range|if-(?:match|none-match|range|(?:un)?modified-since)|content-(?:length|type)/,
-  /connection|keep-alive|te|upgrade|http2-settings|expect|max-forwards|git-protocol/,
+  /connection|keep-alive|te|upgrade|http2-settings|expect|max-forwards|git-protocol|a-im|icy-metadata/,
   /sec-(?:(?:fetch|ch)-.+|gpc|purpose|websocket-(?:key|version|extensions))|purpose|upgrade-insecure-requests/,
-  /x-requested-with|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
-  /traceparent|tracestate|sentry-trace|content-telemetry-id/,
+  /x-requested-with|access-control-request-.+|service-worker|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
+  /traceparent|tracestate|sentry-trace|b3|x-b3-.+|x-datadog-.+|x-cloud-trace-context|content-telemetry-id/,
   // Whatever labels or counts single requests, as `X-Request-Id` and `X-Amzn-Trace-Id` do.
   /(?:x-)?(?:amzn-)?(?:req(?:uest)?|correlation|trace|span|retry|attempt)-?(?:id|num(?:ber)?|count)/,
   /(?:proxy|goodguest|x-forwarded)-.+|forwarded|via|x-real-ip|crawler-.*price|signature(?:-input|-agent)?/,
@@ -77,9 +82,18 @@ export function hasSecret(url: string): boolean {
   return redactUrl(url) !== url;
 }
 
-/** It has a body, or something that may be a secret. It must not be moved to plain HTTP, nor its answer to disk. */
+/** It has a body, or something that may be a secret. */
 export function isSensitive(request: HttpRequest): boolean {
   return unknownHeaders(request.headers).length > 0 || isPersonal(request, []);
+}
+
+/**
+ * It must not go over plain HTTP. Any other client may have written `http://` only to avoid a tunnel, but a shim
+ * says when it means https. So its cookies and forms may go as they would direct, and only a named secret may not.
+ */
+export function needsTls(request: HttpRequest): boolean {
+  if (!isFromShim(request.headers)) return isSensitive(request);
+  return hasCredentials(request) || hasOwnPayment(request) || hasSecret(request.target.path);
 }
 
 /** The names of the headers that are not known to be harmless. */
@@ -121,7 +135,9 @@ function isSecretField(name: string, value: string): boolean {
 }
 
 function redact(text: string, nesting: number): string {
-  const redacted = redactParameters(text.replace(USERINFO, `://${REDACTED}@`)).replace(TOKEN_SHAPE, REDACTED);
+  const redacted = redactParameters(text.replace(USERINFO, `://${REDACTED}@`))
+    .replace(TOKEN_SHAPE, REDACTED)
+    .replace(NAMED_SEGMENT, `$1${REDACTED}`);
   if (!redacted.includes('%')) return redacted;
   // An encoded part may be a URL or JSON with secrets of its own.
   return redacted.replace(/[^?&;#=]+/g, (part) => {
@@ -135,7 +151,7 @@ function redact(text: string, nesting: number): string {
 }
 
 function redactParameters(text: string): string {
-  if (!text.includes('=') && !text.includes('"')) return text;
+  if (!/[="']/.test(text)) return text;
   const pathEnd = text.search(/[?#]|$/);
   let redacted = '';
   let copied = 0;
@@ -146,7 +162,7 @@ function redactParameters(text: string): string {
     const minLength = SECRET_NAME.test(words) ? 1 : AMBIGUOUS_NAME.test(words) ? MIN_AMBIGUOUS_LENGTH : 0;
     if (minLength === 0) continue;
     const isInPath = match.index < pathEnd && text[match.index - 1] === ';';
-    const value = separator !== '=' ? JSON_VALUE : isInPath ? PATH_VALUE : QUERY_VALUE;
+    const value = separator !== '=' ? QUOTED_VALUE : isInPath ? PATH_VALUE : QUERY_VALUE;
     const start = (value.lastIndex = NAME.lastIndex);
     value.test(text);
     if (value.lastIndex - start < minLength) continue;

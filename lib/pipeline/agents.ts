@@ -24,6 +24,11 @@ function agentOf({ use }: Settings, name: string, entry: Settings['agents'][stri
   return { name, uses: entry.use ?? use, rules: entry.rules };
 }
 
+export interface AgentSettings extends Settings {
+  /** `NAME:PASSWORD`, which a private proxy with no `agents` asks of its one nameless agent. */
+  readonly credentials?: string;
+}
+
 /** Says which agent is asking (RFC 7617, as proxy authentication). */
 export class Agents {
   /** Every use that any agent has declared. */
@@ -31,8 +36,8 @@ export class Agents {
   readonly #anyone: Agent;
   readonly #known: { readonly agent: Agent; readonly digest: Buffer }[];
 
-  constructor(settings: Settings) {
-    const { agents, use } = settings;
+  constructor(settings: AgentSettings) {
+    const { agents, use, credentials } = settings;
     this.#anyone = { uses: use };
     this.#known = Object.entries(agents).map(([name, entry]) => ({
       agent: agentOf(settings, name, entry),
@@ -42,6 +47,7 @@ export class Agents {
         'buffer',
       ),
     }));
+    if (credentials) this.#known.push({ agent: this.#anyone, digest: hash('sha256', credentials, 'buffer') });
     this.uses = this.#known.length === 0 ? use : this.#known.flatMap(({ agent }) => agent.uses);
   }
 

@@ -5,7 +5,7 @@ import { upgraded } from '../routing/url-resolver.js';
 import type { RateLimits } from '../routing/rate-limits.js';
 import type { Permit, TermsQuery } from '../policy/rule.js';
 import { requiresTls } from '../http/message.js';
-import { isSensitive } from '../http/secrets.js';
+import { needsTls } from '../http/secrets.js';
 import { overTls, type Target } from '../http/target.js';
 import type { Account } from '../payment/accounts.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -48,7 +48,7 @@ export async function route(
   context.trace.observed = observed?.code;
   const hasSecrets = accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined;
   let target: Target | Refusal;
-  if (!isService) target = await urlResolver.resolve(asked, hasSecrets || isSensitive(request));
+  if (!isService) target = await urlResolver.resolve(asked, hasSecrets || needsTls(request));
   // The operator's keys go over TLS, except to a service in their own network that is listed with `http://`.
   else
     target = mayBePlain(settings.services, asked.origin) ? await urlResolver.secured(asked) : upgraded(asked);

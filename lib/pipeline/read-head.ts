@@ -16,8 +16,8 @@ interface ReadHeadOptions {
 
 const SILENT = new UpstreamFailure("it fell silent within the page's <head>, which may hold its terms", true);
 
-/** How long the site is waited for, in all, while no head is known to be due. The body may be a live stream. */
-const MAX_SPECULATIVE_WAIT_MS = 1500;
+/** How long content is held, in all, in case a head follows it. The body may be a live stream. */
+const MAX_CONTENT_WAIT_MS = 1500;
 
 /** `why` completes "The page's head …". */
 export function refuseHead(why: string): Refusal {
@@ -83,13 +83,17 @@ async function* withTimeLimits(
   reader: HeadReader,
   { firstByteSeconds, pageHeadSeconds }: Settings['limits'],
 ): AsyncGenerator<Buffer> {
-  for (let speculativeMs = MAX_SPECULATIVE_WAIT_MS; ;) {
-    const { isInHead, bytesRead } = reader;
+  for (let outsideHeadMs = 0; ;) {
+    const { isInHead, hasContent, bytesRead } = reader;
     // Some sites send their header fields first, and only then make the page.
     const silenceMs = (bytesRead > 0 ? pageHeadSeconds : firstByteSeconds) * 1000;
+    const patienceMs = hasContent ? MAX_CONTENT_WAIT_MS : pageHeadSeconds * 1000;
     const startedAt = performance.now();
-    const next = await within(Math.min(silenceMs, isInHead ? Infinity : speculativeMs), chunks.next());
-    if (!isInHead) speculativeMs -= performance.now() - startedAt;
+    const next = await within(
+      Math.min(silenceMs, isInHead ? Infinity : patienceMs - outsideHeadMs),
+      chunks.next(),
+    );
+    if (!isInHead) outsideHeadMs += performance.now() - startedAt;
     if (next.done) return;
     yield next.value;
   }

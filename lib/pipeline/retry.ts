@@ -7,7 +7,7 @@ import {
   requiresTls,
 } from '../http/message.js';
 import { isRedirect, redirectTarget, schemeChange } from '../http/redirect.js';
-import { isSensitive } from '../http/secrets.js';
+import { isSensitive, needsTls } from '../http/secrets.js';
 import { overTls } from '../http/target.js';
 import { Refusal } from '../refusal/refusal.js';
 import { mayBeHtml } from '../terms/page/media-type.js';
@@ -18,7 +18,7 @@ import type { Runtime } from './runtime.js';
 
 /** Requests with one key would make the same retries, so one can resume another's. */
 export function retryKey(request: AgentRequest): string {
-  return `page ${request.agent.name} ${request.method} ${request.target.href} ${isSensitive(request)} ${requiresTls(request)}`;
+  return `page ${request.agent.name} ${request.method} ${request.target.href} ${isSensitive(request)} ${needsTls(request)} ${requiresTls(request)}`;
 }
 
 /** The retry that a response's status and headers call for, if any. */
@@ -83,7 +83,7 @@ async function followScheme(
   // A client that asked for https is never given plain HTTP, and one told "see other" will ask anew.
   if (asked.origin.secure || asked.origin.port === 443 || (status === 303 && !isPlainRead)) return undefined;
   if (requiresTls(request)) return refuse('this https page to plain http, and the client requires TLS');
-  if (isSensitive(request) || !isPlainRead) {
+  if (needsTls(request) || !isPlainRead) {
     return refuse(
       'this https page to plain http, where the proxy repeats only a GET or HEAD with no body and nothing that may be a secret',
     );

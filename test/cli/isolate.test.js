@@ -127,6 +127,11 @@ t.test("the agent cannot read the operator's secrets, by any path", withNamespac
   });
 });
 
+t.test('a state folder that does not exist yet is hidden too', async (t) => {
+  const stateDir = join(realpathSync(folder()), 'not', 'yet');
+  t.equal(secretPaths({ stateDir }).stateDir, stateDir);
+});
+
 t.test('a settings file is hidden only if it holds a secret', async (t) => {
   for (const [text, isHidden] of [
     ['use: [search]\nadmin: {passwordFile: /no/such/file}', false],

@@ -1,5 +1,8 @@
 // What run takes from its own environment, and what it hands to the agent.
+import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import t from 'tap';
 import { formatBypassList, parseDirect } from '#lib/config/bypass-list.js';
 import { withInheritedParent } from '#lib/config/inherited-proxy.js';
@@ -8,6 +11,7 @@ import { agentEnvironment } from '#lib/frontends/agent-environment.js';
 import { parseOrigin } from '#lib/http/target.js';
 import { Guard } from '#lib/outbound/guard.js';
 import { Resolver } from '#lib/outbound/resolver.js';
+import { certificateFile } from '../support/certificate.js';
 import { bin, goodguest, serve } from '../support/commands.js';
 import { folder, save } from '../support/files.js';
 import { startSite } from '../support/site.js';
@@ -97,7 +101,7 @@ t.test('an inherited parent gets the names that this machine cannot look up, and
   }
 });
 
-t.test("run and check go through the network's proxy, with its credentials", async (t) => {
+t.test("run, check and mcp go through the network's proxy, with its credentials", async (t) => {
   const [site, parent] = [await startSite(t, {}, { tls: true }), await startSite(t)];
   const tunnels = new Set();
   parent.server.on('connect', ({ url, headers }, socket) => {
@@ -109,14 +113,48 @@ t.test("run and check go through the network's proxy, with its credentials", asy
   const network = { allowPrivate: ['127.0.0.1'], connectTo: { 'news.site.test:443': site.address } };
   const env = { HTTPS_PROXY: `http://me:pw@${parent.address}` };
   const url = 'https://news.site.test/a';
-  for (const [name, args, stdout] of [
-    ['run', get(url), /^200\n/],
-    ['check', [url], /^allowed/],
+  const config = () => ['--config', save('goodguest.yaml', { network, stateDir: folder() })];
+  const stdoutOf = async (name, ...args) => (await goodguest([name, ...config(), ...args], { env })).stdout;
+  const fetchByTool = async () => {
+    const client = new Client({ name: 'test', version: '1' });
+    const host = { ...env, NODE_EXTRA_CA_CERTS: certificateFile };
+    const command = { command: process.execPath, args: [bin, 'mcp', ...config()], env: host };
+    await client.connect(new StdioClientTransport({ ...command, stderr: 'ignore' }));
+    const { content } = await client.callTool({ name: 'fetch', arguments: { url } });
+    await client.close();
+    return content[0].text;
+  };
+  for (const [ask, expected] of [
+    [() => stdoutOf('run', ...get(url)), /^200\n/],
+    [() => stdoutOf('check', url), /^allowed/],
+    [fetchByTool, /hello/],
   ]) {
     tunnels.clear();
-    const config = save('goodguest.yaml', { network, stateDir: folder() });
-    t.match(await goodguest([name, '--config', config, ...args], { env }), { stdout });
-    t.strictSame([...tunnels], [`news.site.test:443 Basic ${btoa('me:pw')}`], name);
+    t.match(await ask(), expected);
+    t.strictSame([...tunnels], [`news.site.test:443 Basic ${btoa('me:pw')}`]);
+  }
+  const { output } = await serve(t, {}, { env });
+  t.match(output.stderr, `name ${parent.address}, but serve connects to sites itself`);
+});
+
+t.test('a private proxy that can spend serves its own agent alone, under no name', async (t) => {
+  const site = await startSite(t);
+  const script = `const url = process.argv[1];
+    http.get(url, (own) => {
+      console.log(own.resume().statusCode);
+      net.connect(new URL(process.env.http_proxy).port, '127.0.0.1')
+        .once('data', (head) => (console.log(String(head).split(' ')[1]), process.exit()))
+        .write('GET ' + url + ' HTTP/1.0\\r\\n\\r\\n');
+    })`;
+  for (const settings of [
+    { budget: { currency: 'USD', perPage: 1, perDay: 1 } },
+    { accounts: { news: { hosts: ['news.site.test'] } } },
+  ]) {
+    const [log, config] = [save('log', ''), save('goodguest.yaml', { ...settings, stateDir: folder() })];
+    const flags = ['--config', config, '--log', log, '--allow-private', '127.0.0.1'];
+    const { stdout } = await goodguest(['run', ...flags, process.execPath, '-e', script, site.url]);
+    t.equal(stdout, '200\n407\n');
+    t.notMatch(readFileSync(log, 'utf8'), '"agent"');
   }
 });
 

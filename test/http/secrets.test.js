@@ -14,7 +14,8 @@ t.test('a parameter loses its value by its name, in any spelling', async (t) => 
     key api_key API-KEY apiKey apikey aPiKeY api.key api%5Fkey %61pi_key api+key key2 api_key[] wskey AWSAccessKeyId
     token access_token accessToken ACCESSTOKEN refresh_token X-Amz-Security-Token auth[token] auth%5Btoken%5D
     password user[password] passwd pwd pass pw client_secret clientsecret sig X-Amz-Signature X-Goog-Credential hmac
-    auth Authorization jwt otp PHPSESSID session_id session sid code appid ticket SAMLResponse code_verifier`)) {
+    auth Authorization jwt otp PHPSESSID session_id session sid code appid ticket SAMLResponse code_verifier
+    pswd userpass creds authentication api_tokens tokens[] access_code reset_code verificationCode device_code ak sign`)) {
     t.equal(redactUrl(`${SITE}/p?page=2&${name}=hidden/+%3D=&q=a`), `${SITE}/p?page=2&${name}=REDACTED&q=a`);
   }
 });
@@ -24,8 +25,9 @@ t.test('ordinary URLs stay byte for byte', async (t) => {
     /?page=2&keyword=abcdefghij&keywords=a&author=abcdefghij&authors=a&authority=a&monkey=a&turkey=a&tokenizer=bpe
     /?max_tokens=5&passage=a&compass=a&design=a&signal=a&secretary=a&sort_key=a&keyboard=a&assignee=a&side=abcdefghij
     /?code=US&country_code=abcdefghij&appid=730&sid=12&session=2024&token=&q=my+password+reset&cursor=eyJpZCI6MTIzfQ
-    /sk-hynix-announces-a-new-memory-chip /task-0123456789abcdefghijklmn /token/reset-password /@ann?to=a@site.test
-    /caf%c3%a9%20%ff%?next=https%3a%2f%2fother.test%2f%3fpage%3d2 /?u=http://bot1:8080/ /a;v=2/b`)) {
+    /sk-hynix-announces-a-new-memory-chip /task-0123456789abcdefghijklmn /token/reset-password-in-2024 /token/0x0123456789abcdef /@ann?to=a@site.test
+    /caf%c3%a9%20%ff%?next=https%3a%2f%2fother.test%2f%3fpage%3d2 /?u=http://bot1:8080/ /a;v=2/b
+    /?url=https://other.test&email=ann@site.test&cookie_consent=1&sign=leo&q=Basic+internationalisation`)) {
     t.equal(redactUrl(SITE + path), SITE + path);
   }
 });
@@ -42,6 +44,7 @@ t.test('a secret is found wherever a URL can hold one', async (t) => {
     nested('https://other.test/?page=2&api_key=@@'),
     nested(nested('/?password=@@')),
     nested('{"apiKey":"@@","page":"2"}'),
+    "/?q={'password':+'@@','page':'2'}",
   ]) {
     const filled = (value) => SITE + path.replace(/@@|%40%40|%2540%2540/, value);
     t.equal(redactUrl(filled('hidden:1')), filled('REDACTED'));
@@ -63,6 +66,7 @@ t.test('a token is found by its shape', async (t) => {
   ]) {
     t.equal(redactUrl(`${SITE}/a/${token}/b?t=${token}&page=2`), `${SITE}/a/REDACTED/b?t=REDACTED&page=2`);
   }
+  t.equal(redactUrl(`/v1/apiKey/${tail}/b`), '/v1/apiKey/REDACTED/b');
   t.equal(redactUrl(`/?t=${JWT.replaceAll('.', '%2E')}`), '/?t=REDACTED');
 });
 

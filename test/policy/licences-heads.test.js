@@ -59,21 +59,25 @@ t.test('on real sockets', async (t) => {
   const stalls = (headers, text) => (_, response) => response.writeHead(200, headers).write(text);
   const streams = {
     '/events': stalls({}, 'data: 1\n\n'),
-    '/mute': stalls({}, ''),
-    '/flushed': stalls(HTML, '<head></head>'),
     '/log': stalls(HTML, 'Step 1'),
   };
   const site = await startSite(t, streams);
   const { hostname, port } = new URL(proxy.url);
-  const statuses = Object.keys(streams).map(async (path) => {
+  const statusOf = async (path) => {
     const [response] = await once(get({ hostname, port, path: site.url + path }), 'response');
     response.destroy();
     return response.statusCode;
-  });
+  };
+  const pauses = (headers, start) => async (_, response) => {
+    response.writeHead(200, headers).write(start);
+    response.end(await sleep(1700, `${CLOSED}<body>page`));
+  };
+  site.pages['/paused'] = pauses(HTML, '<head></head>');
+  site.pages['/untyped'] = pauses({}, '');
   t.strictSame(
-    await Promise.all(statuses),
-    [200, 200, 200, 200],
-    'a stream that is in no head is let through',
+    await Promise.all(['/events', '/log', '/paused', '/untyped'].map(statusOf)),
+    [200, 200, 403, 403],
+    'a stream is let through, but a pause before any content hides no terms',
   );
 
   site.pages['/late'] = async (_, response) => {
@@ -98,6 +102,8 @@ t.test('on real sockets', async (t) => {
   );
 
   await proxy.reloadWith({ limits: { pageHeadSeconds: 0.05 } });
+  Object.assign(site.pages, { '/mute': stalls({}, ''), '/flushed': stalls(HTML, '<head></head>') });
+  t.strictSame(await Promise.all(['/mute', '/flushed'].map(statusOf)), [200, 200], 'no head is due');
   site.pages['/thinking'] = async (_, response) => {
     response.writeHead(200, HTML).flushHeaders();
     response.end(await sleep(200, page('')));

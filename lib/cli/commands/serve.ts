@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { messageOf, UsageError, warn } from '../../config/errors.js';
-import { isLoopback } from '../../config/hosts.js';
+import { formatAddress, isLoopback } from '../../config/hosts.js';
 import { aboutIdentity, ownIdentities } from '../../config/identities.js';
+import { inheritedProxy } from '../../config/inherited-proxy.js';
 import { VERSION } from '../../config/package.js';
 import type { Settings } from '../../config/schema.js';
 import { signInLink } from '../../frontends/admin/password.js';
@@ -40,6 +41,7 @@ async function serve(options: ServeOptions): Promise<void> {
   const serving = await starting;
   tuneHeap();
   warnIfOpen(settings);
+  warnIfParentUnused(settings);
   console.error(startupMessage(serving));
   await stopped;
   await serving.close();
@@ -61,6 +63,16 @@ function warnIfOpen({ listen, agents }: Settings): void {
   if (!isLoopback(listen.host) && Object.keys(agents).length === 0) {
     warn(
       `Warning: the proxy listens on ${listen.host} with no agents set, so anyone who can reach it can send requests under its name.`,
+    );
+  }
+}
+
+/** A shell's variables often name this very proxy, so `serve` takes a parent only from its settings. */
+function warnIfParentUnused({ listen, network }: Settings): void {
+  const inherited = inheritedProxy(process.env);
+  if (inherited && inherited.port !== listen.port && !network.parentProxy) {
+    warn(
+      `The proxy variables name ${formatAddress(inherited)}, but serve connects to sites itself. To go through that proxy, set network.parentProxy.`,
     );
   }
 }

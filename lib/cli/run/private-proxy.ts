@@ -5,6 +5,7 @@ import type { Settings } from '../../config/schema.js';
 import { UsageError, warn } from '../../config/errors.js';
 import { type Serving, type ServingOptions, startServing } from '../../frontends/serving.js';
 import { tryReadPublication } from '../../identity/publish/record.js';
+import type { AgentSettings } from '../../pipeline/agents.js';
 
 const ANY_PORT: Address = { host: '127.0.0.1', port: 0 };
 
@@ -18,18 +19,19 @@ export async function startPrivateProxy(
   // The agent gets a password for this run alone, and never learns the one in the settings.
   const password = randomUUID();
   const agents = name && agent ? { [name]: { ...agent, password, passwordFile: undefined } } : {};
+  // Other users of this machine can reach the port. But Java cannot send a password, so it is not always asked for.
+  const hasPassword = agent !== undefined || !options.isUnderRun || canSpend(settings);
+  const credentials = `${name ?? 'agent'}:${password}`;
+  const own: AgentSettings = {
+    ...settings,
+    agents,
+    credentials: hasPassword && !agent ? credentials : undefined,
+    listen: ANY_PORT,
+    // The agent can reach this port, so a password that nobody is told keeps it from the history.
+    admin: { ...settings.admin, listen: ANY_PORT, password: randomUUID(), passwordFile: undefined },
+  };
   const start = (listen: Address): Promise<Serving> =>
-    startServing(
-      {
-        ...settings,
-        agents,
-        listen: ANY_PORT,
-        // The agent can reach this port, so a password that nobody is told keeps it from the history.
-        admin: { ...settings.admin, listen: ANY_PORT, password: randomUUID(), passwordFile: undefined },
-        identity: { ...settings.identity, listen },
-      },
-      { ...options, quiet: true },
-    );
+    startServing({ ...own, identity: { ...settings.identity, listen } }, { ...options, quiet: true });
 
   // If the listener's port is taken, another run or `serve` publishes the key there.
   const serving = await (needsListener(identitySettings(settings, name))
@@ -37,10 +39,12 @@ export async function startPrivateProxy(
     : start(ANY_PORT));
   const { signsPublicSites, summary } = serving.describe(name);
   if (!signsPublicSites) warn(aboutIdentity(settings, name, summary));
-  return {
-    ...serving,
-    url: agent ? serving.url.replace('//', `//${name}:${password}@`) : serving.url,
-  };
+  return { ...serving, url: hasPassword ? serving.url.replace('//', `//${credentials}@`) : serving.url };
+}
+
+/** Whether a request can use the operator's money or accounts. */
+function canSpend({ budget, accounts, licenceServers }: Settings): boolean {
+  return budget !== undefined || Object.keys({ ...accounts, ...licenceServers }).length > 0;
 }
 
 /** Where files publish the key, a run that took `identity.listen` would only keep `serve` from starting. */

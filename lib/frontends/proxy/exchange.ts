@@ -2,6 +2,7 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:ht
 import { Socket } from 'node:net';
 import type { AuditRecord } from '../../audit/record.js';
 import { HeaderList } from '../../http/headers.js';
+import { isFromShim } from '../../http/message.js';
 import { type AgentResponse, CLIENT_LEFT, Context } from '../../pipeline/context.js';
 import { urlField } from '../../pipeline/headers.js';
 import type { Runtime } from '../../pipeline/runtime.js';
@@ -10,7 +11,6 @@ import { forTerminal } from '../../refusal/escape.js';
 import type { Problem } from '../../refusal/problem.js';
 import type { Refusal } from '../../refusal/refusal.js';
 import { problemLines } from '../../refusal/terminal.js';
-import { isFromShim } from './shim-requests.js';
 
 const REASON_PHRASE = /^[\t\x20-\x7e]{1,200}$/;
 /** How long a client may go on uploading after its last response. */

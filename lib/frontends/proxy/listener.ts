@@ -2,6 +2,7 @@ import { createServer, IncomingMessage, type Server, type ServerOptions, ServerR
 import type { Socket } from 'node:net';
 import type { AuditRecord } from '../../audit/record.js';
 import { nextBatch } from '../../concurrency/tick-batch.js';
+import { isFromShim } from '../../http/message.js';
 import { WebSocketRelay } from '../../outbound/websocket.js';
 import { handle } from '../../pipeline/handle.js';
 import type { Runtime } from '../../pipeline/runtime.js';
@@ -17,7 +18,7 @@ import {
   parseRequest,
   refuseMalformed,
 } from './parse.js';
-import { adaptResponse, type IsDirect, isFromShim, restoreRequest } from './shim-requests.js';
+import { adaptResponse, type IsDirect, restoreRequest } from './shim-requests.js';
 
 export interface ListenerDeps {
   /** The one for the settings now in force. */

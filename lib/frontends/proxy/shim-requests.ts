@@ -1,6 +1,7 @@
 // A client built on libcurl, or wget, would ask for a tunnel if it saw https://, so its shim respells each URL with
 // http://. The client then treats cookies, `Referer` and `Location` as plain HTTP's, and this file puts that right.
 import type { HeaderList } from '../../http/headers.js';
+import { SHIM_FIELD } from '../../http/message.js';
 import { type Origin, overTls, parseOrigin, parseTarget } from '../../http/target.js';
 import type { AgentRequest, AgentResponse } from '../../pipeline/context.js';
 import type { Runtime } from '../../pipeline/runtime.js';
@@ -8,15 +9,6 @@ import { badRequest, type Refusal } from '../../refusal/refusal.js';
 
 /** Whether the agents reach an address without the proxy. */
 export type IsDirect = (host: string, port: number) => boolean;
-
-/**
- * What a shim asks for in `Goodguest-Shim`:
- * - `https-locations`: its client can be given an https `Location`.
- * - `http-locations`: its client sends every hop to the proxy, so each `Location` is respelled.
- * - `cookies`: `Secure` cookies are masked, since its client would neither keep nor send them.
- * - `referer`: its client makes `Referer` from a respelled URL.
- */
-const FIELD = 'goodguest-shim';
 
 /** Begins the value of a masked cookie. The shims write and read the same mark in cookie jars. */
 const MASK = '~secure~';
@@ -28,7 +20,7 @@ export async function restoreRequest(
 ): Promise<AgentRequest | Refusal> {
   const { origin } = request.target;
   let { headers } = request;
-  const asked = headers.tokens(FIELD);
+  const asked = headers.tokens(SHIM_FIELD);
   if (namesOtherHost(headers.first('host'), origin)) {
     return badRequest('The Host header names another host than the URL, and a proxy must go by the URL.', {
       remedy: `Leave that header out, or have the operator pass --direct ${origin.hostname} to run.`,
@@ -53,10 +45,6 @@ export async function restoreRequest(
   return { ...request, headers };
 }
 
-export function isFromShim(headers: HeaderList): boolean {
-  return headers.has(FIELD);
-}
-
 /** A client that was written for a proxy may name the proxy in `Host`, which shows in the port. */
 function namesOtherHost(field: string | undefined, origin: Origin): boolean {
   const named = field === undefined ? undefined : parseOrigin(origin.secure, field);
@@ -78,7 +66,7 @@ export function adaptResponse(
   response: AgentResponse,
   isDirect?: IsDirect,
 ): AgentResponse {
-  const asked = request.tokens(FIELD);
+  const asked = request.tokens(SHIM_FIELD);
   let { headers } = response;
 
   const meant = headers.first('goodguest-location');

@@ -49,6 +49,11 @@ export class HeadReader {
     return !this.#isOver && (this.#parsing?.parser.isInHead ?? this.#isHtml);
   }
 
+  /** Whether what has come holds anything for a reader. */
+  get hasContent(): boolean {
+    return this.#parsing !== undefined && !this.#parsing.parser.isBeforeBody;
+  }
+
   /** Why the terms cannot be known, if that is so. It completes "The page's head …". */
   get unreadable(): string | undefined {
     if (this.#isTooLong) return `is longer than ${this.#maxBytes} bytes (limits.pageHeadBytes)`;

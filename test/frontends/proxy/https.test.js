@@ -32,6 +32,21 @@ async function visit(t, ports, { tls, name = hostName, also, ownProxy } = {}) {
   return { ...host, proxy, fetched };
 }
 
+t.test(
+  "a shim's http:// is meant, so a site with no TLS gets its cookies and forms, but no key",
+  async (t) => {
+    const { plain, fetched } = await visit(t, { secure: false });
+    const viaShim = (path, headers, rest) =>
+      fetched(plainUrl + path, { ...rest, headers: { ...headers, 'goodguest-shim': 'https-locations' } });
+    t.equal(await viaShim('/a', { cookie: 'a=1', 'x-sdk-version': '2' }), `${plainUrl}/a`);
+    t.equal(await viaShim('/b', {}, { method: 'POST', body: 'x' }), `${plainUrl}/b`);
+    for (const name of ['authorization', 'private-token', 'x-api-key', 'x-payment', 'goodguest-tls'])
+      await viaShim('/c', { [name]: 'x' });
+    await viaShim('/d?api_key=x');
+    t.strictSame(pagesOf(plain), ['/a', '/b']);
+  },
+);
+
 t.test('prefer: TLS first, under the robots.txt of the https origin', async (t) => {
   const { plain, fetched } = await visit(t, { secure: { '/robots.txt': NO_PRIVATE } });
   for (const origin of [plainUrl, secureUrl, `${plainUrl}:443`]) {

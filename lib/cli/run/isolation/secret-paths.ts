@@ -1,4 +1,4 @@
-import { realpathSync, type Stats, statSync } from 'node:fs';
+import { mkdirSync, realpathSync, statSync } from 'node:fs';
 import { sep } from 'node:path';
 import { UsageError } from '../../../config/errors.js';
 import { defaultSettingsPath, settingsPath } from '../../../config/load.js';
@@ -24,7 +24,7 @@ export function secretPaths(options: CommonOptions): SecretPaths {
     if (path && isFile(path) && SECRET_IN_SETTINGS.test(readTextFile(path, 'the settings file')))
       files.push(path);
 
-  const stateDir = statOf(settings.stateDir) && realpathSync(settings.stateDir);
+  const stateDir = madeFolder(settings.stateDir);
   if (stateDir && (process.cwd() + sep).startsWith(stateDir + sep)) {
     throw new UsageError(
       `--isolate hides the state folder ${stateDir} from the agent, so the working folder cannot be in it.`,
@@ -41,15 +41,22 @@ function filesNamedIn(settings: object): string[] {
   });
 }
 
-function isFile(path: string): boolean {
-  return statOf(path)?.isFile() ?? false;
+/** A folder that another command made during the run would not be hidden. */
+function madeFolder(path: string): string | undefined {
+  try {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    return realpathSync(path);
+  } catch {
+    // Then no command of this user can keep anything there.
+    return undefined;
+  }
 }
 
 /** What `run` cannot reach, the agent cannot either. */
-function statOf(path: string): Stats | undefined {
+function isFile(path: string): boolean {
   try {
-    return statSync(path);
+    return statSync(path).isFile();
   } catch {
-    return undefined;
+    return false;
   }
 }
