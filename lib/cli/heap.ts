@@ -4,8 +4,11 @@ const LEAST_GROWTH_BYTES = 20 << 20;
 const LEAST_GROWTH = 0.3;
 const MAX_YOUNG_BYTES = 24 << 20;
 
-/** Fits V8 to a proxy. Call it once the modules are loaded: a changed flag voids Node's code cache. */
-export function tuneHeap(): void {
+/**
+ * Fits V8 to a proxy. Call it once the modules are loaded: a changed flag voids Node's code cache. Work that
+ * blocks the event loop must call the returned function now and then, in place of its timer.
+ */
+export function tuneHeap(): () => void {
   // After a burst, V8 would put each later request's objects straight into the old heap.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // Optimising undici's WebAssembly parser takes 20 MB, and gains nothing that the benchmark can see.
@@ -23,4 +26,5 @@ export function tuneHeap(): void {
   };
   limitGrowth();
   setInterval(limitGrowth, 500).unref();
+  return limitGrowth;
 }

@@ -31,7 +31,7 @@ export interface HistoryQuery {
 }
 
 export interface Match {
-  /** Without its `terms`, which take most of the time to parse. `line` has them. */
+  /** It may lack its `terms`, which take most of the time to parse. `line` has them, and `termsOf` gives them. */
   readonly record: HistoryRecord;
   readonly line: string;
 }
@@ -53,12 +53,12 @@ export function hostOf({ url }: AuditRecord): string {
   return parseTarget(url)?.origin.hostname ?? '';
 }
 
-/** The documents that `record` leaves out. */
-export function termsOf({ record, line }: Match): readonly Evidence[] {
+/** The documents that governed. */
+export function termsOf(match: Match): readonly Evidence[] {
+  if (match.record.terms) return match.record.terms;
+  const { line } = match;
   const start = termsStart(line);
-  return start < 0
-    ? (record.terms ?? [])
-    : (JSON.parse(line.slice(start + ',"terms":'.length, -1)) as Evidence[]);
+  return start < 0 ? [] : (JSON.parse(line.slice(start + ',"terms":'.length, -1)) as Evidence[]);
 }
 
 /** The proxy writes `terms` last, and a quote within a string is escaped, so this can match nothing else. */
@@ -68,24 +68,35 @@ function termsStart(line: string): number {
 
 /** Every reader of records comes through here, so none sees, or can search for, a secret that an old one holds. */
 function parseLine(line: string): Match | undefined {
-  const record = parseRecord(line);
-  if (!record || record.version) return record && { record, line };
+  const isOld = !line.includes('"version":');
+  const termsAt = isOld ? -1 : termsStart(line);
+  const record = parseJson(termsAt < 0 ? line : `${line.slice(0, termsAt)}}`) as
+    Partial<AuditRecord> | null | undefined;
+  if (
+    typeof record?.time !== 'string' ||
+    typeof record.url !== 'string' ||
+    typeof record.outcome !== 'string'
+  )
+    return undefined;
   try {
-    const { terms, ...upgraded } = upgradeRecord(JSON.parse(line) as AuditRecord);
-    return { record: upgraded, line: JSON.stringify({ ...upgraded, terms }) };
+    return isOld ? new UpgradedMatch(record as AuditRecord) : { record: record as AuditRecord, line };
   } catch {
-    // Its fields are not those of a record.
+    // Its other fields are not those of a record.
     return undefined;
   }
 }
 
-function parseRecord(line: string): AuditRecord | undefined {
-  const termsAt = termsStart(line);
-  const record = parseJson(termsAt < 0 ? line : `${line.slice(0, termsAt)}}`) as
-    Partial<AuditRecord> | null | undefined;
-  const isRecord =
-    typeof record?.time === 'string' && typeof record.url === 'string' && typeof record.outcome === 'string';
-  return isRecord ? (record as AuditRecord) : undefined;
+/** Most readers never ask for the line, so it is written only on demand. */
+class UpgradedMatch implements Match {
+  readonly record: HistoryRecord;
+
+  constructor(old: AuditRecord) {
+    this.record = upgradeRecord(old);
+  }
+
+  get line(): string {
+    return JSON.stringify(this.record);
+  }
 }
 
 /** Text that the line of every match has. */

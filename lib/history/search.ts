@@ -87,7 +87,8 @@ export function findPage(
   const since = (): string | undefined =>
     [query.since, recordedSince, (after ?? page[count - 1])?.time].filter(Boolean).sort().at(-1);
   for (const matches of searchSegments(folder, query, onDamage, !after, since)) {
-    page = pageOf([...page, ...matches.map(({ record }) => record)], paging);
+    const records = matches.map(({ record }) => (record.terms ? { ...record, terms: undefined } : record));
+    page = pageOf([...page, ...records], paging);
     const sought = page.find(({ id }) => soughtId !== undefined && id === soughtId);
     if (sought) return [sought];
   }

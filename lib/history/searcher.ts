@@ -50,7 +50,12 @@ export class HistorySearcher {
       await this.#flush();
       signal.throwIfAborted();
       // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
-      const options = { workerData: { ...job, folder: this.#folder }, execArgv: [], env: {} };
+      const options = {
+        workerData: { ...job, folder: this.#folder },
+        execArgv: [],
+        env: {},
+        resourceLimits: { maxYoungGenerationSizeMb: 24 },
+      };
       worker = new Worker(new URL(script, PACKAGE_ROOT), options);
       // An error that comes after the search was given up must not end the process.
       worker.on('error', () => {});

@@ -136,10 +136,12 @@ t.test('no reader shows a secret that a record of 0.2.0 holds, or finds one', as
   const stateDir = folder();
   const url = 'https://a.test/?api_key=hunter2';
   leaveSegment(historyFolder(stateDir), 'api', Date.now(), {
+    version: undefined,
     url: 'https://api.test/hunter2',
     service: true,
   });
   const file = leaveSegment(historyFolder(stateDir), 'page', Date.now(), {
+    version: undefined,
     url,
     detail: `It led to ${url}`,
     source: url,

@@ -11,7 +11,7 @@ export function unexpected(message) {
 }
 
 export const lineOf = (id, more) =>
-  `${JSON.stringify({ time: new Date().toISOString(), id, url: 'http://a.test/', outcome: 'allowed', ...more })}\n`;
+  `${JSON.stringify({ version: 2, time: new Date().toISOString(), id, url: 'http://a.test/', outcome: 'allowed', ...more })}\n`;
 
 /** A function that writes one record, as one process does. */
 export function writerIn(path, warn = unexpected) {

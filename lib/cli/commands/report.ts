@@ -5,9 +5,10 @@ import { type ReportResult, writeReport } from '../../queries/report/report.js';
 import { counted } from '../../queries/report/wording.js';
 import { forTerminal } from '../../refusal/escape.js';
 import { defineCommand, settingsFor } from '../command.js';
+import { tuneHeap } from '../heap.js';
 import { type HistoryFlags, queryOf, withHistoryFlags } from '../history-flags.js';
 
-const PROGRESS_MS = 200;
+const PROGRESS_MS = 100;
 const CLEAR_LINE = '\r\x1b[K';
 
 export const command = withHistoryFlags(
@@ -27,7 +28,7 @@ function report(directory: string, options: HistoryFlags): void {
   let result: ReportResult;
   try {
     const request = { query: queryOf(options), bounds: audit, directory };
-    result = writeReport(history, request, isTTY ? progressPrinter() : undefined);
+    result = writeReport(history, request, progressListener(isTTY));
   } catch (error) {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
     throw new UsageError(`Cannot write the report to ${directory}: ${messageOf(error)}.`);
@@ -41,11 +42,14 @@ function report(directory: string, options: HistoryFlags): void {
   console.log(forTerminal(`Wrote ${page}: ${counted(requests, 'request')} to ${counted(sites, 'site')}.`));
 }
 
-function progressPrinter(): (requests: number, sites: number) => void {
+function progressListener(isShown: boolean): (requests: number, sites: number) => void {
+  const limitHeap = tuneHeap();
   let dueAt = 0;
   return (requests, sites) => {
     if (performance.now() < dueAt) return;
     dueAt = performance.now() + PROGRESS_MS;
+    limitHeap();
+    if (!isShown) return;
     const summed = sites > 0 ? `, ${counted(sites, 'site')}` : '';
     process.stderr.write(`${CLEAR_LINE}Writing the report: ${counted(requests, 'request')}${summed}`);
   };

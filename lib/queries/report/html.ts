@@ -37,6 +37,7 @@ table { width: 100%; border-collapse: collapse; table-layout: fixed; font-size: 
 th, td { padding: .35em .8em .35em 0; border-bottom: 1px solid #ccc; text-align: left; vertical-align: top }
 th { border-color: #1b1b1b } tr { break-inside: avoid }
 .sites th:first-child { width: 35% } .pages th:first-child { width: 6.2em }
+dd small { white-space: nowrap }
 small { color: #555; font-size: .92em } b { color: #a11c1c }
 pre { white-space: pre-wrap; font-size: .8em; border-left: 3px solid #ccc; padding-left: 1em }
 @page { margin: 16mm; @bottom-right { content: counter(page) " of " counter(pages); font: 8pt sans-serif } }

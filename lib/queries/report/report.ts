@@ -13,7 +13,7 @@ import { renderHtml } from './html.js';
 import { type Page, PAGE_COLUMNS, pageOf } from './page.js';
 import { SITE_COLUMNS, siteOf } from './site.js';
 import { SiteSorter } from './site-sorter.js';
-import { counted, readableTime } from './wording.js';
+import { counted } from './wording.js';
 
 export interface ReportRequest {
   readonly query: HistoryQuery;
@@ -100,7 +100,7 @@ function readPage(match: Match, documents: DocumentCopier): Page {
 function describeReach(history: string, explicit: ExplicitBounds): string {
   const [oldest] = listSegments(history);
   const start = oldest
-    ? `The history goes back to ${readableTime(new Date(oldest.startedAt).toISOString())} UTC.`
+    ? `The history goes back to ${new Date(oldest.startedAt).toISOString().slice(0, 10)}.`
     : 'The history is empty.';
   if (explicit.keepDays === 0) return `${start} It is switched off, so requests are not being recorded.`;
   const { keepDays, keepMegabytes } = boundsInForce(history, explicit);
