@@ -21,6 +21,8 @@ interface StoredTerms {
 const DAY_MS = 86_400_000;
 const KEEP_MS = 30 * DAY_MS;
 const RESTORED_MS = 3_600_000;
+const SECRET_LINK =
+  'withheld this page when it was last bought, and its URL was not kept, since it holds a secret';
 const UNREADABLE: PageTerms = {
   ...noTerms(),
   unreadable: 'may be in a part of the page that could not be read when it was last bought',
@@ -43,12 +45,14 @@ export class PaidPages {
     const known = this.#memory.recall(target);
     const terms = known ?? (refusal?.code === 'terms-unreadable' ? UNREADABLE : undefined);
     if (!terms) return void (await this.#store.remove(this.#keyOf(target)));
+    const licenceUrls = terms.licenceUrls.map(({ href }) => href).filter((href) => !hasSecret(href));
+    const mayLackCause = refusal && licenceUrls.length < terms.licenceUrls.length;
     const stored: StoredTerms = {
       savedAt: Date.now(),
       statements: terms.statements.map((statement) => ({ ...statement, source: undefined })),
-      licenceUrls: terms.licenceUrls.map(({ href }) => href).filter((href) => !hasSecret(href)),
+      licenceUrls,
       inlineLicences: terms.inlineLicences.map(({ text }) => text),
-      unreadable: terms.unreadable,
+      unreadable: terms.unreadable ?? (mayLackCause ? SECRET_LINK : undefined),
     };
     await this.#store.save(this.#keyOf(target), stored, known ? KEEP_MS : DAY_MS);
   }

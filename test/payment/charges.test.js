@@ -102,6 +102,7 @@ const html = (head) => ({
 for (const [name, paid, code] of [
   ['a header', { headers: { 'content-usage': 'train-ai=n', 'x-robots-tag': 'noai' } }, 'usage-disallowed'],
   ['a linked licence', { headers: linkTo('/l') }, 'licence-prohibits'],
+  ['a licence with a secret in its URL', { headers: linkTo('/l?sig=a') }, /^licence-/],
   ['a licence that cannot be read', { headers: linkTo('/broken') }, 'licence-unreadable'],
   [
     'an inline licence',
@@ -111,7 +112,7 @@ for (const [name, paid, code] of [
   ['a head that cannot be read', html('<meta>'.repeat(2000)), /-unreadable$/],
 ]) {
   t.test(`a page that was bought and withheld for ${name} is not bought by the next process`, async (t) => {
-    const others = { '/l': FORBIDDEN, '/broken': '<rsl' };
+    const others = { '/l': FORBIDDEN, '/l?sig=a': FORBIDDEN, '/broken': '<rsl' };
     let stateDir;
     await t.test('the first', async (t) => {
       const proxy = await start(t, { use: ['ai-train'], limits: { pageHeadBytes: 4096 } });
