@@ -55,6 +55,7 @@ const HARMLESS_NAMES = anyOf(
   /sec-(?:(?:fetch|ch)-.+|gpc|purpose|websocket-(?:key|version|extensions))|purpose|upgrade-insecure-requests/,
   /x-requested-with|access-control-request-.+|service-worker|save-data|device-memory|viewport-width|dpr|downlink|ect|rtt/,
   /traceparent|tracestate|sentry-trace|b3|x-b3-.+|x-datadog-.+|x-cloud-trace-context|content-telemetry-id/,
+  /npm-(?:auth-type|command|in-ci|scope|session)|pacote-.+/,
   // Whatever labels or counts single requests, as `X-Request-Id` and `X-Amzn-Trace-Id` do.
   /(?:x-)?(?:amzn-)?(?:req(?:uest)?|correlation|trace|span|retry|attempt)-?(?:id|num(?:ber)?|count)/,
   /(?:proxy|goodguest|x-forwarded)-.+|forwarded|via|x-real-ip|crawler-.*price|signature(?:-input|-agent)?/,

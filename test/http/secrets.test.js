@@ -81,7 +81,7 @@ t.test('every header may be a secret, unless it is known to be harmless', async 
   ))
     t.ok(isSensitive(request(name, 'a')), name);
   for (const name of list(
-    'Accept Accept-Language User-Agent Referer Sec-Fetch-Mode Sec-CH-UA Proxy-Authorization',
+    'Accept Accept-Language User-Agent Referer Sec-Fetch-Mode Sec-CH-UA Proxy-Authorization npm-auth-type A-IM',
   ))
     t.notOk(isSensitive(request(name, 'a')), name);
   t.ok(isSensitive(request('Referer', `${SITE}/?token=a`)));
