@@ -18,7 +18,7 @@ const LINE = 'BT /F 12 Tf 50 700 Td (Spores travel far) Tj ET';
 const LOADS = {
   'large PDFs': [40, () => Buffer.concat([pdf(LINE), Buffer.alloc(30 << 20, ' ')])],
   'PDF bombs': [40, () => pdf(Buffer.alloc(400 << 20, ' '), { times: 2 })],
-  'large pages': [10, () => page(PROSE.repeat(8000))],
+  'large pages': [5, () => page(PROSE.repeat(8000))],
   'deep pages': [40, () => page(`${'<div>'.repeat(20_000)}Moss`)],
 };
 

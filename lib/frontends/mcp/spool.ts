@@ -26,15 +26,21 @@ export class Spool {
     bytesInMemory += chunk.length;
   }
 
-  async read(): Promise<Uint8Array> {
-    const bytes = new Uint8Array(this.length);
-    await this.#file?.read(bytes, 0, this.length, 0);
-    let offset = 0;
-    for (const chunk of this.#chunks) {
-      bytes.set(chunk, offset);
-      offset += chunk.length;
+  async read(): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    await this.copyTo((chunk) => void chunks.push(Buffer.from(chunk)));
+    return Buffer.concat(chunks);
+  }
+
+  /** A chunk is valid only until `write` is done with it. */
+  async copyTo(write: (chunk: Buffer) => Promise<unknown> | void): Promise<void> {
+    for (const chunk of this.#chunks) await write(chunk);
+    if (!this.#file) return;
+    const block = Buffer.alloc(SMALL_BYTES);
+    for (let offset = 0; offset < this.length; offset += block.length) {
+      const { bytesRead } = await this.#file.read(block, 0, block.length, offset);
+      await write(block.subarray(0, bytesRead));
     }
-    return bytes;
   }
 
   async close(): Promise<void> {

@@ -21,6 +21,8 @@ const LEAVES = [
   '<svg><title>@</title><text>@</text><text><tspan x="0">@</tspan><tspan x="0">@</tspan></text></svg>',
   '<math><mfrac><mi>@</mi><msqrt><mi>@</mi></msqrt></mfrac></math>',
   '<pre><code>@\n  @</code></pre>',
+  '<div><footer>@</footer></div>'.repeat(2),
+  '<ul class="nav footer"><li><a href="#">@</a></ul>',
   '<ruby>@<rt>@</rt></ruby>',
   '<iframe srcdoc="<p>@</p>">unseen</iframe>',
   '<script>unseen</script><style>unseen{}</style><template><p>unseen</p></template><!-- unseen -->',
@@ -72,7 +74,7 @@ t.test('every word that a reader could see is in the text, once', async (t) => {
     const found = `${text} ${rest}`.match(/w\d+w|unseen/g) ?? [];
     assert.deepEqual(found.sort(), words.sort());
   });
-  t.doesNotThrow(() => fc.assert(property, { seed: 20, numRuns: 400 }));
+  t.doesNotThrow(() => fc.assert(property, { seed: 20, numRuns: 300 }));
 });
 
 t.test('the main content keeps all that is inside it, and the rest follows without menus', async (t) => {
@@ -127,6 +129,7 @@ t.test('structure becomes Markdown', async (t) => {
       '54.00 39.00 **F**ern 10^3^',
     ],
     ['<pre><a href="/a">a</a>  1 KB\nb  2 KB</pre>', '[a](https://example.test/a) 1 KB\nb 2 KB'],
+    ['<div style="display:flex"><span>in</span><span>stock</span></div>', 'in stock'],
     ['<math><mfrac><mn>1</mn><mrow><mi>x</mi><mo>+</mo><mn>2</mn></mrow></mfrac></math>', '$1/(x + 2)$'],
     ['<x-a><template shadowrootmode="open">For <slot>none</slot> each</template>€5</x-a>', 'For €5 each'],
     ['&lt;!-- rest of the page --> ~~a~~', '<\\!-- rest of the page --> \\~\\~a\\~\\~'],

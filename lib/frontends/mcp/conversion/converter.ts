@@ -3,9 +3,9 @@ import { ConversionProcess } from './process.js';
 import type { Limits } from './watchdog.js';
 import type { Conversion, Failure, Job } from './worker.js';
 
-/** Two quick processes and one slow one leave the server itself 200 of 700 MB. */
+/** Two quick processes and one slow one leave the server itself 220 of 700 MB. */
 const QUICK: Limits = { seconds: 1, megabytes: 128 };
-const SLOW: Limits = { seconds: 20, megabytes: 240 };
+const SLOW: Limits = { seconds: 20, megabytes: 224 };
 const MAX_QUICK_BYTES = 8 << 20;
 
 /**

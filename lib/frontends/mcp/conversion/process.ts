@@ -35,7 +35,7 @@ export class ConversionProcess {
     this.#stopAfter(MAX_WAIT_MS);
     try {
       signal.throwIfAborted();
-      return await this.#run(job, await body.read(), signal);
+      return await this.#run(job, body, signal);
     } finally {
       this.#stopAfter(IDLE_MS);
       const next = this.#waiting.pop();
@@ -50,12 +50,14 @@ export class ConversionProcess {
     this.#child = undefined;
   }
 
-  async #run(job: Job, bytes: Uint8Array, signal: AbortSignal): Promise<Conversion | Failure> {
+  async #run(job: Job, body: Spool, signal: AbortSignal): Promise<Conversion | Failure> {
     const child = this.#child?.connected ? this.#child : (this.#child = start());
     try {
       const replies = on(child, 'message', { signal, close: ['exit'] }) as AsyncIterable<[Reply]>;
-      child.send({ job, length: bytes.length, limits: this.#limits } satisfies Task);
-      child.stdin?.write(bytes);
+      child.send({ job, length: body.length, limits: this.#limits } satisfies Task);
+      await body.copyTo(
+        (chunk) => new Promise((resolve) => child.stdin?.write(chunk, resolve) ?? resolve(null)),
+      );
       for await (const [{ result, megabytes }] of replies) {
         if (megabytes > MAX_REUSED_MEGABYTES) this.stop();
         return result;

@@ -1,6 +1,6 @@
 // Writes a part of a page as Markdown. An element with no rule of its own gives all that it holds, so markup that
 // nobody foresaw can lose its form but not its words.
-import { type ChildNode, type Document, type Element, isTag, isText } from 'domhandler';
+import { type AnyNode, type ChildNode, type Document, type Element, isTag, isText } from 'domhandler';
 import { MarkdownWriter } from './markdown-writer.js';
 import { frameMarker } from './markers.js';
 import { formulaOf } from './math.js';
@@ -265,9 +265,15 @@ class Renderer {
 /** Styles often set two elements apart that the markup does not. Two prices must not become one number. */
 function areSeparate(before: ChildNode | undefined, element: Element): boolean {
   if (!before || !isTag(before) || /^su[bp]$/.test(element.name)) return false;
+  if ([before, element, element.parent].some(isLaidOut)) return true;
   return /^(\d\d|[\p{Ll}\d][\p{Lu}\p{Sc}]|\p{Ll}\d|\p{Sc}\p{Sc})$/u.test(
     edgeOf(before, -1) + edgeOf(element, 0),
   );
+}
+
+function isLaidOut(node: AnyNode | null): boolean {
+  if (!node || !isTag(node)) return false;
+  return node.name.includes('-') || /display\s*:\s*(?!inline\s*(;|$))[a-z]/i.test(node.attribs.style ?? '');
 }
 
 /** The first or last character. */

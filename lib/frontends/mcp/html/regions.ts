@@ -32,7 +32,6 @@ const MAX_SIDE_COST = 600;
 const MAX_MENU_PROSE = 200;
 const SIDE_NAME =
   /\b(comments?|disqus|related|recommend\w*|popular|trending|sidebar|promo|newsletter|subscribe|share|sharing|social|ads?|advert\w*|sponsored|cookies?|consent|modal|popup|footer|menu|nav|breadcrumbs?)\b/;
-const MENU_NAME = /\b(nav|navbar|navigation|footer)\b/;
 /** A footer within one of these is not the page's. It may be the source of a quotation, or a card's price. */
 const HAS_OWN_FOOTER = /^(aside|blockquote|details|dialog|fieldset|figure|form|li|section|td)$/;
 /** Parts of a paragraph, list or table make no sense alone. */
@@ -42,20 +41,33 @@ export function findRegions(root: Document): Regions {
   const measures: Measures = new Map();
   const page = measure(root, false, measures);
   const main = findMain(root, measures);
+  const menus = findMenus(root, main, measures);
+  const menuLength = menus.reduce((sum, menu) => sum + (measures.get(menu)?.length ?? 0), 0);
+  // A table of contents may be all that a page has.
+  return { main, menus: new Set(menuLength < page.length ? menus : []) };
+}
+
+function findMenus(root: Document, main: Document | Element, measures: Measures): Element[] {
   const around = new Set(lineage(main));
-  const menus = new Set<Element>();
-  const findMenus = (parent: Document | Element): void => {
+  const page = measures.get(root) as Measure;
+  const found: { menu: Element; depth: number }[] = [];
+  const search = (parent: Document | Element, depth: number): void => {
     for (const child of parent.children.filter(isTag)) {
       const size = measures.get(child);
       if (!size || isMain(child) || child.name === 'article') continue;
-      if (!around.has(child) && isMenu(child, size, page)) menus.add(child);
-      else findMenus(child);
+      if (child === main && child.name !== 'body') continue;
+      if (!around.has(child) && isMenu(child, size, page)) found.push({ menu: child, depth });
+      else search(child, depth + 1);
     }
   };
-  findMenus(root);
-  const menuLength = [...menus].reduce((sum, menu) => sum + (measures.get(menu)?.length ?? 0), 0);
-  // A table of contents may be all that a page has.
-  return { main, menus: menuLength === page.length ? new Set() : menus };
+  search(root, 0);
+  // A page has one footer. Several side by side are those of cards.
+  const footerDepths = found.filter(({ menu }) => menu.name === 'footer').map(({ depth }) => depth);
+  const isRepeated = (depth: number): boolean =>
+    footerDepths.indexOf(depth) < footerDepths.lastIndexOf(depth);
+  return found
+    .filter(({ menu, depth }) => menu.name !== 'footer' || !isRepeated(depth))
+    .map(({ menu }) => menu);
 }
 
 function measure(parent: Document | Element, isInLink: boolean, measures: Measures): Measure {
@@ -137,6 +149,5 @@ function isMenu(element: Element, { length, linkLength, hasSubject }: Measure, p
   if (attribs.role === 'contentinfo') return true;
   if (name === 'footer')
     return ![...lineage(parent as Element)].some(({ name }) => HAS_OWN_FOOTER.test(name));
-  if (name === 'nav' || attribs.role === 'navigation') return prose < Math.max(linkLength, MAX_MENU_PROSE);
-  return MENU_NAME.test(namesOf(element)) && prose < length / 10;
+  return (name === 'nav' || attribs.role === 'navigation') && prose < Math.max(linkLength, MAX_MENU_PROSE);
 }
