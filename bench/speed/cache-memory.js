@@ -29,7 +29,7 @@ export async function measureStalledClients() {
 }
 
 async function stall(owner) {
-  const body = randomBytes(2_000_000);
+  const body = Buffer.from(`<!doctype html><head></head><body>${randomBytes(1_000_000).toString('hex')}`);
   // Half of the pages state their length, and half are chunked.
   const pageOf = (n) => ({
     body,

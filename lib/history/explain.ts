@@ -54,7 +54,12 @@ export function explain(record: FullRecord): Explanation {
     ...(record.statements ?? []).map((statement): [string, string] => ['Page stated', statement]),
     ['Name', record.productToken],
     ['Signature', keyId ? `key ${keyId}, nonce ${nonce ?? 'not recorded'}` : 'none'],
-    ['Cache', cache && CACHE_USES[cache]],
+    [
+      'Cache',
+      cache
+        ? CACHE_USES[cache]
+        : record.revalidated && 'The site answered 304, so the body came from the cache.',
+    ],
     ['Owed', record.attribution && `Credit to the publisher, under ${record.licences?.join(', ')}`],
     ['Reported', record.telemetryId && `with Content-Telemetry-ID ${record.telemetryId}`],
     ['Account', record.account],
