@@ -68,7 +68,7 @@ export class Documents {
     const target = targetAt(origin, '/robots.txt');
     return (
       this.#fresh(this.#robotsKind, target) ??
-      this.#obtain(this.#robotsKind, target, 0, (url, isRedirected) =>
+      this.#obtain(this.#robotsKind, target, 0, wait, (url, isRedirected) =>
         this.#prepareRobotsHop(url, isRedirected, wait, expectsMore),
       )
     );
@@ -89,7 +89,7 @@ export class Documents {
     return (
       this.#fresh(kind, target) ??
       wait.spendOn(
-        this.#obtain(kind, target, keepMs, (url, isRedirected) =>
+        this.#obtain(kind, target, keepMs, wait, (url, isRedirected) =>
           this.#prepareHop(url, isRedirected, options),
         ),
       )
@@ -134,17 +134,22 @@ export class Documents {
     return fresh;
   }
 
-  #obtain<Value>(
+  async #obtain<Value>(
     kind: Kind<Value>,
     target: Target,
     keepMs: number,
+    wait: WaitBudget,
     prepare: DocumentFetchOptions['prepare'],
   ): Promise<Lookup<Value>> {
     const { settings, cache, resumePoints, sendFor } = this.#deps;
     const timeoutMs = settings.limits.probeSeconds * 1000;
-    return cache.obtain(kind, target, Math.max(keepMs, settings.cache.minSeconds * 1000), (headersFor) =>
-      fetchDocument(target, { headersFor, prepare, send: sendFor(kind.name), resumePoints, timeoutMs }),
-    );
+    const obtain = (): Promise<Lookup<Value>> =>
+      cache.obtain(kind, target, Math.max(keepMs, settings.cache.minSeconds * 1000), (headersFor) =>
+        fetchDocument(target, { headersFor, prepare, send: sendFor(kind.name), resumePoints, timeoutMs }),
+      );
+    const lookup = await obtain();
+    // Requests share one fetch, and the one that began it may have had less time to wait for its turn.
+    return lookup instanceof Refusal && wait.couldWaitOut(lookup) ? obtain() : lookup;
   }
 
   /** robots.txt takes no turn, and a redirect from it is followed as written, with no robots.txt consulted. */

@@ -89,6 +89,9 @@ export class HostQueue {
   #blockedSince: number | undefined;
   #blockedMs = 0;
   #usesTickets = false;
+  /** These two spare a long queue under a Crawl-delay a search at each turn. */
+  #hasHadUnpaced = false;
+  #hasNewcomers = false;
   #syncing: Promise<void> | undefined;
   #isOutOfSync = false;
   #nextSyncAt = Infinity;
@@ -141,6 +144,8 @@ export class HostQueue {
       this.#waiters.splice(this.#waiters.findLastIndex(isAhead) + 1, 0, waiter);
       share.waiting++;
       this.#usesTickets ||= gapMs > 0;
+      this.#hasHadUnpaced ||= gapMs === 0;
+      this.#hasNewcomers = true;
       cancellation.onCancel((reason) => {
         if (waiter.isCalled || !this.#remove(waiter)) return;
         resolve(reason);
@@ -197,15 +202,17 @@ export class HostQueue {
 
   /** Of the requests with no Crawl-delay: a probe, or else the oldest of the agent that has gone longest without a turn. */
   #nextUnpaced(): Waiter | undefined {
+    if (!this.#hasHadUnpaced) return undefined;
     const { hasRoom } = this;
-    let longest = Infinity;
+    // Knowing whose turn it is ends the search early, which matters in a queue of thousands.
+    let earliest = Infinity;
     for (const { waiting, lastTurn } of this.#shares.values())
-      if (waiting > 0) longest = Math.min(longest, lastTurn);
+      if (waiting > 0) earliest = Math.min(earliest, lastTurn);
     let next: Waiter | undefined;
     for (const waiter of this.#waiters) {
       if (waiter.rank === RANK.page && !hasRoom) break;
       if (waiter.gapMs > 0) continue;
-      if (waiter.rank === RANK.document || waiter.share.lastTurn === longest) return waiter;
+      if (waiter.rank === RANK.document || waiter.share.lastTurn === earliest) return waiter;
       if (!next || waiter.share.lastTurn < next.share.lastTurn) next = waiter;
     }
     return next;
@@ -259,11 +266,12 @@ export class HostQueue {
     const quota = MAX_TICKETS / [...this.#shares.values()].filter(({ waiting }) => waiting > 0).length;
     const counts = new Map<Share, number>();
     return this.#waiters.filter(({ share, gapMs, rank, isCalled }) => {
-      if (gapMs === 0 || isCalled) return isCalled;
+      if (isCalled) return true;
       // A page with no connection could not use its turn, and would hold up probes and other replicas.
-      if (rank === RANK.page && this.#blockedSince !== undefined) return false;
+      if (gapMs === 0 || (rank === RANK.page && this.#blockedSince !== undefined)) return false;
       const count = counts.get(share) ?? 0;
-      return count < quota && counts.set(share, count + 1);
+      if (count < quota) counts.set(share, count + 1);
+      return count < quota;
     });
   }
 
@@ -283,7 +291,9 @@ export class HostQueue {
       // Its ticket is free for a request further back.
       this.#isOutOfSync ||= refusedAs !== undefined && hasMore;
     }
-    if (hasMore) this.#refuseFarBehind(byId);
+    if (hasMore && this.#hasNewcomers) this.#refuseFarBehind(byId);
+    // One that joined while the store was answering is looked at again in the next round.
+    this.#hasNewcomers &&= this.#isOutOfSync;
     return nextMs;
   }
 

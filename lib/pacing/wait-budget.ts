@@ -1,3 +1,6 @@
+import type { Refusal } from '../refusal/refusal.js';
+import { isWaitRefusal } from './pace.js';
+
 /** How long one request may still wait for sites, over all its attempts and all the documents that it needs. */
 export class WaitBudget {
   /** How many times it has waited, however briefly. A site's terms may have changed in any of them. */
@@ -23,6 +26,13 @@ export class WaitBudget {
   /** When a wait that began now would have to end, by `performance.now()`. */
   get deadline(): number {
     return performance.now() + Math.max(0, this.limitSeconds * 1000 - this.spentMs);
+  }
+
+  /** Whether a refusal is for a turn that would come within what is left. */
+  couldWaitOut(refusal: Refusal): boolean {
+    return (
+      isWaitRefusal(refusal) && (refusal.grounds.retryAfter ?? 0) * 1000 < this.deadline - performance.now()
+    );
   }
 
   /** Counts a wait that is over, if there was one, and if `spendOn` is not counting that time already. */

@@ -77,7 +77,8 @@ t.test("a repeat waits for its licence's turn and for its own", async (t) => {
   const site = licensedIn(pipeline, redirect('/moved.xml'), 'Crawl-delay: 100');
   site.pages['/moved.xml'] = FREE;
   t.equal((await pipeline.get(`${site.url}/a`)).code, 'crawl-delay');
-  t.equal((await pipeline.get(`${site.url}/a`)).status, 200);
+  const answers = await Promise.all(['/new', '/a'].map((path) => pipeline.get(site.url + path)));
+  t.match(answers, [{ code: 'crawl-delay' }, { status: 200 }], 'though a first request began the fetch');
   t.equal(pagesAt(site), '/rights.xml /moved.xml /a');
 });
 

@@ -194,8 +194,8 @@ t.test('after Redis restarts empty, a replica gives the others time to write bac
   const [one, two] = [replica(), replica()];
   await run(one.send(10));
   empty();
-  const awaitReplicas = () => new Promise((resolve) => setTimeout(resolve, 1000));
-  two.store.server = { hasReconnected: () => true, awaitReplicas };
+  const settled = new Promise((resolve) => setTimeout(resolve, 1000));
+  two.store.server = { hasReconnected: () => true, awaitReplicas: () => settled };
   const waiting = two.send(10);
   await pass(200);
   await run(one.send(10, { maxWait: 0 }));

@@ -107,9 +107,9 @@ t.test(
     const paced = await startSite(t, { '/robots.txt': 'User-agent: *\nCrawl-delay: 0.01' });
     const held = await startSite(t, { '/busy': { status: 429, headers: { 'retry-after': '300' } } });
     await proxy.get(`${held.url}/busy`);
-    for (const [fail, recover] of [
-      [() => redis.signal('SIGSTOP'), () => redis.signal('SIGCONT')],
-      [redis.stop, redis.start],
+    for (const [fail, recover, path] of [
+      [() => redis.signal('SIGSTOP'), () => redis.signal('SIGCONT'), '/a'],
+      [redis.stop, redis.start, '/b'],
     ]) {
       await fail();
       const unpaced = await startSite(t, { '/robots.txt': NO_PRIVATE });
@@ -117,7 +117,7 @@ t.test(
       t.equal((await proxy.get(`${unpaced.url}/a`)).status, 200);
       t.equal((await proxy.get(`${unpaced.url}/private`)).code, 'robots-disallow');
       t.equal(
-        (await proxy.get(`${held.url}/a`)).code,
+        (await proxy.get(held.url + path)).code,
         'back-off',
         'a pause that this replica saw still holds',
       );
