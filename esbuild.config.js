@@ -7,6 +7,14 @@ cpSync('lib/shims', 'dist/shims', { recursive: true, filter: (path) => !/\.c?ts$
 // PDFs in Chinese, Japanese and Korean need these 1 MB of a package of 37 MB, which users are spared.
 cpSync('node_modules/pdfjs-dist/cmaps', 'dist/cmaps', { recursive: true });
 
+// The shims can load no package, so the one file that needs one holds it.
+buildSync({
+  entryPoints: ['lib/shims/node/browser/sites.cts'],
+  outfile: 'dist/shims/node/browser/sites.cjs',
+  bundle: true,
+  platform: 'node',
+});
+
 rmSync('dist/bin', { recursive: true, force: true });
 buildSync({
   entryPoints: { goodguest: 'dist/cli/main.js' },

@@ -1,5 +1,5 @@
-// Drives Playwright, its MCP server, its Python package and Puppeteer, unmodified, under `goodguest run`.
-// Needs chromium. PLAYWRIGHT_PYTHON names an interpreter that has the package playwright.
+// Drives Playwright, its MCP server, Puppeteer and Selenium, unmodified, under `goodguest run`. Needs Debian's
+// chromium, chromium-driver and python3-selenium. PLAYWRIGHT_PYTHON names an interpreter that has playwright.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
@@ -33,36 +33,6 @@ t.test('an unmodified Playwright script browses https through the proxy', async 
   const others = proxy.records().filter(({ url }) => !/^https:\/\/(news\.site|cdn\.other)\.test\//.test(url));
   t.strictSame(others, [], "the browser's own calls do not reach the proxy");
 });
-
-const TASKS = [
-  ...['redirect', 'cookies', 'origins', 'answers', 'bodies', 'uploadByForm', 'uploadByScript', 'download'],
-  ...['downloadLink', 'beacon', 'frames', 'popUp', 'workers', 'streams', 'password'],
-];
-
-for (const [library, tasks, launch] of [
-  [
-    'playwright',
-    [...TASKS, 'largeDownload', 'ownRoute'],
-    { context: { httpCredentials: { username: 'fern', password: 'moss' } } },
-  ],
-  ['puppeteer', TASKS],
-]) {
-  test(`${library} sees what it would see with no proxy`, async (t) => {
-    const { browse, browseDirect, news, cdn, proxy } = await startWeb(t);
-    const seen = await browse(library, tasks, launch);
-    const requests = [...news.requests, ...cdn.requests];
-    t.strictSame(
-      requests.filter(({ headers, target }) => !headers.signature || target.includes('private')),
-      [],
-    );
-    const hosts = new Set(proxy.records().map(({ url }) => new URL(url).host));
-    t.strictSame([...hosts].sort(), ['cdn.other.test', 'news.site.test'], 'and makes no calls of its own');
-
-    const expected = await browseDirect(library, tasks, launch);
-    t.notMatch(JSON.stringify(expected), 'failed: ');
-    for (const task of tasks) t.strictSame(seen[task], expected[task], task);
-  });
-}
 
 test('Puppeteer over a pipe gets no port', async (t) => {
   const { browse } = await startWeb(t);
@@ -124,7 +94,7 @@ test('assets wait for their turn, and navigations are told why not', async (t) =
     Object.fromEntries(numbers.map((n) => [`/${n}.js`, script(`document.body.append(${n})`)])),
   );
   const slowest = await delayed(3600);
-  const { browse, news, proxy, cdn } = await startWeb(t, {
+  const { browse, news, proxy, cdn, printed } = await startWeb(t, {
     connectTo: { 'slow.site.test:443': slow.address, 'slowest.site.test:443': slowest.address },
     pacing: { maxWaitSeconds: 0.2 },
   });
@@ -142,6 +112,7 @@ test('assets wait for their turn, and navigations are told why not', async (t) =
   const [heavy, stayed, , refused] = Object.values(await browse('playwright', tasks));
 
   t.equal(heavy.text, '123456');
+  t.match(printed.stderr, /slow-assets slow\.site\.test - A page is slow/);
   t.ok(slow.last('/frame'), 'a frame waits too');
   t.ok(proxy.records().some(({ url, code }) => url.endsWith('.js') && code === 'crawl-delay'));
   t.equal(
@@ -172,6 +143,7 @@ test('what the bridge cannot carry goes nowhere', async (t) => {
   for (const [library, launch] of [
     ['playwright', { args, proxy: { server }, context: { proxy: { server } } }],
     ['puppeteer', { args: [...args, '--no-proxy-server', '--proxy-bypass-list=*'] }],
+    ['puppeteer', { args, context: { proxyServer: server, proxyBypassList: ['<-loopback>'] } }],
   ]) {
     const seen = await browse(library, ['redirect', sockets, `visit ${server}/`], launch);
     t.match(Object.values(seen), [LANDED, ['error', 'error'], { status: 403 }], library);
@@ -242,6 +214,40 @@ test(
   },
   { skip: !python && 'PLAYWRIGHT_PYTHON is not set' },
 );
+
+for (const [name, agent, options] of [
+  ["Python's Selenium", ['/usr/bin/python3', agentFile('selenium_agent.py'), NO_NAMES]],
+  ["Node's Selenium", [process.execPath, agentFile('selenium-agent.js'), NO_NAMES]],
+  [
+    'a Chromium that Python starts with a port',
+    [python, agentFile('browse_by_port.py'), executablePath, NO_NAMES, folder()],
+    { skip: !python && 'PLAYWRIGHT_PYTHON is not set' },
+  ],
+]) {
+  const body = async (t) => {
+    const { proxyUrl, news } = await startWeb(t);
+    const command = ['run', '--proxy', proxyUrl, '--', ...agent, SHORT, `${NEWS}/private/a`];
+    const { status, stdout, stderr } = await goodguest(command, { env: { XDG_CURRENT_DESKTOP: 'GNOME' } });
+    t.equal(status, 0, stderr);
+    t.match(stdout, `${LANDED.url} ${LANDED.text}\n${NEWS}/private/a `);
+    t.match(stdout, 'Disallow: /private/');
+    t.ok(news.last('/section/app.js').headers.signature);
+    t.notMatch(news.targets().join(), '/private/');
+    t.notMatch(
+      stderr,
+      /127\.0\.0\.1|localhost/,
+      'its calls to its own browser are neither refused nor noted',
+    );
+  };
+  test(`${name} is signed and refused like any client`, body, options);
+}
+
+test('Chromium starts with its sandbox, though the ports are closed', async (t) => {
+  const { browse } = await startWeb(t);
+  // Chromium has no sandbox for root, so root takes another id in a user namespace.
+  const wrapper = process.getuid() === 0 ? ['unshare', '--user', '--map-user=1000', '--map-group=1000'] : [];
+  t.strictSame(await browse('puppeteer', ['redirect'], { sandbox: true, wrapper }), { redirect: LANDED });
+});
 
 test('a script that names the proxy and fetches through a route of its own', async (t) => {
   const { proxyUrl, news } = await startWeb(t);

@@ -1,13 +1,18 @@
 // The sites that test/shims/agents/browse.js visits, and the ways to start it.
-import { createHash } from 'node:crypto';
+import { createHash, createPublicKey } from 'node:crypto';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { agentFile, withCredentials } from '../test/shims/support.js';
+import { credentials } from '../test/support/certificate.js';
 import { goodguest, run, serve } from '../test/support/commands.js';
 import { startSite } from '../test/support/site.js';
 import { executablePath } from './chromium.js';
 
 export const NEWS = 'https://news.site.test';
 export const NO_NAMES = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1';
+
+const KEY_HASH = createHash('sha256')
+  .update(createPublicKey(credentials.key).export({ type: 'spki', format: 'der' }))
+  .digest('base64');
 
 const typed = (type) => (body, headers) => ({ headers: { 'content-type': type, ...headers }, body });
 const page = typed('text/html');
@@ -20,8 +25,8 @@ const attachment = (name, bytes) => (_request, response) =>
   response
     .writeHead(200, { 'content-disposition': `attachment; filename=${name}` })
     .end(Buffer.alloc(bytes, name));
-const endless = (type, start) => (_request, response) =>
-  response.writeHead(200, { 'content-type': type }).write(start);
+const endless = (type, start, headers) => (_request, response) =>
+  response.writeHead(200, { 'content-type': type, ...headers }).write(start);
 const digest = (bytes) => createHash('sha256').update(bytes).digest('hex').slice(0, 16);
 
 async function echo(request, response) {
@@ -41,10 +46,49 @@ async function upload(request, response) {
 }
 
 const WORKER = `
+importScripts('/empty.js');
 const read = async () => (await fetch('/for-worker')).text();
 if (self.postMessage) read().then(postMessage);
 self.onconnect = async ({ ports }) => ports[0].postMessage(await read());
 self.onmessage = async ({ source }) => source.postMessage(await read());`;
+
+const SEEN_HEADERS =
+  /^(sec-fetch-(site|mode|dest|user)|accept(-language)?|referer|origin|cookie|authorization|goodguest.*)$/;
+
+/** A page that shows the headers of its own request. */
+const mirror = ({ headers }, response) => {
+  // The order of partitioned cookies is not kept.
+  headers.cookie &&= headers.cookie.split('; ').sort().join('; ');
+  const seen = Object.entries(headers).filter(([name]) => SEEN_HEADERS.test(name));
+  response.writeHead(200, { 'content-type': 'text/plain', 'access-control-allow-origin': '*' });
+  response.end(JSON.stringify(seen.sort()));
+};
+
+/** A page that may be cached, and says how often the site has been asked for it. */
+const counter = (type) => {
+  let count = 0;
+  return (_request, response) =>
+    response.writeHead(200, { 'content-type': type, 'cache-control': 'max-age=600' }).end(String(++count));
+};
+
+/** The first seconds of a long sound. */
+function startOfWav() {
+  const head =
+    'RIFF\x24\0\0\x01WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0data\0\0\0\x01';
+  return Buffer.concat([Buffer.from(head, 'latin1'), Buffer.alloc(2 ** 20, 128)]);
+}
+
+const STREAM_COOKIES = [
+  's1=é',
+  's2=2; Secure; HttpOnly; SameSite=Lax; Path=/deep; Max-Age=600',
+  's3=3; Domain=site.test',
+  's4=4; Domain=other.test',
+  's5=5; Domain=test',
+  's6=6; Max-Age=0',
+  's9=9; Expires=-1',
+  '__Host-s7=7; Secure; Path=/',
+  '__Host-s8=8',
+];
 
 const target = (request, response) => response.end(request.url);
 
@@ -73,9 +117,41 @@ const pages = () => ({
   '/small.bin': attachment('small.bin', 1000),
   '/large.bin': attachment('large.bin', 110_000_000),
   '/framed': html('<iframe src="https://cdn.other.test/section/"></iframe>'),
+  '/empty.js': script(''),
+  '/module.js': script('import "/empty.js";'),
   '/worker.js': script(WORKER),
   '/events': endless('text/event-stream', 'data: first\n\n'),
   '/lines': endless('application/x-ndjson', '{"line":1}\n'),
+  '/slow.html': endless('text/html', `<body>${' '.repeat(2000)}<p>first</p>`, { 'set-cookie': 'slow=1' }),
+  '/slow.wav': endless('audio/wav', startOfWav(), { 'content-length': 2 ** 24 + 44 }),
+  '/slow.ndjson': endless('application/x-ndjson', '1\n', {
+    'set-cookie': STREAM_COOKIES,
+    'content-length': 9,
+  }),
+  '/mirror': mirror,
+  '/to-mirror': redirect(302, `${NEWS}/mirror`, { 'access-control-allow-origin': '*' }),
+  '/links': html('<a href="https://cdn.other.test/mirror">Go</a><iframe src="/mirror"></iframe>'),
+  '/counted': counter('text/plain'),
+  '/counted.html': counter('text/html'),
+  '/varied': ({ headers }, response) =>
+    response.writeHead(200, { 'cache-control': 'max-age=600', vary: 'Cookie' }).end(headers.cookie),
+  '/logout': { headers: { 'clear-site-data': '"cookies", "storage"' } },
+  '/set': html('set', { 'set-cookie': ['f=1; Secure', 'g=2'] }),
+  '/embed': html('<iframe src="https://cdn.other.test/partition"></iframe>'),
+  '/embedded': html('<iframe src="https://cdn.other.test/mirror"></iframe>'),
+  '/partition': html('<script>document.cookie = "q=2; Secure; SameSite=None; Partitioned"</script>', {
+    'set-cookie': 'p=1; Secure; SameSite=None; Partitioned',
+  }),
+  '/strict': html(
+    '<script src="/section/app.js"></script><script src="https://cdn.other.test/section/app.js"></script>',
+    {
+      'content-security-policy': "script-src 'self'",
+      'cross-origin-opener-policy': 'same-origin',
+      'cross-origin-embedder-policy': 'require-corp',
+    },
+  ),
+  '/own.json': typed('application/json')('{"a":1}', { 'cross-origin-resource-policy': 'same-origin' }),
+  '/latin': typed('text/html; charset=latin1')(Buffer.from('fougère', 'latin1'), { 'set-cookie': 'l=1' }),
   '/members': members,
   '/staff': members,
 });
@@ -94,7 +170,12 @@ export async function startWeb(t, { connectTo, ...settings } = {}, options) {
     await startSite(t, pages(), { tls: true }),
     await startSite(t, pages(), { tls: true }),
   ];
-  const routes = { 'news.site.test:443': news.address, 'cdn.other.test:443': cdn.address, ...connectTo };
+  const routes = {
+    'news.site.test:443': news.address,
+    'www.site.test:443': cdn.address,
+    'cdn.other.test:443': cdn.address,
+    ...connectTo,
+  };
   const proxy = await serve(
     t,
     {
@@ -106,11 +187,14 @@ export async function startWeb(t, { connectTo, ...settings } = {}, options) {
     },
     options,
   );
-  const command = (library, tasks, { args = [], ...launch }) => {
-    const launchOptions = { executablePath, args: ['--no-sandbox', '--disable-gpu', ...args], ...launch };
+  const command = (library, tasks, { args = [], sandbox, ...launch }) => {
+    const flags = [...(sandbox ? [] : ['--no-sandbox']), '--disable-gpu', ...args];
+    const launchOptions = { executablePath, args: flags, ...launch };
     return [agentFile('browse.js'), library, JSON.stringify(launchOptions), ...tasks];
   };
+  const printed = {};
   const seen = ({ status, stdout, stderr }) => {
+    printed.stderr = stderr;
     if (status !== 0) throw new Error(`The agent failed: ${stderr}`);
     return JSON.parse(stdout);
   };
@@ -120,9 +204,15 @@ export async function startWeb(t, { connectTo, ...settings } = {}, options) {
     cdn,
     proxy,
     proxyUrl,
+    /** What the last agent printed. */
+    printed,
     /** What the agent sees under `goodguest run`, on a desktop where Chromium ignores the proxy variables. */
-    async browse(library, tasks, { flags = [], env, args = [], ...launch } = {}) {
-      const agent = [process.execPath, ...command(library, tasks, { ...launch, args: [NO_NAMES, ...args] })];
+    async browse(library, tasks, { flags = [], wrapper = [], env, args = [], ...launch } = {}) {
+      const agent = [
+        ...wrapper,
+        process.execPath,
+        ...command(library, tasks, { ...launch, args: [NO_NAMES, ...args] }),
+      ];
       const environment = { XDG_CURRENT_DESKTOP: 'GNOME', ...env };
       return seen(
         await goodguest(['run', '--proxy', proxyUrl, ...flags, '--', ...agent], { env: environment }),
@@ -133,7 +223,8 @@ export async function startWeb(t, { connectTo, ...settings } = {}, options) {
       const maps = Object.entries(routes).map(([from, to]) => `MAP ${from} ${to}, `);
       const args = [
         NO_NAMES.replace('=', `=${maps.join('')}`),
-        '--ignore-certificate-errors',
+        // Unlike --ignore-certificate-errors, this leaves the browser's cache working.
+        `--ignore-certificate-errors-spki-list=${KEY_HASH}`,
         '--no-proxy-server',
         ...(launch.args ?? []),
       ];

@@ -5,7 +5,7 @@ import {
   inheritedBypassList,
 } from '../config/bypass-list.js';
 import { INHERITED_PROXY_VARIABLES } from '../config/inherited-proxy.js';
-import { proxyVariables, shimVariables } from '../shims/node/environment.cjs';
+import { NODE_VARIABLE, proxyVariables, shimVariables } from '../shims/node/environment.cjs';
 import { parseProxy } from '../shims/node/proxy.cjs';
 
 /** Settings, which may hold secrets, and variables that tell some clients of another proxy or a way around it. */
@@ -29,7 +29,7 @@ export function agentEnvironment(
   );
   const bypassList = agentBypassList(inherited, direct);
   const environment = { ...Object.fromEntries(kept), ...proxyVariables(proxyUrl, bypassList) };
-  return { ...environment, ...shimVariables(environment) };
+  return { ...environment, ...shimVariables(environment), [NODE_VARIABLE]: process.execPath };
 }
 
 /**

@@ -46,6 +46,7 @@ export async function present(
   const { permit, quote } = accepted ?? {};
   const paid = context.bill?.total;
   if (respelled) own.push('Goodguest-Location', respelled.meant);
+  if (context.trace.waitedMs) own.push('Goodguest-Waited', String(context.trace.waitedMs));
   if (paid) own.push('Goodguest-Paid', quoteField(paid));
   if (quote) own.push('Goodguest-Payment', quoteField(quote));
   if (permit?.mayCache === false) own.push('Goodguest-No-Store', '1');

@@ -5,6 +5,7 @@ import { formatAddress } from '../../config/hosts.js';
 import { agentBypassList, agentEnvironment } from '../../frontends/agent-environment.js';
 import { parseBypassList, parseProxy, type ProxyConfig } from '../../shims/node/proxy.cjs';
 import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
+import { NOTES_VARIABLE } from '../../shims/node/notes.cjs';
 import { defineCommand, repeated } from '../command.js';
 import {
   isBehindProxy,
@@ -17,7 +18,7 @@ import { type AgentCommand, type ExitStatus, exitWith, superviseAgent } from '..
 import { type Launcher, launcherClosing } from '../run/launcher.js';
 import { type Destination, portsToClose, refuseReopening } from '../run/ports.js';
 import { followRefusalFile, type RefusalFile } from '../run/refusal-file.js';
-import { RefusalNotes } from '../run/refusal-notes.js';
+import { isNotice, RefusalNotes } from '../run/refusal-notes.js';
 import { requireShims } from './shims.js';
 
 interface RunOptions extends ProxyFlags {
@@ -27,8 +28,8 @@ interface RunOptions extends ProxyFlags {
   readonly quiet?: boolean;
 }
 
-/** Runs the agent to its end behind `proxy`, with `variables` added to its environment. */
-type RunAgent = (proxy: ProxyConfig, variables?: NodeJS.ProcessEnv) => Promise<ExitStatus>;
+/** Runs the agent to its end behind `proxy`. */
+type RunAgent = (proxy: ProxyConfig) => Promise<ExitStatus>;
 
 export const command = withProxyFlags(
   defineCommand(
@@ -57,18 +58,22 @@ async function run([program, ...args]: string[], options: RunOptions, self: Comm
   const direct = directHosts(options);
   const running = await runningProxy(self);
   const launcher = await launcherFor([program, ...args], direct, running, options);
-  const runAgent: RunAgent = async (proxy, variables) => {
+  const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
+  const isNested = running && hasOuterNotes(options);
+  const file = notes && !isNested ? followShims(notes, !running) : undefined;
+  const runAgent: RunAgent = async (proxy) => {
     const launch = await launcher.prepare(proxy);
-    const env = { ...agentEnvironment(process.env, launch.proxyUrl, direct), ...variables };
+    const env = agentEnvironment(process.env, launch.proxyUrl, direct);
+    if (!isNested) env[NOTES_VARIABLE] = file?.path;
     return superviseAgent(program, () => launch.start(env));
   };
 
-  const notes = options.quiet ? undefined : new RefusalNotes({ isPrivate: !running });
   const status = await (
-    running
-      ? runBehindRunning(running, runAgent, options, notes)
-      : runBehindPrivate(runAgent, direct, options, notes)
-  ).finally(() => launcher.close());
+    running ? runAgent(running) : runBehindPrivate(runAgent, direct, options, notes)
+  ).finally(() => {
+    file?.close();
+    return launcher.close();
+  });
   notes?.end();
   exitWith(status);
 }
@@ -124,18 +129,13 @@ async function runBehindPrivate(
   return runAgent(parseProxy(proxy.url) as ProxyConfig).finally(proxy.close);
 }
 
-async function runBehindRunning(
-  proxy: ProxyConfig,
-  runAgent: RunAgent,
-  options: RunOptions,
-  notes?: RefusalNotes,
-): Promise<ExitStatus> {
-  if (hasOuterNotes(options)) return runAgent(proxy);
-  let file: RefusalFile | undefined;
+/** A private proxy reports its refusals by itself, so the shims then add only what they see of browsers. */
+function followShims(notes: RefusalNotes, isPrivate: boolean): RefusalFile | undefined {
   try {
-    file = notes && followRefusalFile((refusal) => notes.add(refusal));
+    return followRefusalFile((seen) => (!isPrivate || isNotice(seen)) && notes.add(seen));
   } catch (error) {
-    warn(`There will be no notes on refusals, as they need a temporary file: ${messageOf(error)}.`);
+    if (!isPrivate)
+      warn(`There will be no notes on refusals, as they need a temporary file: ${messageOf(error)}.`);
+    return undefined;
   }
-  return runAgent(proxy, { _GOODGUEST_REFUSALS: file?.path }).finally(() => file?.close());
 }

@@ -23,6 +23,22 @@ const WAIT_FLAG = '--max-wait ';
 /** A fix gets pasted into a shell, and a URL's host may hold `$(`, `;` or a quote. */
 const SAFE_FIX = /^--[a-z-]+ [\w.:@/-]{1,260}$/;
 
+/** What the shims report of browsers. None of it is a refusal. */
+const NOTICES = new Map([
+  [
+    'outside-browser',
+    'This browser was not started under run, so it is not covered: its pages obey no terms and are not signed',
+  ],
+  [
+    'slow-assets',
+    "A page is slow because each of its assets waits for a turn at this host. Raise the script's timeout",
+  ],
+]);
+
+export function isNotice({ code }: SeenRefusal): boolean {
+  return NOTICES.has(code);
+}
+
 export interface NotesOptions {
   /** Whether the proxy is this run's own, so that its flags are those of `run`. */
   readonly isPrivate: boolean;
@@ -36,6 +52,7 @@ export class RefusalNotes {
   readonly #counts = new Map<string, number>();
   readonly #noted = new Set<string>();
   readonly #notesByHostAndCode = new Map<string, number>();
+  readonly #notices = new Set<string>();
   readonly #fixes = new Set<string>();
   readonly #held: string[] = [];
   #leftOut = 0;
@@ -46,6 +63,7 @@ export class RefusalNotes {
 
   add(refusal: SeenRefusal): void {
     const { code, url, detail } = refusal;
+    if (isNotice(refusal)) return this.#notice(code, url);
     const counted = this.#counts.has(code) || this.#counts.size < MAX_CODES ? code : 'other';
     this.#counts.set(counted, (this.#counts.get(counted) ?? 0) + 1);
     const host = URL.canParse(url) ? new URL(url).host : '';
@@ -74,12 +92,19 @@ export class RefusalNotes {
   end(): void {
     const counts = [...this.#counts].sort(([, a], [, b]) => b - a);
     const total = counts.reduce((sum, [, count]) => sum + count, 0);
-    if (total === 0) return;
+    if (total === 0) return this.#flush();
     const byCode = counts.map(([code, count]) => `${count} ${code}`).join(', ');
     const log = this.#options.isPrivate ? '--log FILE' : "the proxy's audit log";
     const rest = this.#leftOut > 0 ? ` ${this.#leftOut} had no note; ${log} records them all.` : '';
     this.#held.push(`${total} ${total === 1 ? 'refusal' : 'refusals'} in all: ${byCode}.${rest}`);
     this.#flush();
+  }
+
+  #notice(code: string, host: string): void {
+    const line = `${code} ${shorten(host)} - ${NOTICES.get(code)}`;
+    if (this.#notices.has(line) || this.#notices.size >= MAX_NOTES) return;
+    this.#notices.add(line);
+    this.#say(line);
   }
 
   #adviceFor(code: string, fix: string | undefined): string | undefined {

@@ -12,6 +12,9 @@ export const LOADED = Symbol.for('goodguest.shim');
 /** `run` always sets this, for a goodguest that its agent starts: a list, which may be empty, or `all` under `--isolate`. */
 export const CLOSED_PORTS_VARIABLE = '_GOODGUEST_CLOSED_PORTS';
 
+/** The Node that runs the launcher of browsers, since the agent may have none on its PATH. */
+export const NODE_VARIABLE = '_GOODGUEST_NODE';
+
 /** The programs that have a wrapper, each in its own folder of `shell/`. */
 export const WRAPPED = ['curl', 'wget', 'git'] as const;
 

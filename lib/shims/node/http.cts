@@ -2,7 +2,8 @@ import http from 'node:http';
 import https from 'node:https';
 import type { Duplex } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
-import { authorityOf, isOwnBrowser, type ProxyConfig } from './proxy.cjs';
+import { noteIfOutsideBrowser } from './notes.cjs';
+import { authorityOf, type ProxyConfig } from './proxy.cjs';
 import { ProxySocket } from './socket.cjs';
 import { tlsSettingsError } from './tls-settings.cjs';
 import { isObject, wrap } from './wrap.cjs';
@@ -71,9 +72,10 @@ export function forwardHttp(proxy: ProxyConfig): void {
         const agent = module === https || options.protocol === 'https:' ? secure : plain;
         const port = Number(options.port || options.defaultPort || agent.defaultPort);
         const host = String(options.hostname || options.host || 'localhost');
+        noteIfOutsideBrowser(proxy, host, port, options.path ?? '');
         if (options.socketPath || proxy.isDirect(host, port)) return proceed(...args);
         const onResponse = args.find((arg) => typeof arg === 'function');
-        const browser = ownBrowserIn(options.path);
+        const browser = ownBrowserIn(proxy, options.path);
         if (browser) return proceed({ ...options, ...browser, agent: false }, onResponse);
         const error =
           agent === secure &&
@@ -90,10 +92,12 @@ export function forwardHttp(proxy: ProxyConfig): void {
 }
 
 /** A client that reads the proxy variables, as Playwright does, asks the proxy even for its own browser. */
-function ownBrowserIn(target?: string | null): http.RequestOptions | undefined {
+function ownBrowserIn(proxy: ProxyConfig, target?: string | null): http.RequestOptions | undefined {
   if (!target?.startsWith('http://') || !URL.canParse(target)) return undefined;
   const { hostname, port, path } = urlToHttpOptions(new URL(target));
-  return isOwnBrowser(String(hostname), Number(port)) ? { hostname, port, path, auth: undefined } : undefined;
+  return proxy.ownPorts.has(String(hostname), Number(port))
+    ? { hostname, port, path, auth: undefined }
+    : undefined;
 }
 
 /** `(url, options)`, `(url)` or `(options)`, as one object. */

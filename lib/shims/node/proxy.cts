@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import { OwnPorts } from './own-ports.cjs';
 
 export const PROXY_VARIABLES = ['https_proxy', 'HTTPS_PROXY', 'http_proxy', 'HTTP_PROXY'];
 export const BYPASS_VARIABLES = ['no_proxy', 'NO_PROXY'];
@@ -12,15 +13,11 @@ export interface ProxyConfig {
   readonly authorization?: string;
   /** The entries of `NO_PROXY`. */
   readonly bypassEntries: readonly string[];
+  readonly ownPorts: OwnPorts;
+  /** Whether `NO_PROXY` names this address. */
+  isListed(host: string, port: number): boolean;
   /** Whether a connection may go around the proxy: `NO_PROXY` names it, or it is to the agent's own browser. */
   isDirect(host: string, port: number): boolean;
-}
-
-/** For each running browser that this program gave a debugging port, a test of whether a port is that one. */
-export const debuggingPorts = new Set<(port: number) => boolean>();
-
-export function isOwnBrowser(host: string, port: number): boolean {
-  return ['127.0.0.1', '::1', 'localhost'].includes(host) && [...debuggingPorts].some((is) => is(port));
 }
 
 /** The value of the first of `names` that is not blank. */
@@ -36,15 +33,18 @@ export function parseProxy(text: string, bypassList = ''): ProxyConfig | undefin
   const own = { host: bareHost(url.hostname), port: Number(url.port || 80) };
   const credentials = `${url.username}:${url.password}`;
   const isListed = parseBypassList(bypassList);
+  const ownPorts = new OwnPorts(own.port);
   return {
     ...own,
     url: url.href.slice(0, -1),
     authorization: credentials === ':' ? undefined : `Basic ${btoa(toBytes(credentials))}`,
     bypassEntries: entriesOf(bypassList),
+    ownPorts,
+    isListed,
     isDirect(name, port) {
       const host = bareHost(name);
       if (host === own.host && port === own.port) return false;
-      return isListed(host, port) || isOwnBrowser(host, port);
+      return isListed(host, port) || ownPorts.has(host, port);
     },
   };
 }

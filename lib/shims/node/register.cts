@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import { forwardBun } from './bun.cjs';
 import { followChildren } from './children.cjs';
 import { divertConnections } from './connect.cjs';
-import { CLOSED_PORTS_VARIABLE, LOADED, proxyVariables } from './environment.cjs';
+import { CLOSED_PORTS_VARIABLE, LOADED, NODE_VARIABLE, proxyVariables } from './environment.cjs';
 import { forwardHttp } from './http.cjs';
 import { NOTES_VARIABLE, watchRefusals } from './notes.cjs';
 import { BYPASS_VARIABLES, firstSet, parseProxy, PROXY_VARIABLES } from './proxy.cjs';
@@ -19,16 +19,17 @@ function install(): void {
   watchSecureContexts();
   forwardHttp(proxy);
   const notesFile = process.env[NOTES_VARIABLE];
-  if (notesFile) watchRefusals(notesFile);
+  if (notesFile) watchRefusals(proxy, notesFile);
   const closedPorts = process.env[CLOSED_PORTS_VARIABLE];
   const inherited = {
     ...proxyVariables(proxy.url, bypassList),
     ...(notesFile && { [NOTES_VARIABLE]: notesFile }),
+    [NODE_VARIABLE]: process.env[NODE_VARIABLE] ?? (process.versions.bun ? 'node' : process.execPath),
     ...(closedPorts !== undefined && { [CLOSED_PORTS_VARIABLE]: closedPorts }),
   };
   if (process.versions.bun) forwardBun(proxy, inherited, notesFile);
   divertConnections(proxy, followUndici(proxy));
-  followChildren(inherited);
+  followChildren(proxy, inherited);
   syncBuiltinESMExports();
   Reflect.set(globalThis, LOADED, true);
 }

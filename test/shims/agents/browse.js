@@ -1,12 +1,13 @@
 // A browser agent that knows nothing of goodguest: node browse.js LIBRARY LAUNCH_OPTIONS TASK...
 // It prints what each task saw, as JSON.
 import { createHash } from 'node:crypto';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../../support/wait.js';
 
-/* global document, window, EventSource, RTCPeerConnection, WebTransport, Worker, SharedWorker */
+/* global document, window, EventSource, RTCPeerConnection, Audio, XMLHttpRequest, WebTransport, Worker, SharedWorker */
 
 const NEWS = 'https://news.site.test';
 const CDN = 'https://cdn.other.test';
@@ -20,7 +21,7 @@ const context = await (isPlaywright
   ? browser.newContext(contextOptions)
   : browser.createBrowserContext(contextOptions));
 const page = await context.newPage();
-page.setDefaultTimeout(90_000);
+page.setDefaultTimeout(60_000);
 const scratch = mkdtempSync(join(tmpdir(), 'browse-'));
 
 const text = (frame = page) => frame.evaluate(() => document.body.innerText.trim());
@@ -56,9 +57,21 @@ async function download(name, link) {
   } else {
     await context.setDownloadBehavior({ policy: 'allow', downloadPath: scratch });
     await click();
-    await eventually(() => existsSync(file), 'the download', 90);
+    await eventually(() => existsSync(file) && statSync(file).size > 0, 'the download', 90);
   }
   return createHash('sha256').update(readFileSync(file)).digest('hex');
+}
+
+const fetchText = (url, init) => fetch(url, init).then((response) => response.text(), String);
+
+async function takeCookies() {
+  const cookies = await context.cookies();
+  await (isPlaywright ? context.clearCookies() : context.deleteCookie(...cookies));
+  const described = cookies.map(
+    ({ name, value, domain, path, secure, httpOnly, sameSite, expires, partitionKey }) =>
+      JSON.stringify([name, value, domain, path, secure, httpOnly, sameSite, expires > 0, partitionKey]),
+  );
+  return described.sort();
 }
 
 const TASKS = {
@@ -142,6 +155,7 @@ const TASKS = {
       (await navigator.serviceWorker.ready).active.postMessage('');
       seen.push(await heard(navigator.serviceWorker));
       await registration.unregister();
+      await (await navigator.serviceWorker.register('/module.js', { type: 'module' })).unregister();
       return seen;
     }),
 
@@ -169,6 +183,135 @@ const TASKS = {
       await visit(`${NEWS}/members`),
       await visit(`${NEWS}/staff`),
       await visit('https://a:b%40@cdn.other.test/members'),
+    ];
+  },
+
+  async rememberedPassword() {
+    await visit('https://a:b@www.site.test/members');
+    await page.goto('https://www.site.test/home');
+    return page.evaluate(fetchText, '/mirror');
+  },
+
+  async offline() {
+    const setOffline = (is) => (isPlaywright ? context.setOffline(is) : page.setOfflineMode(is));
+    await page.goto(`${NEWS}/home`);
+    await setOffline(true);
+    const seen = await page.evaluate(() => fetch('/offline', { method: 'POST' }).then(() => 'sent', String));
+    await setOffline(false);
+    return seen;
+  },
+
+  async clearSiteData() {
+    await page.goto('https://cdn.other.test/set');
+    await page.goto('https://www.site.test/set');
+    const stored = await atHome(async () => {
+      await fetch('/set');
+      localStorage.kept = 'yes';
+      await fetch('/logout');
+      while (localStorage.kept) await new Promise((resolve) => setTimeout(resolve, 20));
+      return document.cookie;
+    });
+    return [stored, await takeCookies()];
+  },
+
+  async partitions() {
+    await takeCookies();
+    await page.goto(`${NEWS}/embed`);
+    await page.goto(`${NEWS}/embedded`);
+    return [await text(page.frames()[1]), await visit(`${CDN}/mirror`), await takeCookies()];
+  },
+
+  async credentials() {
+    await takeCookies();
+    await atHome(async (cdn) => {
+      await fetch('/set', { credentials: 'omit' });
+      await fetch(`${cdn}/set`).catch(() => {});
+      await fetch('/latin');
+    }, CDN);
+    return takeCookies();
+  },
+
+  /** A frame's cookies must not reach another context, though that shows the same page. */
+  async twoContexts() {
+    await takeCookies();
+    await page.goto(`${NEWS}/home`);
+    const other = await (isPlaywright ? browser.newContext() : browser.createBrowserContext());
+    await (await other.newPage()).goto(`${NEWS}/embed`);
+    const seen = [(await other.cookies()).length, await takeCookies()];
+    await other.close();
+    return seen;
+  },
+
+  async setCookieHeader() {
+    const response = await page.goto(`${NEWS}/set`);
+    return [(await response.allHeaders())['set-cookie'], await takeCookies()];
+  },
+
+  uploadEvents: () =>
+    atHome(async () => {
+      const [request, seen] = [new XMLHttpRequest(), new Set()];
+      for (const type of ['loadstart', 'progress', 'load'])
+        request.upload[`on${type}`] = () => seen.add(type);
+      request.open('POST', '/echo');
+      await new Promise((resolve) => ((request.onloadend = resolve), request.send(new Uint8Array(500_000))));
+      return [...seen];
+    }),
+
+  async requestHeaders() {
+    const seen = [await visit(`${NEWS}/mirror`)];
+    await page.goto(`${NEWS}/links`);
+    seen.push(await text(page.frames()[1]));
+    for (const url of ['/mirror', 'https://www.site.test/mirror', `${CDN}/mirror`, `${CDN}/to-mirror`])
+      seen.push(await page.evaluate(fetchText, url));
+    seen.push(await page.evaluate(async () => (await fetch('/mirror', { referrer: '' })).text()));
+    await Promise.all([page.waitForNavigation(), page.click('a')]);
+    return [...seen, await text()];
+  },
+
+  async slowAnswers() {
+    await takeCookies();
+    await page.evaluate((url) => void (window.location = url), `${NEWS}/slow.html`);
+    await page.waitForSelector('p');
+    const first = await text();
+    const seen = await atHome(async () => {
+      const reader = (await fetch('/slow.ndjson')).body.getReader();
+      const { value } = await reader.read();
+      await reader.cancel();
+      const audio = new Audio('/slow.wav');
+      const { type } = await new Promise((resolve) => (audio.onloadedmetadata = audio.onerror = resolve));
+      return [value.length, type];
+    });
+    return [first, seen, await takeCookies()];
+  },
+
+  async caching() {
+    await page.goto(`${NEWS}/counted.html`);
+    const before = await text();
+    await page.reload();
+    const fetched = await page.evaluate(async () => {
+      const count = async (cache) => Number(await (await fetch('/counted', { cache })).text());
+      const first = await count('reload');
+      await (await fetch('/varied')).text();
+      document.cookie = 'changed=1';
+      const varied = await (await fetch('/varied')).text();
+      return [(await count('default')) - first, (await count('no-cache')) - first, varied];
+    });
+    return [(await text()) - before, fetched];
+  },
+
+  async policies() {
+    const seen = await visit(`${NEWS}/strict`);
+    const read = (url) =>
+      fetch(url, { mode: 'no-cors' }).then(
+        async (it) => [it.headers.get('content-type'), await it.text()],
+        String,
+      );
+    return [
+      seen,
+      await page.evaluate(() => window.crossOriginIsolated),
+      await page.evaluate(read, '/own.json'),
+      await page.evaluate(read, `${CDN}/own.json`),
+      await visit(`${NEWS}/latin`),
     ];
   },
 
@@ -215,7 +358,11 @@ const TASKS = {
 const seen = {};
 for (const name of names) {
   const [task, argument] = name.split(/ (.*)/);
-  seen[name] = await TASKS[task](argument).catch((error) => `failed: ${error.message}`);
+  const tooLate = sleep(90_000, 'failed: no end', { ref: false });
+  seen[name] = await Promise.race([
+    TASKS[task](argument).catch((error) => `failed: ${error.message}`),
+    tooLate,
+  ]);
 }
 await browser.close();
 rmSync(scratch, { recursive: true });

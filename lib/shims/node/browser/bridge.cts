@@ -1,110 +1,179 @@
-import type { ProxyConfig } from '../proxy.cjs';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { bareHost, type ProxyConfig } from '../proxy.cjs';
+import { CookieJar, isPartitioned } from './cookies.cjs';
 import type { DevToolsPipe, Session } from './devtools.cjs';
-import { DIVERT_HEADER, PausedRequest, type PauseEvent } from './paused.cjs';
-import type { Relay } from './relay.cjs';
-import { type PageRequest, type PageResponse, send, targetOf } from './send.cjs';
-import { Turns } from './turns.cjs';
+import { Exchange, type PausedRequest } from './exchange.cjs';
+import { Frames } from './frames.cjs';
+import { ID_HEADER, type Relay } from './relay.cjs';
+import { fromStandIn, type Header, standInFor } from './stand-in.cjs';
 
-/** How long the browser may take to follow a redirect to https. */
-const MAX_UPGRADE_MS = 30_000;
+/** The parameters of `Fetch.requestPaused`. */
+interface PauseEvent {
+  readonly requestId: string;
+  readonly redirectedRequestId?: string;
+  readonly frameId: string;
+  readonly resourceType: string;
+  readonly request: PausedRequest;
+  readonly responseErrorReason?: string;
+  readonly responseStatusCode?: number;
+  readonly responseStatusText?: string;
+  readonly responseHeaders?: readonly { readonly name: string; readonly value: string }[];
+}
 
-/** Pauses each request of a browser's pages, makes it through the proxy, and hands the response to the page. */
+const REDIRECTS = [301, 302, 303, 307, 308];
+/** A response with cookies is held back this long, in the hope that it ends. */
+const MAX_HOLD_MS = 250;
+/** How long the browser may take to follow a redirect. */
+const MAX_REDIRECT_MS = 30_000;
+
+/**
+ * Has the browser's own network stack send each request of a page to the relay, in plain HTTP and under a stand-in
+ * URL that the page does not see. So caching, streaming, passwords, uploads and offline mode are Chromium's own.
+ *
+ * A request passes two sessions in a row. The second changes its URL. The first still has the real one, which it
+ * needs for the cookies and redirects of the response.
+ */
 export class Bridge {
-  readonly #turns = new Turns();
-  /** By the id of a request that was redirected to https: what the proxy got there, and for which cookies. */
-  readonly #upgrades = new Map<string, { readonly cookie?: string; readonly response: PageResponse }>();
+  /** By the id of its pause, each request that has just been redirected. */
+  readonly #redirected = new Map<string, Exchange>();
+  #frames!: Frames;
 
   constructor(
     private readonly proxy: ProxyConfig,
-    private readonly relay: Relay,
+    private readonly pipe: DevToolsPipe,
+    private readonly relay: Relay<Exchange>,
   ) {}
 
-  /**
-   * A request passes two sessions in a row, in an order that Chromium chooses. The first answers it, and the
-   * second sees only what the first lets through.
-   */
-  async attach(pipe: DevToolsPipe): Promise<void> {
-    // Should this fail, the relay refuses every request.
-    await Promise.allSettled([this.#intercept(pipe), this.#intercept(pipe)]);
-    pipe.release();
+  async attach(): Promise<void> {
+    await Promise.all([this.#intercept(), this.#intercept()]);
   }
 
-  async #intercept(pipe: DevToolsPipe): Promise<void> {
-    const inFlight = new Map<string, PausedRequest>();
-    const session: Session = await pipe.openSession((method, params) => {
+  async #intercept(): Promise<void> {
+    const session: Session = await this.pipe.openSession((method, params) => {
       if (method !== 'Fetch.requestPaused') return;
       const event = params as PauseEvent;
-      if (inFlight.has(event.requestId)) return inFlight.get(event.requestId)?.onPausedAgain();
-      const paused = new PausedRequest(session, this.relay, event);
-      inFlight.set(event.requestId, paused);
-      void this.#serve(paused)
-        .catch(() => paused.fail())
-        .finally(() => inFlight.delete(event.requestId));
+      const command: Session = (name, more) => session(name, { requestId: event.requestId, ...more });
+      const isResponse = event.responseStatusCode ?? event.responseErrorReason;
+      (isResponse ? this.#onResponse(event, command) : this.#onRequest(event, command))
+        .catch(() => command('Fetch.failRequest', { errorReason: 'Failed' }))
+        // The page has given the request up.
+        .catch(() => {});
     });
+    this.#frames = new Frames(this.pipe, session);
     await session('Fetch.enable', { patterns: [{ urlPattern: 'http://*' }, { urlPattern: 'https://*' }] });
   }
 
-  async #serve(paused: PausedRequest): Promise<void> {
-    const { url: href, method, headers } = paused.event.request;
-    const relayUrl = headers[DIVERT_HEADER] ?? href;
-    if (this.relay.serves(relayUrl)) return paused.continue(relayUrl);
-    const { url } = paused;
-    const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
-    if (this.proxy.isDirect(url.hostname, port)) return paused.continue();
+  async #onRequest(event: PauseEvent, command: Session): Promise<void> {
+    const url = new URL(event.request.url);
+    if (this.relay.find(event.request.headers[ID_HEADER]))
+      return command('Fetch.continueRequest', { url: standInFor(url) });
+    const [host, port] = [bareHost(url.hostname), Number(url.port || (url.protocol === 'https:' ? 443 : 80))];
+    if (this.proxy.isListed(host, port)) return command('Fetch.continueRequest');
+    // The agent may reach the ports that control its browsers, but a page may not.
+    if (this.proxy.ownPorts.has(host, port))
+      return command('Fetch.failRequest', { errorReason: 'AccessDenied' });
 
-    const request = { url, method, headers, body: await paused.body() };
-    const response = this.#takeUpgraded(paused.event) ?? (await this.#fetch(paused, request));
-    const [fetchedFrom] = /^https:\/\/[^/]+/.exec(String(response.fields['goodguest-url'])) ?? [];
-    if (
-      fetchedFrom &&
-      url.protocol === 'http:' &&
-      method === 'GET' &&
-      paused.event.resourceType === 'Document'
-    ) {
-      return this.#upgrade(paused, fetchedFrom + targetOf(url), response);
-    }
-    return paused.respond(await this.#authenticated(paused, request, response));
-  }
-
-  /** An asset waits for its turn however long. A navigation does not, since its agent can read why. */
-  async #fetch(paused: PausedRequest, request: PageRequest): Promise<PageResponse> {
-    if (await paused.isNavigation()) return send(request, paused.signal);
-    const attempt = (): Promise<PageResponse> =>
-      paused.checkWanted().then(() => send(request, paused.signal));
-    return this.#turns.take(request.url.host, attempt, paused.signal);
-  }
-
-  /** Chromium answers no challenge that the protocol hands it, so the bridge asks it for the password. */
-  async #authenticated(
-    paused: PausedRequest,
-    request: PageRequest,
-    response: PageResponse,
-  ): Promise<PageResponse> {
-    const [challenge] = /\bbasic\b( +realm="[^"]*")?/i.exec(response.fields['www-authenticate'] ?? '') ?? [];
-    const authorization = response.status === 401 && challenge && (await paused.authorization(challenge));
-    if (!authorization) return response;
-    response.body.destroy();
-    return this.#fetch(paused, { ...request, headers: { ...request.headers, authorization } });
+    const isDocument = event.resourceType === 'Document';
+    const frame = await this.#frames.find(event.frameId);
+    const isPreflight = 'Access-Control-Request-Method' in event.request.headers;
+    const partitioned =
+      frame && !isPreflight ? await new CookieJar(frame, url, isDocument).partitioned().catch(() => []) : [];
+    const cookie = [event.request.headers.Cookie ?? [], partitioned].flat().join('; ');
+    const headers = { ...event.request.headers, ...(cookie && { Cookie: cookie }) };
+    const previous = this.#redirected.get(event.redirectedRequestId ?? '');
+    this.#redirected.delete(event.redirectedRequestId ?? '');
+    const id = this.relay.expect(new Exchange({ ...event.request, headers }, isDocument, frame, previous));
+    // Over plain HTTP, Chromium would neither offer nor read Brotli.
+    const codings = { 'Accept-Encoding': 'Range' in headers ? 'identity' : 'gzip, deflate, br' };
+    return command('Fetch.continueRequest', {
+      headers: Object.entries({ ...codings, ...headers, [ID_HEADER]: id }).map(([name, value]) => ({
+        name,
+        value,
+      })),
+      interceptResponse: true,
+    });
   }
 
   /**
-   * The proxy fetches an http URL over TLS where it can, and follows a site's redirect to https itself. The
-   * page must get the origin that it came from, so the browser is redirected, and then given this response.
+   * Chromium resolves a redirect against the real URL only if it is handed the whole response. It then stores the
+   * cookies too, partitioned ones apart, but hides them from the agent. So any other response goes on as a stream,
+   * and its cookies through the jar, unless only Chromium knows whether they may be stored.
    */
-  #upgrade(paused: PausedRequest, location: string, response: PageResponse): Promise<void> {
-    const { requestId, request } = paused.event;
-    this.#upgrades.set(requestId, { cookie: request.headers.Cookie, response });
-    setTimeout(() => this.#upgrades.delete(requestId) && response.body.destroy(), MAX_UPGRADE_MS).unref();
-    const redirect = { status: 307, reason: 'Internal Redirect', headers: [['Location', location] as const] };
-    return paused.fulfil(redirect, Buffer.alloc(0));
+  async #onResponse(event: PauseEvent, command: Session): Promise<void> {
+    const id = event.request.headers[ID_HEADER] ?? '';
+    const exchange = this.relay.find(id);
+    this.relay.forget(id);
+    // Chromium loads a service worker's scripts from no other origin, and so not from a stand-in.
+    if (
+      event.responseErrorReason === 'Failed' &&
+      exchange?.isForServiceWorker &&
+      event.request.method === 'GET'
+    ) {
+      const { status, reason, headers, body } = await exchange.fetch();
+      const bytes = await buffer(body);
+      return command('Fetch.fulfillRequest', {
+        ...headOf(status, reason, headers),
+        body: bytes.toString('base64'),
+      });
+    }
+
+    const { responseStatusCode: status = 0, responseStatusText: reason = '', responseHeaders = [] } = event;
+    const relayed = responseHeaders.map(({ name, value }): Header => [name, value]);
+    const restored = fromStandIn(relayed);
+    const headers = (restored ?? relayed).filter(([name]) => !/^set-cookie$/i.test(name));
+    const isRedirect = REDIRECTS.includes(status) && headers.some(([name]) => /^location$/i.test(name));
+    const { setCookies = [], clearSiteData, jar, hasCredentials } = exchange ?? {};
+
+    const isUnsure = status > 0 && setCookies.length > 0 && (!jar || hasCredentials === undefined);
+    const isWhole = isRedirect || (isUnsure && (await endsSoon(exchange!)));
+    const forJar = isWhole ? setCookies.filter(isPartitioned) : setCookies;
+    await jar?.removeFromStandIn(setCookies);
+    if (hasCredentials !== false) {
+      if (clearSiteData) await jar?.clear(clearSiteData);
+      for (const line of forJar) await jar?.store(Buffer.from(line, 'latin1').toString());
+    }
+    if (!isWhole)
+      return restored
+        ? command('Fetch.continueResponse', headOf(status, reason, headers))
+        : command('Fetch.continueRequest');
+
+    if (isRedirect && exchange) this.#awaitNextStep(event.requestId, exchange);
+    const cookies = setCookies
+      .filter((line) => !forJar.includes(line))
+      .map((line): Header => ['Set-Cookie', line]);
+    const body = isRedirect ? '' : await bodyOf(command);
+    return command('Fetch.fulfillRequest', { ...headOf(status, reason, [...headers, ...cookies]), body });
   }
 
-  /** With `Secure` cookies to send, the page must be asked for again. */
-  #takeUpgraded({ redirectedRequestId = '', request }: PauseEvent): PageResponse | undefined {
-    const held = this.#upgrades.get(redirectedRequestId);
-    this.#upgrades.delete(redirectedRequestId);
-    if (held?.cookie === request.headers.Cookie) return held?.response;
-    held?.response.body.destroy();
-    return undefined;
+  #awaitNextStep(requestId: string, exchange: Exchange): void {
+    this.#redirected.set(requestId, exchange);
+    setTimeout(
+      () => this.#redirected.delete(requestId) && exchange.upgraded?.body.destroy(),
+      MAX_REDIRECT_MS,
+    );
   }
+}
+
+/** A large body never does, as the browser reads little of a response that is paused. */
+function endsSoon({ sent }: Exchange): Promise<boolean> {
+  return Promise.race([sent.then(() => true), sleep(MAX_HOLD_MS, false)]).catch(() => false);
+}
+
+/** In base64. */
+async function bodyOf(command: Session): Promise<string> {
+  const { body, base64Encoded } = await command<{ body: string; base64Encoded: boolean }>(
+    'Fetch.getResponseBody',
+  );
+  return base64Encoded ? body : Buffer.from(body).toString('base64');
+}
+
+function headOf(status: number, reason: string, headers: readonly Header[]): object {
+  const lines = headers.map(([name, value]) => `${name}: ${value}`);
+  return {
+    responseCode: status,
+    // Chromium rejects a status that it does not know, unless it has a phrase.
+    responsePhrase: reason || ' ',
+    binaryResponseHeaders: Buffer.from(lines.join('\0'), 'latin1').toString('base64'),
+  };
 }

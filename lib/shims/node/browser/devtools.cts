@@ -1,4 +1,4 @@
-import { PassThrough, type Readable, Writable } from 'node:stream';
+import type { Readable, Writable } from 'node:stream';
 
 interface Message {
   readonly id?: number;
@@ -15,95 +15,87 @@ export type Session = <Result = unknown>(method: string, params?: object) => Pro
 type Listener = (method: string, params: unknown) => void;
 
 const TERMINATOR = Buffer.of(0);
+/** Far above the ids of an agent's commands. */
+const FIRST_ID = 2 ** 30;
+/** Chromium ends each message of a session with its id. */
+const SESSION_ID = /"sessionId":"(\w+)"}$/;
 
-/**
- * Chromium's debugging pipe, which carries JSON messages that each end in a zero byte. The bridge has it
- * alone until `release()`, and from then on only its own sessions, so its ids never meet the agent's.
- */
+/** Chromium's debugging pipe, which carries JSON messages that each end in a zero byte. */
 export class DevToolsPipe {
-  readonly #commands: Writable;
-  readonly #pending = new Map<number, (message: Message) => void>();
-  readonly #sessions = new Map<string, (message: Message) => void>();
-  #lastId = 0;
-  #agent?: { readonly commands: Writable; readonly answers: PassThrough };
-  #isReleased = false;
-  #isClosed = false;
+  readonly #pending = new Map<number, { sessionId?: string; settle: (message: Message) => void }>();
+  readonly #listeners = new Map<string, Listener>();
+  #lastId = FIRST_ID;
+  #agent?: Writable;
 
-  constructor(commands: Writable & Readable, answers: Readable) {
-    this.#commands = commands;
-    // A browser that has gone shows in 'close', below.
-    commands.on('error', () => {}).resume();
-    answers.on('error', () => {});
-    answers.on(
-      'data',
-      splitMessages((message) => this.#receive(message)),
-    );
-    answers.on('close', () => {
-      this.#isClosed = true;
-      for (const settle of this.#pending.values()) settle({ error: { message: 'The browser has closed' } });
-      this.#agent?.answers.end();
-    });
+  constructor(
+    private readonly commands: Writable,
+    answers: Readable,
+  ) {
+    // A browser that has gone ends the launcher.
+    commands.on('error', () => {});
+    readMessages(answers, (message) => this.#receive(message));
   }
 
-  /** The two ends that the agent gets in place of the real ones. */
-  share(): [Writable, Readable] {
-    const forward = splitMessages((message) => this.#write(withoutContextProxy(message)));
-    const commands = new Writable({
-      write(chunk: Buffer, _encoding, done) {
-        forward(chunk);
-        done();
-      },
-    });
-    commands.on('close', () => this.#commands.end()).cork();
-    this.#agent = { commands, answers: new PassThrough() };
-    return [commands, this.#agent.answers];
+  /** Joins the agent's own two ends to the pipe. The browser closes when the agent closes them. */
+  share(commands: Readable, answers: Writable): void {
+    this.#agent = answers.on('error', () => {});
+    readMessages(commands, (message) => this.#write(withoutContextProxy(message)));
+    commands.on('close', () => this.commands.end());
   }
 
-  /** Opens a session with the browser as a whole, which the agent does not see. */
+  /** Opens a session with the browser as a whole. This must come before `share()`. */
   async openSession(listener: Listener): Promise<Session> {
-    const { sessionId } = await this.#send<{ sessionId: string }>('Target.attachToBrowserTarget');
-    this.#sessions.set(sessionId, ({ method = '', params }) => listener(method, params));
+    return this.adopt(await this.#send('Target.attachToBrowserTarget'), listener);
+  }
+
+  /** Makes a session that the bridge has opened its own, so that the agent does not see it. */
+  adopt({ sessionId }: { sessionId: string }, listener: Listener = () => {}): Session {
+    this.#listeners.set(sessionId, listener);
     return (method, params) => this.#send(method, params, sessionId);
   }
 
-  /** Lets the agent's commands through. */
-  release(): void {
-    this.#isReleased = true;
-    this.#agent?.commands.uncork();
-  }
-
   #send<Result>(method: string, params?: object, sessionId?: string): Promise<Result> {
-    if (this.#isClosed) return Promise.reject(new Error('The browser has closed'));
+    if (sessionId && !this.#listeners.has(sessionId))
+      return Promise.reject(new Error('The target has closed'));
     const id = ++this.#lastId;
     this.#write(Buffer.from(JSON.stringify({ id, method, params, sessionId })));
     return new Promise((resolve, reject) => {
-      this.#pending.set(id, ({ result, error }) => {
+      const settle = ({ result, error }: Message): void => {
         this.#pending.delete(id);
         if (error) reject(new Error(error.message));
         else resolve(result as Result);
-      });
+      };
+      this.#pending.set(id, { sessionId, settle });
     });
   }
 
   #write(message: Buffer): void {
-    this.#commands.write(message);
-    this.#commands.write(TERMINATOR);
+    this.commands.write(Buffer.concat([message, TERMINATOR]));
   }
 
   #receive(bytes: Buffer): void {
     // Most messages are the agent's, and some are screenshots, so they are not parsed.
-    const mayBeOurs = !this.#isReleased || [...this.#sessions.keys()].some((id) => bytes.includes(id));
-    const message = mayBeOurs ? (JSON.parse(bytes.toString()) as Message) : {};
-    const onEvent = this.#sessions.get(message.sessionId ?? '');
-    if (this.#isReleased && !onEvent) this.#agent?.answers.write(Buffer.concat([bytes, TERMINATOR]));
-    else if (message.id === undefined) onEvent?.(message);
-    else this.#pending.get(message.id)?.(message);
+    const [, sessionId = ''] = SESSION_ID.exec(bytes.subarray(-64).toString()) ?? [];
+    const listener = this.#listeners.get(sessionId);
+    const isAnswerToUs = Number(/^{"id":(\d+)/.exec(bytes.subarray(0, 20).toString())?.[1]) > FIRST_ID;
+    if (!listener && !isAnswerToUs) return void this.#agent?.write(Buffer.concat([bytes, TERMINATOR]));
+    const message = JSON.parse(bytes.toString()) as Message;
+    if (message.id !== undefined) this.#pending.get(message.id)?.settle(message);
+    else if (message.method === 'Target.detachedFromTarget') this.#close(String(message.params?.sessionId));
+    else listener?.(message.method ?? '', message.params);
+  }
+
+  #close(closed: string): void {
+    this.#listeners.delete(closed);
+    for (const { sessionId, settle } of this.#pending.values())
+      if (sessionId === closed) settle({ error: { message: 'The target has closed' } });
   }
 }
 
-function splitMessages(onMessage: (message: Buffer) => void): (chunk: Buffer) => void {
+function readMessages(source: Readable, onMessage: (message: Buffer) => void): void {
   let parts: Buffer[] = [];
-  return (chunk) => {
+  source.on('error', () => {});
+  source.on('data', (chunk: Buffer) => {
     let start = 0;
     for (let end; (end = chunk.indexOf(0, start)) >= 0; start = end + 1) {
       const message = Buffer.concat([...parts, chunk.subarray(start, end)]);
@@ -111,10 +103,10 @@ function splitMessages(onMessage: (message: Buffer) => void): (chunk: Buffer) =>
       onMessage(message);
     }
     parts.push(chunk.subarray(start));
-  };
+  });
 }
 
-/** A context with a proxy of its own would have a way out for what the bridge misses. */
+/** The relay could not stand in for a context's proxy that speaks SOCKS or TLS, or that is in `NO_PROXY`. */
 function withoutContextProxy(bytes: Buffer): Buffer {
   if (!bytes.includes('"Target.createBrowserContext"')) return bytes;
   const message = JSON.parse(bytes.toString()) as Message;

@@ -1,63 +1,51 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { createServer, type RequestListener } from 'node:http';
-import { type AddressInfo, createServer as createProbe } from 'node:net';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { MAX_HEADER_BYTES } from './send.cjs';
+
+/** Carries the secret id by which the relay knows a request that the bridge has sent its way. */
+export const ID_HEADER = 'goodguest-request';
+
+/** Chromium does not report a request that its page gave up before it was sent. */
+const FORGET_AFTER_MS = 3_600_000;
+
+type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
 /**
- * The loopback listener that the browser takes for its proxy. It forwards nothing, so the browser's own calls
- * and whatever the bridge misses end here. It serves only short-lived, secret URLs, at which the bridge and
- * the browser exchange what the DevTools protocol cannot carry.
+ * The loopback listener that the browser takes for its proxy. It serves only the requests that it has been told to
+ * expect, so the browser's own calls, and whatever the bridge misses, end here.
  */
-export class Relay {
-  readonly url: string;
-  readonly #listeners = new Map<string, RequestListener>();
-  readonly #server = createServer({ requestTimeout: 0, maxHeaderSize: 256 * 1024 });
+export class Relay<Exchange extends { readonly serve: Handler }> {
+  readonly #expected = new Map<string, { exchange: Exchange; timer: NodeJS.Timeout }>();
+  readonly #server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, maxHeaderSize: MAX_HEADER_BYTES })
+    .on('request', (request, response) => {
+      const exchange = this.find(request.headers[ID_HEADER]);
+      if (exchange) return void exchange.serve(request, response).catch(() => response.destroy());
+      response.writeHead(403, { 'Content-Type': 'text/plain' });
+      response.end('goodguest: this request did not pass the browser bridge, so it was not sent.\n');
+    })
+    .on('connect', (_request, socket) => socket.on('error', () => {}).end('HTTP/1.1 403 No tunnel\r\n\r\n'));
 
-  constructor(onError: (error: Error) => void) {
-    const port = freePort();
-    this.url = `http://127.0.0.1:${port}`;
-    this.#server
-      .on('request', (request, response) =>
-        (this.#listeners.get(request.url ?? '') ?? refuse)(request, response),
-      )
-      .on('connect', (_request, socket) => socket.on('error', () => {}).end('HTTP/1.1 403 No tunnel\r\n\r\n'))
-      .on('connection', (socket) => socket.unref())
-      .on('error', onError)
-      .listen({ host: '127.0.0.1', port, exclusive: true })
-      .unref();
+  /** Resolves to its address. */
+  async listen(): Promise<string> {
+    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    return `127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
   }
 
-  /** Has `listener` serve a new URL, which stands in for one of `origin`, for as long as `use` takes. */
-  async withUrl<Result>(
-    origin: string,
-    listener: RequestListener,
-    use: (url: string) => Promise<Result>,
-  ): Promise<Result> {
-    // The browser remembers passwords by origin, so no two sites may share one here.
-    const host = createHash('sha256').update(origin).digest('hex').slice(0, 32);
-    const url = `http://${host}.goodguest.invalid/${randomUUID()}`;
-    this.#listeners.set(url, listener);
-    return use(url).finally(() => this.#listeners.delete(url));
+  /** Returns the value for `ID_HEADER`. */
+  expect(exchange: Exchange): string {
+    const id = randomUUID();
+    this.#expected.set(id, { exchange, timer: setTimeout(() => this.forget(id), FORGET_AFTER_MS) });
+    return id;
   }
 
-  serves(url: string): boolean {
-    return this.#listeners.has(url);
+  find(id: unknown): Exchange | undefined {
+    return this.#expected.get(String(id))?.exchange;
   }
 
-  close(): void {
-    this.#server.close();
-    this.#server.closeAllConnections();
+  forget(id: string): void {
+    clearTimeout(this.#expected.get(id)?.timer);
+    this.#expected.delete(id);
   }
-}
-
-const refuse: RequestListener = (_request, response) => {
-  response.writeHead(403, { 'Content-Type': 'text/plain' });
-  response.end('goodguest: this request did not pass the browser bridge, so it was not sent.\n');
-};
-
-/** The browser's flags need the port at once, and Node binds at once only if it is given no host. */
-function freePort(): number {
-  const probe = createProbe().listen({ port: 0, exclusive: true });
-  const { port } = probe.address() as AddressInfo;
-  probe.close();
-  return port;
 }

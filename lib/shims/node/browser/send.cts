@@ -1,95 +1,74 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { pipeline, Readable, type Transform } from 'node:stream';
+import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import zlib from 'node:zlib';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { notice } from '../notes.cjs';
+import { type Header, targetOf } from './stand-in.cjs';
 
 export interface PageRequest {
   readonly url: URL;
   readonly method: string;
-  readonly headers: Readonly<Record<string, string>>;
-  readonly body?: Buffer;
+  readonly headers: http.IncomingHttpHeaders;
+  readonly body: Buffer;
+  /** Whether it loads the page of a tab. */
+  readonly isNavigation: boolean;
 }
 
 export interface PageResponse {
   readonly status: number;
   readonly reason: string;
-  /** Less those that describe the connection, or a coding that has been undone. */
-  readonly headers: readonly (readonly [name: string, value: string])[];
+  readonly headers: readonly Header[];
   readonly fields: http.IncomingHttpHeaders;
   readonly body: Readable;
-  /** In seconds, where the proxy says only that the request must wait. */
-  readonly retryAfter?: number;
 }
 
-// Like Chromium, these accept a body that lacks its last block, or is empty.
-const gunzip = (): Transform => zlib.createUnzip({ finishFlush: zlib.constants.Z_SYNC_FLUSH });
-const DECODERS = new Map([
-  ['gzip', gunzip],
-  ['x-gzip', gunzip],
-  ['deflate', gunzip],
-  ['br', () => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH })],
-]);
+export const MAX_HEADER_BYTES = 256 * 1024;
 
+/** A shorter wait for a turn is not worth a note. */
+const SLOW_MS = 1000;
 const IDEMPOTENT = ['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE'];
+const FOR_ONE_HOP = /^(connection|keep-alive|transfer-encoding|proxy-.*)$/i;
 
-/** Makes a page's request with node:http, which the shim leads to the proxy. */
-export async function send(
+/** An asset waits for its turn however long. A navigation does not, since its agent can read why. */
+export async function send(request: PageRequest, signal: AbortSignal): Promise<PageResponse> {
+  for (;;) {
+    const response = await sendOnce(request, signal);
+    const { status, fields } = response;
+    if (request.isNavigation) return response;
+    const isTooSoon = status === 429 && 'goodguest-refusal' in fields;
+    if (isTooSoon || Number(fields['goodguest-waited']) >= SLOW_MS) notice('slow-assets', request.url.host);
+    if (!isTooSoon) return response;
+
+    const problem = await buffer(response.body);
+    // The proxy may have asked for the page, and then found that its licence needs a turn too.
+    if (!IDEMPOTENT.includes(request.method) && /"requested": ?true/.test(String(problem)))
+      return { ...response, body: Readable.from([problem]) };
+    await sleep((Number(fields['retry-after']) || 1) * 1000, undefined, { signal });
+  }
+}
+
+/** Uses node:http, which the shim leads to the proxy. */
+async function sendOnce(
   { url, method, headers, body }: PageRequest,
   signal: AbortSignal,
 ): Promise<PageResponse> {
   const request = (url.protocol === 'https:' ? https : http).request(url.origin, {
     path: targetOf(url),
     method,
-    headers: {
-      // Chromium adds these two after the point at which a request is paused.
-      'Accept-Language': 'en-US,en;q=0.9',
-      'Accept-Encoding': 'gzip, br',
-      ...Object.fromEntries(Object.entries(headers).map(asBytes)),
-      ...(body && { 'Content-Length': body.length }),
-    },
-    maxHeaderSize: 256 * 1024,
+    headers: Object.fromEntries(
+      Object.entries(headers).filter(([name, value]) => value !== undefined && !FOR_ONE_HOP.test(name)),
+    ),
+    maxHeaderSize: MAX_HEADER_BYTES,
     signal,
   });
   // After the head, an error reaches the reader of the body.
   request.on('error', () => {}).end(body);
   const [response] = (await once(request, 'response')) as [http.IncomingMessage];
-
   const { statusCode: status = 502, statusMessage: reason = '', headers: fields, rawHeaders } = response;
-  const decoder = DECODERS.get(fields['content-encoding']?.toLowerCase() ?? '');
-  const dropped = ['connection', 'keep-alive', 'transfer-encoding'];
-  if (decoder) dropped.push('content-encoding', 'content-length');
-  const head = {
-    status,
-    reason,
-    fields,
-    headers: rawHeaders.flatMap((name, index) =>
-      index % 2 || dropped.includes(name.toLowerCase()) ? [] : [[name, rawHeaders[index + 1]!] as const],
-    ),
-  };
-  if (status !== 429 || !fields['goodguest-refusal']) {
-    return { ...head, body: decoder ? pipeline(response, decoder(), () => {}) : response };
-  }
-
-  const problem = await buffer(response);
-  // The proxy may have asked for the page, and then found that its licence needs a turn too.
-  const mayRepeat = IDEMPOTENT.includes(method) || !(JSON.parse(String(problem)) as Problem).requested;
-  const retryAfter = mayRepeat ? Number(fields['retry-after']) || 1 : undefined;
-  return { ...head, body: Readable.from([problem]), retryAfter };
-}
-
-/** The path and query. `pathname + search` would lose an empty query. */
-export function targetOf({ href, protocol }: URL): string {
-  return href.slice(href.indexOf('/', `${protocol}//`.length));
-}
-
-/** The protocol decodes a value that is valid UTF-8, as cookies are, and Node writes one byte for a character. */
-function asBytes([name, value]: [string, string]): [string, string] {
-  const isUtf8 = name === 'Cookie' || /[\u0100-\uffff]/.test(value);
-  return [name, isUtf8 ? Buffer.from(value).toString('latin1') : value];
-}
-
-interface Problem {
-  readonly requested: boolean;
+  const pairs = rawHeaders.flatMap((name, index): Header[] =>
+    index % 2 || FOR_ONE_HOP.test(name) ? [] : [[name, rawHeaders[index + 1]!]],
+  );
+  return { status, reason, fields, headers: pairs, body: response };
 }

@@ -29,6 +29,8 @@ PATCHES = {
     "ssl": tls_settings.watch_contexts,
     "urllib.request": patch_no_proxy.apply_to_urllib,
     "requests.utils": patch_no_proxy.apply_to_requests,
+    "urllib3.poolmanager": patch_no_proxy.apply_to_urllib3,
+    "websocket._http": patch_no_proxy.apply_to_websocket_client,
     "subprocess": patch_subprocess.apply,
 }
 

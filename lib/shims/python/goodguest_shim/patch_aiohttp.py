@@ -36,6 +36,7 @@ def apply(proxy: Proxy, connector: ModuleType) -> None:
 
     @wraps(own_connect)
     async def connect(self, req, *args, **kwargs):
+        proxy.note_if_outside_browser(req.url.raw_host, req.url.port, req.url.raw_path)
         if proxy.is_direct(req.url.raw_host, req.url.port):
             req.proxy = None
         else:

@@ -46,6 +46,7 @@ def apply(proxy: Proxy, client: ModuleType) -> None:
 
     @wraps(put_request)
     def putrequest(self, method, url, *args, **kwargs):
+        proxy.note_if_outside_browser(self.host, self.port, url or "")
         if not is_forwarded(self):
             return put_request(self, method, url, *args, **kwargs)
         if not url or url.startswith("/"):

@@ -14,6 +14,8 @@ def apply(proxy: Proxy, httpcore: ModuleType) -> None:
     def forwarded(pool, request):
         url = request.url
         is_on_the_web = url.scheme in (b"http", b"https", b"ws", b"wss") and not pool._uds
+        if is_on_the_web:
+            proxy.note_if_outside_browser(url.host.decode(), url.origin.port, url.target.decode("latin-1"))
         if not is_on_the_web or proxy.is_direct(url.host.decode(), url.origin.port):
             return request
         is_secure = url.scheme in (b"https", b"wss")

@@ -8,8 +8,13 @@ from collections.abc import Iterable, Mapping
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from .notes import note_outside_browser
+from .own_ports import OwnPorts
+
 PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY")
 BYPASS_VARIABLES = ("no_proxy", "NO_PROXY")
+# The paths at which a client attaches to a browser.
+DEVTOOLS_PATHS = ("/json/version", "/devtools/browser/", "/devtools/page/")
 
 
 def first_set(environment: Mapping[str, str], names: Iterable[str]) -> str:
@@ -38,6 +43,7 @@ class Proxy:
         if self.authorization:
             self.headers["Proxy-Authorization"] = self.authorization
         self.bypass_entries = [entry for entry in bypass_list.replace(",", " ").split() if entry != "*"]
+        self.own_ports = OwnPorts(self.port)
         self._is_goodguest = False
 
     @classmethod
@@ -50,11 +56,16 @@ class Proxy:
             raise ValueError(message) from None
 
     def is_direct(self, host: str, port: int) -> bool:
-        """Whether NO_PROXY lets a connection to this address go around the proxy."""
+        """Whether this address may skip the proxy: NO_PROXY names it, or it is the agent's own browser."""
         host = _bare(host)
         if (host, port) == (self.host, self.port):
             return False
-        return any(_covers(entry, host, port) for entry in self.bypass_entries)
+        is_listed = any(_covers(entry, host, port) for entry in self.bypass_entries)
+        return is_listed or self.own_ports.has(host, port)
+
+    def note_if_outside_browser(self, host: str, port: int, path: str) -> None:
+        if path.startswith(DEVTOOLS_PATHS) and not self.own_ports.has(_bare(host), port):
+            note_outside_browser(f"{host}:{port}")
 
     def is_goodguest(self) -> bool:
         """Any other proxy would send an https URL that was respelled with http:// in the clear."""
