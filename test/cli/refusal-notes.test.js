@@ -6,11 +6,12 @@ import { RefusalNotes } from '#lib/cli/run/refusal-notes.js';
 import { TunnelNotes } from '#lib/cli/tunnel-notes.js';
 import { eventually } from '../support/wait.js';
 
-function linesFor(refusals, options) {
+function linesFor(refusals, options, delivered = []) {
   const lines = [];
   const print = (line) => lines.push(line);
   const notes = new RefusalNotes({ isPrivate: true, print, isScreenTaken: () => false, ...options });
   for (const refusal of refusals) notes.add(refusal);
+  for (const url of delivered) notes.addDelivery(url);
   notes.end();
   return lines;
 }
@@ -43,6 +44,8 @@ t.test("a host's waits get one note, which names --max-wait", async (t) => {
     /^crawl-delay https:\/\/a.test\/0 - .*retry.*add --max-wait 60$/,
     /^30 refusals in all: 30 crawl-delay.$/,
   ]);
+  const delivered = ['1', '1', '2', 'other'].map((path) => `https://a.test/${path}`);
+  t.match(linesFor(waits, {}, delivered).at(-1), /A retry got 2 of those pages.$/);
 });
 
 t.test('a tunnel gets advice for someone who is under run already', async (t) => {

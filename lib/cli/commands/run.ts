@@ -121,7 +121,8 @@ async function runBehindPrivate(
     isUnderRun: true,
     label: options.label,
     isDirect: parseBypassList(agentBypassList(process.env, direct)),
-    onRecord({ code, url, fix, detail }) {
+    onRecord({ code, url, fix, detail, status }) {
+      if (status < 400) notes?.addDelivery(url);
       // The agent has the right password, but some clients send it only once they are challenged.
       if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });
     },

@@ -18,6 +18,7 @@ const MAX_NOTES_PER_HOST_AND_CODE = 10;
 const MAX_FIXES = 10;
 const MAX_CODES = 40;
 const MAX_TEXT_LENGTH = 200;
+const MAX_AWAITED_URLS = 10_000;
 const WAIT_FLAG = '--max-wait ';
 
 /** A fix gets pasted into a shell, and a URL's host may hold `$(`, `;` or a quote. */
@@ -55,6 +56,9 @@ export class RefusalNotes {
   readonly #notices = new Set<string>();
   readonly #fixes = new Set<string>();
   readonly #held: string[] = [];
+  /** The pages that were told to wait, and have not come since. */
+  readonly #awaited = new Set<string>();
+  #delivered = 0;
   #leftOut = 0;
 
   constructor(options: NotesOptions) {
@@ -67,11 +71,13 @@ export class RefusalNotes {
     const counted = this.#counts.has(code) || this.#counts.size < MAX_CODES ? code : 'other';
     this.#counts.set(counted, (this.#counts.get(counted) ?? 0) + 1);
     const host = URL.canParse(url) ? new URL(url).host : '';
+    const isWait = refusal.fix?.startsWith(WAIT_FLAG);
+    if (isWait && this.#awaited.size < MAX_AWAITED_URLS) this.#awaited.add(url);
     // A crawl can have most of its pages told to wait, and one note says it for all.
-    const key = `${code} ${refusal.fix?.startsWith(WAIT_FLAG) ? host : url}`;
+    const key = `${code} ${isWait ? host : url}`;
     const offered = code === 'tunnel-refused' ? `--direct ${host}` : refusal.fix;
     const fix = offered && SAFE_FIX.test(offered) ? offered : undefined;
-    const kind = fix?.startsWith(WAIT_FLAG) ? WAIT_FLAG : fix;
+    const kind = isWait ? WAIT_FLAG : fix;
     const isNewFix = kind !== undefined && !this.#fixes.has(kind) && this.#fixes.size < MAX_FIXES;
     if (this.#noted.has(key) && !isNewFix) return;
 
@@ -88,6 +94,11 @@ export class RefusalNotes {
     this.#say(advice ? `${subject} - ${advice}` : subject);
   }
 
+  /** A page was delivered, so any wait for it lost nothing. */
+  addDelivery(url: string): void {
+    if (this.#awaited.size > 0 && this.#awaited.delete(url)) this.#delivered++;
+  }
+
   /** Prints the notes that were held back, and the count. */
   end(): void {
     const counts = [...this.#counts].sort(([, a], [, b]) => b - a);
@@ -96,7 +107,8 @@ export class RefusalNotes {
     const byCode = counts.map(([code, count]) => `${count} ${code}`).join(', ');
     const log = this.#options.isPrivate ? '--log FILE' : "the proxy's audit log";
     const rest = this.#leftOut > 0 ? ` ${this.#leftOut} had no note; ${log} records them all.` : '';
-    this.#held.push(`${total} ${total === 1 ? 'refusal' : 'refusals'} in all: ${byCode}.${rest}`);
+    const retried = this.#delivered > 0 ? ` A retry got ${this.#delivered} of those pages.` : '';
+    this.#held.push(`${total} ${total === 1 ? 'refusal' : 'refusals'} in all: ${byCode}.${retried}${rest}`);
     this.#flush();
   }
 
@@ -113,12 +125,9 @@ export class RefusalNotes {
       return `No shim covers this client. Have it ask for the http:// URL (the proxy adds TLS), by a recipe in docs/reference/clients.md#recipes${around}`;
     }
     if (!fix) return undefined;
-    const condition = fix.startsWith(WAIT_FLAG)
-      ? 'Its turn was too far off. A retry may wait longer; for a client that makes none'
-      : fix.startsWith('--service ')
-        ? 'If you have an account there'
-        : 'To allow it';
-    return `${condition}, ${this.#options.isPrivate ? 'add' : 'start the proxy with'} ${fix}`;
+    const flag = `${this.#options.isPrivate ? 'add' : 'start the proxy with'} ${fix}`;
+    if (fix.startsWith(WAIT_FLAG)) return `Its turn was too far off. If the client does not retry, ${flag}`;
+    return `${fix.startsWith('--service ') ? 'If you have an account there' : 'To allow it'}, ${flag}`;
   }
 
   #say(line: string): void {

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
+import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { notice } from '../notes.cjs';
 import { type Header, targetOf } from './stand-in.cjs';
@@ -41,10 +40,9 @@ export async function send(request: PageRequest, signal: AbortSignal): Promise<P
     if (isTooSoon || Number(fields['goodguest-waited']) >= SLOW_MS) notice('slow-assets', request.url.host);
     if (!isTooSoon) return response;
 
-    const problem = await buffer(response.body);
     // The proxy may have asked for the page, and then found that its licence needs a turn too.
-    if (!IDEMPOTENT.includes(request.method) && /"requested": ?true/.test(String(problem)))
-      return { ...response, body: Readable.from([problem]) };
+    if (!IDEMPOTENT.includes(request.method) && 'goodguest-requested' in fields) return response;
+    response.body.on('error', () => {}).resume();
     await sleep((Number(fields['retry-after']) || 1) * 1000, undefined, { signal });
   }
 }
