@@ -78,14 +78,14 @@ await t.test('gives a first step, follows the proxy, and says when it is gone', 
   await shows('#rows', 'tunnel-refused');
   t.ok(await page.locator('#welcome').isVisible(), 'the hint outlasts a failed attempt');
 
-  record({ keyId: 'key-one', cache: 'hit', bytes: 1500 });
+  record({ keyId: 'key-one', cache: 'hit' });
   record({ status: 500 });
   record({ url: 'https://other.test/private/a', code: 'robots-disallow', rule });
   state.spending = [{ currency: 'USD', today: '0.07', perDay: '5.00' }];
   await refresh();
   await shows('#rows > :first-child', /403 refused.*other.test\/private\/a.*Disallow: \/private\/ line\s2/);
   await shows('#rows .badge:not(.allowed)', '500 from site');
-  await shows('#totals', /cache hits1.*saved1.5 kB.*spent today0.07of 5.00 USD/);
+  await shows('#totals', /cache hits1.*spent today0.07of 5.00 USD/);
   await shows('#site-list', /other.test.*1/);
   t.notOk(await page.locator('#welcome').isVisible());
   t.match(await page.locator('#chart').getAttribute('aria-label'), '2 allowed, 2 refused, 0 failed');
@@ -109,7 +109,7 @@ await t.test('gives a first step, follows the proxy, and says when it is gone', 
   await refresh();
   await shows(
     '#alerts',
-    /not ready.*key was revoked.*cannot be bought. Redis lost a payment.*reload failed.*Line 3/,
+    /not ready.*key was revoked.*need attention. Redis lost a payment.*reload failed.*Line 3/,
   );
   await shows('#rows > :first-child', '/newest');
   await shows('#kept', 'other.test');
@@ -191,7 +191,7 @@ await t.test("paging by keyboard keeps the reader's place", async (t) => {
   await shows(`${FIRST} .explanation`, paged[50]);
   quieten();
   record({ agent: 'reader', url: 'https://site.test/last' });
-  await page.getByRole('button', { name: 'Go to newest' }).click();
+  await page.getByRole('button', { name: 'Newest' }).click();
   await shows(FIRST, '/last');
   t.strictSame([page.url(), errors], [`${url}/?agent=reader`, []]);
 });
@@ -415,7 +415,7 @@ await t.test('shows a real proxy, downloads its report, and keeps the place thro
 
   const link = signInLink(proxy.adminUrl, 'pw').replace('#', '?outcome=refused#');
   const { page, shows, refresh, ids, isInView } = await openPage(t, link);
-  await shows('#totals', /revalidated1.*cache saved2 kB/);
+  await shows('#saved', '2 kB, by 0 hits and 1 revalidation.');
   await shows('#agents', /trainer as FernCrawler.*identities.*not published/);
   const [download, request] = await Promise.all([
     page.waitForEvent('download'),

@@ -103,6 +103,16 @@ t.test("the operator's password closes all but the health checks and the page's 
   for (const target of ['/', '/status', '/metrics', '/history', '/why?id=a', '/check?url=a'])
     t.match(await ask(url, target), { status: 401, headers: { 'www-authenticate': /^Basic / } }, target);
   t.equal((await ask(url, '/forget?site=a', { method: 'POST' })).status, 401);
+  t.match(
+    await ask(url, '/?text=a', { headers: { accept: 'text/html' } }),
+    { status: 401, headers: { 'www-authenticate': /^Basic / }, text: 'id="sign-in"' },
+    "behind the browser's dialog lies the page's own form",
+  );
+  for (const target of ['/token', '/latest'])
+    t.match(await ask(url, target, { headers: { 'goodguest-check': 'page' } }), {
+      status: 401,
+      headers: { 'www-authenticate': /^Bearer/ },
+    });
   t.strictSame([checks, forgotten], [[], []]);
   for (const wrong of ['', ':', 'a:', 'a:pä', 'a:pä:ss ', 'pä:ss'])
     t.equal((await ask(url, '/status', { headers: basic(wrong) })).status, 401, wrong);

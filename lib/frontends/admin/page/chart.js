@@ -1,4 +1,4 @@
-import { clock, element, find, number, OUTCOMES, quiet, update } from './elements.js';
+import { clock, element, find, number, OUTCOMES, plural, quiet, update } from './elements.js';
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -12,11 +12,14 @@ export function showTraffic(status) {
       total(outcome, number(count), `${number(totals[outcome])} since start`, outcome),
     ),
     total('cache hits', number(cacheHits), 'since start'),
-    total('revalidated', number(cacheRevalidations), 'since start'),
-    total('cache saved', size(cacheSavedBytes), 'by both'),
     spending.map(({ currency, today = 'unknown', perDay }) =>
       total('spent today', today, perDay ? `of ${perDay} ${currency}` : currency),
     ),
+  );
+  update(
+    find('#saved'),
+    cacheSavedBytes > 0 &&
+      `The cache has spared sites ${size(cacheSavedBytes)}, by ${plural(cacheHits, 'hit')} and ${plural(cacheRevalidations, 'revalidation')}.`,
   );
 
   const top = roundedUp(Math.max(...columns.map((column) => sum(Object.values(column)))));

@@ -52,7 +52,8 @@ function refresh() {
       call('status', { minutes }, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) }),
     (status) => {
       stopAsking();
-      if (!isPaused) showLink(...(status.health.notReady ? ['failed', 'not ready'] : ['allowed', 'live']));
+      if (isPaused) showLink('', 'paused');
+      else showLink(...(status.health.notReady ? ['failed', 'not ready'] : ['allowed', 'live']));
       showOverview(status);
       showTraffic(status);
       offerChoices(status);

@@ -27,7 +27,7 @@ function alertsOf({ health: { notReady, storeAvailable, paymentAlerts, reloadErr
   return [
     notReady && ['The proxy is not ready.', notReady],
     !storeAvailable && ['The store is failing.', "The proxy's messages on stderr say why."],
-    ...paymentAlerts.map((alert) => ['Pages cannot be bought.', alert]),
+    ...paymentAlerts.map((alert) => ['Payments need attention.', alert]),
     reloadError && ['The last reload failed, so the old settings are in force.', reloadError],
     droppedRecords > 0 && [
       `The history has lost ${plural(droppedRecords, 'record')}.`,
@@ -87,10 +87,8 @@ function agentOf({ name, use, identity }, generalKeyId) {
     'li',
     {},
     element('p', {}, element('strong', {}, name), quiet(` as ${productToken}, for ${use.join(', ')}`)),
-    keyId !== generalKeyId && [
-      element('p', { title: summary }, agentUrl, ' ', publicationOf(identity)),
-      element('p', {}, code(keyId)),
-    ],
+    keyId !== generalKeyId &&
+      element('p', { title: `${summary} Its key is ${keyId}.` }, agentUrl, ' ', publicationOf(identity)),
   );
 }
 
@@ -100,7 +98,6 @@ function publicationOf({ published, publishedBy }) {
     return published ? badge('allowed', 'published') : badge('refused', 'not published');
   return [
     badge('', publishedBy === 'listener' ? 'served by the proxy' : 'not confirmed'),
-    quiet(' Check it with '),
-    code('goodguest status'),
+    element('span', { className: 'hint quiet' }, 'To confirm it, run ', code('goodguest status')),
   ];
 }

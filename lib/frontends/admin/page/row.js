@@ -13,12 +13,7 @@ export function rowOf(record) {
     // Never a link: a click would take the operator's browser to a page that the site disallows.
     cell('request', quiet(`${method} `), url),
     cell('why', record.damaged && [badge('failed', 'damaged'), ' '], why(record)),
-    cell(
-      'agent',
-      probe ? quiet('the proxy') : agent,
-      label && ' ',
-      label && element('span', { className: 'label', title: 'Label' }, label),
-    ),
+    cell('agent', probe ? quiet('the proxy') : cell('', agent), cell('label', label)),
     cell('took quiet', duration(ms)),
   );
   const body = element('div', { className: 'explanation' });
