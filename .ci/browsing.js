@@ -129,6 +129,8 @@ const pages = () => ({
     'content-length': 9,
   }),
   '/mirror': mirror,
+  '/to-accent': (_request, response) =>
+    response.writeHead(302, { location: Buffer.from('/è日').toString('latin1') }).end(),
   '/to-mirror': redirect(302, `${NEWS}/mirror`, { 'access-control-allow-origin': '*' }),
   '/links': html('<a href="https://cdn.other.test/mirror">Go</a><iframe src="/mirror"></iframe>'),
   '/counted': counter('text/plain'),

@@ -101,7 +101,7 @@ const TASKS = {
         const response = await fetch(path);
         seen.push([response.status, response.headers.get('x-name'), await response.text()]);
       }
-      return [...seen, (await fetch('/gzip', { method: 'HEAD' })).status];
+      return [...seen, (await fetch('/gzip', { method: 'HEAD' })).status, (await fetch('/to-accent')).url];
     }),
 
   bodies: () =>

@@ -6,7 +6,8 @@ import type { DevToolsPipe, Session } from './devtools.cjs';
 import { Exchange, type PausedRequest } from './exchange.cjs';
 import { Frames } from './frames.cjs';
 import { ID_HEADER, type Relay } from './relay.cjs';
-import { fromStandIn, type Header, standInFor } from './stand-in.cjs';
+import type { PageResponse } from './send.cjs';
+import { asBytes, fromStandIn, type Header, standInFor } from './stand-in.cjs';
 
 /** The parameters of `Fetch.requestPaused`. */
 interface PauseEvent {
@@ -86,11 +87,9 @@ export class Bridge {
     const id = this.relay.expect(new Exchange({ ...event.request, headers }, isDocument, frame, previous));
     // Over plain HTTP, Chromium would neither offer nor read Brotli.
     const codings = { 'Accept-Encoding': 'Range' in headers ? 'identity' : 'gzip, deflate, br' };
+    const sent = Object.entries({ ...codings, ...headers, [ID_HEADER]: id });
     return command('Fetch.continueRequest', {
-      headers: Object.entries({ ...codings, ...headers, [ID_HEADER]: id }).map(([name, value]) => ({
-        name,
-        value,
-      })),
+      headers: sent.map(([name, value]) => ({ name, value })),
       interceptResponse: true,
     });
   }
@@ -105,21 +104,11 @@ export class Bridge {
     const exchange = this.relay.find(id);
     this.relay.forget(id);
     // Chromium loads a service worker's scripts from no other origin, and so not from a stand-in.
-    if (
-      event.responseErrorReason === 'Failed' &&
-      exchange?.isForServiceWorker &&
-      event.request.method === 'GET'
-    ) {
-      const { status, reason, headers, body } = await exchange.fetch();
-      const bytes = await buffer(body);
-      return command('Fetch.fulfillRequest', {
-        ...headOf(status, reason, headers),
-        body: bytes.toString('base64'),
-      });
-    }
+    const wasBlocked = event.responseErrorReason === 'Failed' && event.request.method === 'GET';
+    if (wasBlocked && exchange?.isForServiceWorker) return fulfil(command, await exchange.fetch());
 
     const { responseStatusCode: status = 0, responseStatusText: reason = '', responseHeaders = [] } = event;
-    const relayed = responseHeaders.map(({ name, value }): Header => [name, value]);
+    const relayed = responseHeaders.map(({ name, value }): Header => [name, asBytes(value)]);
     const restored = fromStandIn(relayed);
     const headers = (restored ?? relayed).filter(([name]) => !/^set-cookie$/i.test(name));
     const isRedirect = REDIRECTS.includes(status) && headers.some(([name]) => /^location$/i.test(name));
@@ -158,6 +147,14 @@ export class Bridge {
 /** A large body never does, as the browser reads little of a response that is paused. */
 function endsSoon({ sent }: Exchange): Promise<boolean> {
   return Promise.race([sent.then(() => true), sleep(MAX_HOLD_MS, false)]).catch(() => false);
+}
+
+async function fulfil(command: Session, { status, reason, headers, body }: PageResponse): Promise<void> {
+  const bytes = await buffer(body);
+  return command('Fetch.fulfillRequest', {
+    ...headOf(status, reason, headers),
+    body: bytes.toString('base64'),
+  });
 }
 
 /** In base64. */

@@ -6,7 +6,7 @@ import type { Frame } from './frames.cjs';
 import { ID_HEADER } from './relay.cjs';
 import { type PageResponse, send } from './send.cjs';
 import { isTrustworthy, parseUrl, type Relation, relationOf } from './sites.cjs';
-import { forStandIn, targetOf } from './stand-in.cjs';
+import { asBytes, forStandIn, targetOf } from './stand-in.cjs';
 
 /** A request as the DevTools protocol describes it. */
 export interface PausedRequest {
@@ -96,7 +96,7 @@ export class Exchange {
     if (this.#headers.cookie || (headers['sec-fetch-dest'] !== 'empty' && !isForeign))
       this.hasCredentials = true;
     else if (isForeign && fields['access-control-allow-credentials'] !== 'true') this.hasCredentials = false;
-    // These could not be removed from the stand-in again.
+    // The browser is shown only the cookies that the jar can remove from the stand-in again.
     const kept = response.headers.filter(
       ([name, value]) => !/^set-cookie$/i.test(name) || (this.jar && !isPartitioned(value)),
     );
@@ -121,8 +121,7 @@ export class Exchange {
       host: undefined,
       [ID_HEADER]: undefined,
       'sec-fetch-site': site === 'cross-site' ? this.#relation : site,
-      // The protocol has decoded it as UTF-8, and Node writes one byte for each character.
-      cookie: this.#headers.cookie && Buffer.from(this.#headers.cookie).toString('latin1'),
+      cookie: this.#headers.cookie && asBytes(this.#headers.cookie),
       referer: this.#headers.referer,
     };
     if (isTrustworthy(this.url)) return headers;

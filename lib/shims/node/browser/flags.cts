@@ -6,8 +6,12 @@ const ROUTING_FLAG =
   /^--?(no-proxy-server|proxy-(server|bypass-list|pac-url|auto-detect)|host-resolver-rules)(=|$)/;
 
 const ADDED_TO_LISTS = {
-  // Chromium would try https first, and take the proxy's refusal for a sign that the site has it.
-  '--disable-features': 'HttpsUpgrades,HttpsFirstBalancedModeAutoEnable',
+  '--disable-features': [
+    // Chromium would try https first, and take the proxy's refusal for a sign that the site has it.
+    'HttpsUpgrades,HttpsFirstBalancedModeAutoEnable',
+    // With this, a script's request to its own origin gets no remembered password from the stand-in.
+    'AvoidCorsURLLoaderRestartOnRedirect',
+  ].join(','),
   // Only a secure origin is sent Sec-Fetch-* headers.
   '--unsafely-treat-insecure-origin-as-secure': `*.${STAND_IN_DOMAIN}`,
 };

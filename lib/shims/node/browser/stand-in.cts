@@ -14,6 +14,11 @@ const RESOURCE_POLICY = 'cross-origin-resource-policy';
 /** Chromium withholds a body of another origin that has, or looks like, such a type from a `no-cors` request. */
 const MEDIA_TYPE = /^\s*(image|audio|video|font)\/|^\s*text\/css|script/i;
 
+/** The protocol decodes a header's value as UTF-8, where Node has one character for each byte. */
+export function asBytes(value: string): string {
+  return Buffer.from(value).toString('latin1');
+}
+
 /** One origin always has the same stand-in, so the browser's cache and its memory of passwords work. */
 export function standInFor(url: URL): string {
   const name = createHash('sha256').update(url.origin).digest('hex').slice(0, 32);
