@@ -89,8 +89,9 @@ async function measure(name, round) {
     return;
   }
   const proxies = scenario.alone ? ['goodguest'] : ['goodguest', 'Squid'];
+  if (scenario.hasFloor) proxies.push('floor');
   if (httpProxy && !scenario.alone && !scenario.refused && !scenario.cached) proxies.push('http-proxy');
-  if (baseline) proxies.unshift('baseline');
+  if (baseline && !scenario.onDisk) proxies.unshift('baseline');
   for (const turn of proxies.keys()) {
     const proxy = proxies[(turn + round) % proxies.length];
     announce(proxy);

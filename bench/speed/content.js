@@ -35,6 +35,7 @@ function html(bytes) {
 
 export const FILES = {
   'page.html': html(1024),
+  'medium.html': html(32 * 1024),
   'large.html': html(1024 * 1024),
   'short.txt': siteRobots(20),
   'full.txt': `License: @ORIGIN@/licence.xml\n\n${siteRobots(300)}Content-Signal: ai-input=yes, ai-train=no\n`,

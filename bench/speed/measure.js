@@ -38,8 +38,8 @@ export async function measureLoad(name, scenario, { site, seconds, profile, base
     const answers = [...warmUps, timed].reduce((sum, { answers }) => sum + answers, load.urls.length);
     const lines = await checkAudit(proxy, load, { answers, drives: warmUps.length + 1 });
     if (name !== 'baseline') await checkHistory(proxy, lines);
-    proxy.discard();
   }
+  proxy.discard?.();
   return result;
 }
 

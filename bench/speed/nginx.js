@@ -12,7 +12,7 @@ const freePort = async () => (await closedAddress()).split(':')[1];
 /**
  * Every address in 127.0.0.0/8 is a site. A request with no signature gets 428, unless it says
  * `Bench-Mode: unsigned`; with `Bench-Mode: logged`, its signature is kept for `takeSignatures`. So is
- * that of every request under /cached/, signed or not, which shows how many a cache let through.
+ * that of every request under /cached/ and /stored/, signed or not, which shows how many a cache let through.
  */
 export async function startNginx() {
   // Not a test folder: nginx and Squid give up root, and must still read it.
@@ -65,6 +65,10 @@ http {
     location /cached/ {
       add_header Cache-Control max-age=3600; access_log signatures.log signatures;
       try_files /page.html =404;
+    }
+    location /stored/ {
+      add_header Cache-Control max-age=3600; access_log signatures.log signatures;
+      try_files /medium.html =404;
     }
     location /large/ { etag off; add_header Last-Modified ""; try_files /large.html =404; }
     location ~ ^/(robots.txt|licence.xml)$ {

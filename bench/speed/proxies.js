@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bin, loopbackSettings } from '../../test/support/commands.js';
@@ -8,6 +8,7 @@ import { start } from '../support/processes.js';
 import { listening } from './listening.js';
 
 const BARE_PROXY = fileURLToPath(import.meta.resolve('./bare-proxy.js'));
+const FLOOR = fileURLToPath(import.meta.resolve('./floor.js'));
 
 // Loading extra authorities slows Node's start, so only a scenario that needs them has them.
 const trusting = (tls) => (tls ? {} : { env: { NODE_EXTRA_CA_CERTS: undefined } });
@@ -41,14 +42,17 @@ const STARTERS = {
 
   baseline: (listen, { tls, baseline }) => STARTERS.goodguest(listen, { tls, command: baseline }),
 
-  Squid(listen, { site, refused, cached }) {
+  async Squid(listen, { site, refused, cached, onDisk }) {
     const file = join(site.home, 'squid.conf');
+    const cacheDir = mkdtempSync(join(site.home, 'squid-'));
+    chmodSync(cacheDir, 0o777);
     writeFileSync(
       file,
       `http_port ${listen}
 ${refused ? 'acl private urlpath_regex ^/private/\nhttp_access deny private' : ''}
 http_access allow all
 ${cached ? 'cache_mem 32 MB' : 'cache deny all\ncache_mem 0'}
+${onDisk ? `cache_dir ufs ${cacheDir} 1024 16 16` : ''}
 access_log none
 cache_log /dev/null
 pid_filename none
@@ -61,8 +65,12 @@ shutdown_lifetime 0 seconds
 tls_outgoing_options cafile=${join(site.home, 'site.pem')}
 `,
     );
-    return start('squid', ['-N', '-d', '0', '-n', `bench${process.pid}`, '-f', file]);
+    const args = ['-N', '-d', '0', '-n', `bench${process.pid}`, '-f', file];
+    if (onDisk) await start('squid', [...args, '-z']).ended;
+    return { ...start('squid', args), discard: () => rmSync(cacheDir, { recursive: true }) };
   },
+
+  floor: (listen, { tls }) => start(process.execPath, [FLOOR, listen], trusting(tls)),
 
   'http-proxy': (listen, { tls }) => start(process.execPath, [BARE_PROXY, listen], trusting(tls)),
 };

@@ -22,18 +22,27 @@ export const SCENARIOS = {
     title: '1 KB HTML page, behind 300 rules and a licence',
     urlsAt: (site) => oneSite(plain(site), 'articles'),
     body: page,
+    hasFloor: true,
   },
   cached: {
-    title: 'The same page, from the cache (Squid has it in memory; http-proxy has no cache)',
+    title: "The same page, from the cache's memory",
     urlsAt: (site) => oneSite(plain(site), 'cached'),
     body: page,
     cached: true,
+  },
+  disk: {
+    title: "Pages of 32 KB from the cache's disk, ten times as many as its memory holds",
+    urlsAt: (site) => oneSite(plain(site), 'stored', 10_000),
+    body: FILES['medium.html'],
+    cached: true,
+    onDisk: true,
   },
   tls: {
     title: 'The same page, over TLS to the site',
     urlsAt: ({ tlsPort }) => oneSite(`https://127.0.0.1:${tlsPort}`, 'articles'),
     body: page,
     tls: true,
+    hasFloor: true,
   },
   large: {
     title: '1 MB HTML bodies',
@@ -41,7 +50,7 @@ export const SCENARIOS = {
     body: FILES['large.html'],
   },
   refusals: {
-    title: 'Refusals (Squid has one deny rule; http-proxy refuses nothing)',
+    title: 'Refusals (Squid has one deny rule)',
     urlsAt: (site) => oneSite(plain(site), 'private'),
     refused: true,
   },

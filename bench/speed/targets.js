@@ -6,7 +6,9 @@ export const middle = (rounds = [], field) => median(rounds.map((round) => round
 /** Each target, with what `results` give for it and the verdict. */
 export function judgeTargets({
   page,
+  tls,
   cached,
+  disk,
   large,
   refusals,
   sites,
@@ -29,9 +31,11 @@ export function judgeTargets({
   if (heads?.some(({ arrived, asked }) => arrived < asked)) largeHeads.verdict = 'missed: not all arrived';
   return [
     judge('1 KB page from the site', '× Squid', bySquid(page), 0.7, 1),
-    judge('1 KB page from the cache', '× Squid', bySquid(cached), 0.6, 1),
-    judge('10,000 sites', '× Squid', bySquid(sites), 0.8, 1.25),
-    judge('10,000 waiting: CPU', '% of a core', middle(waiting, 'cpuPercent'), 10, 2),
+    judge('1 KB page over TLS', '× Squid', bySquid(tls), 0.6, 1),
+    judge('1 KB page from the cache', '× Squid', bySquid(cached), 0.7, 1),
+    judge("32 KB page from the cache's disk", '× Squid', bySquid(disk), 0.5, 1),
+    judge('10,000 sites', '× Squid', bySquid(sites), 0.9, 1.25),
+    judge('10,000 waiting: CPU', '% of a core', middle(waiting, 'cpuPercent'), 2),
     judge('10,000 waiting: peak memory', 'MB', peak(waiting), 350, 250),
     judge("10,000 waiting: other pages' p99", 'ms', middle(waiting, 'p99Ms'), 50),
     judge('First page, robots.txt alone', 'more round trips', middle(first, 'robotsTrips'), 1.4, 1.1),
@@ -39,10 +43,10 @@ export function judgeTargets({
     largeHeads,
     judge('Peak memory, 500 stalled clients', 'MB', peak(stalled), 350, 250),
     judge('Peak memory, chunks of one byte', 'MB', peak(tinyChunks), 350, 250),
-    judge('1 MB bodies', '× Squid', bySquid(large), 1.5, 2.5),
+    judge('1 MB bodies', '× Squid', bySquid(large), 2, 2.5),
     judge('Refusals a second', '× own 1 KB rate', rate(refusals) / rate(page), 1.5, 3),
     judge('One decision, 4,000 rules', '× robots-parser', speedUp, 10, 100),
-    judge('Peak memory, steady load', 'MB', peak(page?.goodguest), 150, 120),
+    judge('Peak memory, steady load', 'MB', peak(page?.goodguest), 150, 100),
     judge('Peak memory, 10,000 sites', 'MB', peak(sites?.goodguest), 250, 200),
     judge('Peak memory, 100,000 sites', 'MB', peak(crowd), 350, 200),
     judge('Report, 1,000 sites', 's', middle(report, 'fewSeconds'), 30),

@@ -6,7 +6,7 @@ const rounds = (field, ...values) => values.map((value) => ({ [field]: value }))
 t.test('a target is judged on medians, in its own direction, and only if it was measured', async (t) => {
   const targets = judgeTargets({
     page: { goodguest: [{ perSecond: 69, peakMegabytes: 150 }], Squid: rounds('perSecond', 1, 100, 9000) },
-    cached: { goodguest: rounds('perSecond', 60), Squid: rounds('perSecond', 100) },
+    cached: { goodguest: rounds('perSecond', 70), Squid: rounds('perSecond', 100) },
     waiting: [{ cpuPercent: 11, peakMegabytes: 250, p99Ms: 1 }],
     first: [{ robotsTrips: 1.1, termsTrips: 3.7 }],
     heads: [500, 499, 500].map((arrived) => ({ asked: 500, arrived, peakMegabytes: 200 })),
@@ -19,7 +19,9 @@ t.test('a target is judged on medians, in its own direction, and only if it was 
     targets.map(({ name, value, verdict }) => [name, value, verdict]),
     [
       ['1 KB page from the site', 0.69, 'missed'],
-      ['1 KB page from the cache', 0.6, 'met'],
+      ['1 KB page over TLS', NaN, 'not measured'],
+      ['1 KB page from the cache', 0.7, 'met'],
+      ["32 KB page from the cache's disk", NaN, 'not measured'],
       ['10,000 sites', NaN, 'not measured'],
       ['10,000 waiting: CPU', 11, 'missed'],
       ['10,000 waiting: peak memory', 250, 'met, and the aim'],
