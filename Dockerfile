@@ -7,7 +7,8 @@ COPY . .
 RUN npm run build \
     && npm pack --ignore-scripts --silent \
     && tar -xzf goodguest-*.tgz \
-    && npm prune --omit=dev --ignore-scripts
+    && npm prune --omit=dev --ignore-scripts \
+    && rm -rf node_modules/@napi-rs/canvas*
 
 FROM node:24-slim
 WORKDIR /opt/goodguest
