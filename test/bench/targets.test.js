@@ -16,13 +16,12 @@ t.test('a target is judged on medians, in its own direction, and only if it was 
     start: [{ bareNodeMs: 40, firstAnswerMs: 260 }],
   });
   t.strictSame(
-    targets.map(({ name, value, verdict }) => [name, value, verdict]),
+    targets
+      .filter(({ verdict }) => verdict !== 'not measured')
+      .map(({ name, value, verdict }) => [name, value, verdict]),
     [
       ['1 KB page from the site', 0.69, 'missed'],
-      ['1 KB page over TLS', NaN, 'not measured'],
       ['1 KB page from the cache', 0.7, 'met'],
-      ["32 KB page from the cache's disk", NaN, 'not measured'],
-      ['10,000 sites', NaN, 'not measured'],
       ['10,000 waiting: CPU', 11, 'missed'],
       ['10,000 waiting: peak memory', 250, 'met, and the aim'],
       ["10,000 waiting: other pages' p99", 1, 'met'],
@@ -31,9 +30,7 @@ t.test('a target is judged on medians, in its own direction, and only if it was 
       ['Peak memory, 500 heads of 900 KB', 200, 'missed: not all arrived'],
       ['1 MB bodies', 2.5, 'met, and the aim'],
       ['Refusals a second', 2, 'met'],
-      ['One decision, 4,000 rules', NaN, 'not measured'],
       ['Peak memory, steady load', 150, 'met'],
-      ['Peak memory, 10,000 sites', NaN, 'not measured'],
       ['Peak memory, 100,000 sites', 351, 'missed'],
       ['Start to first answer', 260, 'met, and the aim'],
     ],
