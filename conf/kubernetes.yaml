@@ -27,7 +27,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: proxy
-          image: registry.example.com/goodguest:0.2.0
+          image: registry.example.com/goodguest:0.3.0
           env:
             - { name: GOODGUEST_USE, value: ai-input }
             # A folder of the proxy's own, since the volume's root belongs to root.
@@ -102,7 +102,7 @@ spec:
       initContainers:
         # Writes the shims that send a Node or Python agent's https requests to the proxy.
         - name: shims
-          image: registry.example.com/goodguest:0.2.0
+          image: registry.example.com/goodguest:0.3.0
           args: [shims, /shims]
           securityContext:
             allowPrivilegeEscalation: false
