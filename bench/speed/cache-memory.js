@@ -29,11 +29,17 @@ export async function measureStalledClients() {
 }
 
 async function stall(owner) {
-  const body = Buffer.from(`<!doctype html><head></head><body>${randomBytes(1_000_000).toString('hex')}`);
+  // A page with no <body> is searched for terms to its end, so the proxy holds all of it before the client gets any.
+  const bodies = [
+    Buffer.from(`<!doctype html><head></head><body>${randomBytes(1_000_000).toString('hex')}`),
+    Buffer.concat([Buffer.from('no tag'), randomBytes(2_000_000)]),
+    Buffer.from(`<!doctype html><head><style>${'x'.repeat(2_000_000)}</style></head><body>`),
+  ];
+  const bodyOf = (n) => bodies[n % bodies.length];
   // Half of the pages state their length, and half are chunked.
   const pageOf = (n) => ({
-    body,
-    headers: n % 20 < 10 ? HEADERS : { ...HEADERS, 'content-length': body.length },
+    body: bodyOf(n),
+    headers: n % 20 < 10 ? HEADERS : { ...HEADERS, 'content-length': bodyOf(n).length },
   });
   const pages = Object.fromEntries(Array.from({ length: CLIENTS }, (_, n) => [`/${n}`, pageOf(n)]));
   const sites = await Promise.all(Array.from({ length: SITES }, () => startSite(owner, pages)));
@@ -41,8 +47,8 @@ async function stall(owner) {
   const begin = (_, n) => once(open(proxy.url, `${sites[n % SITES].url}/${n}`).end(), 'response');
   const responses = await Promise.all(Array.from({ length: CLIENTS }, begin));
   await sleep(STALL_MS);
-  for (const [response] of responses)
-    assert.ok(Buffer.concat(await response.toArray()).equals(body), 'A page did not arrive whole');
+  for (const [n, [response]] of responses.entries())
+    assert.ok(Buffer.concat(await response.toArray()).equals(bodyOf(n)), 'A page did not arrive whole');
   return finish(proxy);
 }
 

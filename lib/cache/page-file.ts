@@ -6,8 +6,9 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { crc32 } from 'node:zlib';
-import { Body } from '../http/body.js';
-import { bodyOf, CHUNK_BYTES } from './read-ahead.js';
+import { type Body, bodyFrom } from '../http/body.js';
+import { readChunks } from '../store/file-bytes.js';
+import { bodyOf } from './read-ahead.js';
 
 export interface PageFile {
   readonly head: string;
@@ -74,47 +75,24 @@ function parse(path: string, bytes: Buffer): PageFile | undefined {
 async function openBody(path: string, extent: Extent): Promise<Body | undefined> {
   const file = await open(path, 'r').catch(ignore);
   if (file === undefined) return undefined;
-  if (await isIntact(file, extent).catch(ignore)) return streamOf(file, extent);
+  if (await isIntact(file, extent).catch(ignore)) return bodyFrom(chunksOf(file, extent));
   fs.close(file, ignore);
   return undefined;
 }
 
 async function isIntact(file: number, { start, end, checksum }: Extent): Promise<boolean> {
-  const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
   let sum = 0;
-  for (let at = start; at < end; at += READ_BYTES) sum = crc32(await readInto(buffer, file, at, end), sum);
+  for await (const chunk of readChunks(file, start, end, Buffer.allocUnsafeSlow(READ_BYTES)))
+    sum = crc32(chunk, sum);
   return sum === checksum;
 }
 
-function streamOf(file: number, { start, end }: Extent): Body {
-  let position = start;
-  let state: 'idle' | 'reading' | 'closed' = 'idle';
-  async function pump(): Promise<void> {
-    if (state !== 'idle') return;
-    state = 'reading';
-    try {
-      for (let hasRoom = true; hasRoom && position < end && !body.failure;) {
-        const chunk = await readInto(Buffer.allocUnsafeSlow(CHUNK_BYTES), file, position, end);
-        position += chunk.length;
-        hasRoom = !body.failure && body.push(chunk);
-      }
-      if (position === end) body.end();
-    } catch (error) {
-      body.end(error as Error);
-    }
-    state = position === end || body.failure ? 'closed' : 'idle';
-    if (state === 'closed') fs.close(file, ignore);
+async function* chunksOf(file: number, { start, end }: Extent): AsyncGenerator<Buffer> {
+  try {
+    yield* readChunks(file, start, end);
+  } finally {
+    fs.close(file, ignore);
   }
-  // Only `pump` closes the file, so that no read is under way when its descriptor is given to another.
-  const body: Body = new Body({ resume: () => void pump(), abort: () => void pump() });
-  return body;
-}
-
-async function readInto(buffer: Buffer, file: number, start: number, end: number): Promise<Buffer> {
-  const length = Math.min(buffer.length, end - start);
-  const { bytesRead } = await read(file, buffer, 0, length, start);
-  if (bytesRead < length) throw new Error('A file of the page cache is shorter than it says.');
-  return buffer.subarray(0, length);
 }
 
 /** A page's file while it is written, under a name that no reader looks for. */

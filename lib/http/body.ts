@@ -35,7 +35,6 @@ export class Body {
   #hasEnded = false;
   #sink: Sink | undefined;
   #wake: (() => void) | undefined;
-  #onFlushed: (() => void) | undefined;
   #closeListeners: (() => void)[] | undefined = [];
 
   constructor(source: BodySource) {
@@ -103,6 +102,17 @@ export class Body {
     return whole;
   }
 
+  /** What is held so far. Whatever arrives later goes into further chunks. */
+  heldChunks(): Buffer[] {
+    this.#block = undefined;
+    return [...this.#held];
+  }
+
+  /** Lets go of the first `count` of `heldChunks`, which the caller will hand on itself. */
+  drop(count: number): void {
+    this.#held.splice(0, count);
+  }
+
   pipe(sink: Sink): void {
     this.#sink = sink;
     this.resume();
@@ -114,7 +124,7 @@ export class Body {
       for (let chunk; (hasRoom || this.failure) && (chunk = this.#held.shift());)
         hasRoom = this.#sink.write(chunk);
       if (this.#held.length > 0) return;
-      this.#markFlushed();
+      this.#block = undefined;
       if (this.#hasEnded) this.#endSink();
     }
     // After the end, the connection may be carrying someone else's response.
@@ -130,12 +140,6 @@ export class Body {
       this.failure = reason;
       this.#endSink();
     } else this.#close();
-  }
-
-  /** Calls `listener` once what is held has been handed on or given up. There can be only one. */
-  onFlushed(listener: () => void): void {
-    if (this.#closeListeners) this.#onFlushed = listener;
-    else listener();
   }
 
   /** Calls `listener` once the body has been used up, cancelled or cut. */
@@ -155,12 +159,6 @@ export class Body {
     }
   }
 
-  #markFlushed(): void {
-    const listener = this.#onFlushed;
-    this.#block = this.#onFlushed = undefined;
-    listener?.();
-  }
-
   #endSink(): void {
     const sink = this.#sink;
     this.#sink = ENDED;
@@ -172,7 +170,34 @@ export class Body {
   #close(): void {
     const listeners = this.#closeListeners ?? [];
     this.#closeListeners = undefined;
-    this.#markFlushed();
+    this.#block = undefined;
     for (const listener of listeners) listener();
   }
+}
+
+/** A body of `chunks`, which are taken at its reader's pace, and then of `rest`. */
+export function bodyFrom(chunks: Iterable<Buffer> | AsyncIterable<Buffer>, rest?: Body): Body {
+  let resume = (): void => {};
+  const body = new Body({
+    resume: () => resume(),
+    abort() {
+      rest?.cancel();
+      resume();
+    },
+  });
+  async function pump(source: typeof chunks): Promise<void> {
+    for await (const chunk of source) {
+      const hasRoom = !body.failure && body.push(chunk);
+      if (!hasRoom && !body.failure) await new Promise<void>((resolve) => (resume = resolve));
+      if (body.failure) return;
+    }
+    if (!rest) return body.end();
+    resume = () => rest.resume();
+    rest.pipe({ write: (chunk) => body.push(chunk), end: (failure) => body.end(failure) });
+  }
+  pump(chunks).catch((error: Error) => {
+    body.end(error);
+    rest?.cancel();
+  });
+  return body;
 }

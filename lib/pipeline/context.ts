@@ -15,6 +15,7 @@ import type { RefusalCode } from '../refusal/catalogue.js';
 import { type Problem, problemOf } from '../refusal/problem.js';
 import { Refusal } from '../refusal/refusal.js';
 import { describeRule } from '../terms/robots/match.js';
+import type { HeadShare } from './head-memory.js';
 
 /** What an agent asks for. `target` is the URL as it spelled it, which is what it resolves a redirect against. */
 export interface AgentRequest extends HttpRequest {
@@ -67,6 +68,8 @@ export class Context {
   url: string | undefined;
   /** Present once the request has needed credentials. */
   bill: Bill | undefined;
+  /** Present once a page's head has been read as it arrived. */
+  headShare: HeadShare | undefined;
   /** One for each attempt, from before it is sent: a client that leaves has its record made at once. */
   readonly sends: { readonly receipt: Receipt; readonly account?: string }[] = [];
   readonly #services: readonly string[];

@@ -1,5 +1,10 @@
+import type { Cancellation } from '../concurrency/cancellation.js';
+import type { Body } from '../http/body.js';
+
 /** One page's part of the memory. */
 export interface HeadShare {
+  /** Whether the page holds more than any response may. */
+  readonly isLarge: boolean;
   /** Says how much the page needs in all, and returns a promise if it must wait for that. Less never waits. */
   resize(bytes: number): Promise<void> | undefined;
 }
@@ -34,9 +39,22 @@ export class HeadMemory {
     this.#freeBytes = poolBytes;
   }
 
-  share(site: string): HeadShare {
+  /** The share lasts until it is resized to 0, `body` is closed, or the request is cancelled. */
+  share(site: string, body: Body, cancellation: Cancellation): HeadShare {
     const page = { site, pooled: 0, needed: 0 };
-    return { resize: (bytes) => this.#resize(page, bytes > SMALL_HEAD_BYTES ? bytes : 0) };
+    let isOver = false;
+    const end = (): void => {
+      isOver = true;
+      void this.#resize(page, 0);
+    };
+    body.onClose(end);
+    cancellation.onCancel(end);
+    return {
+      get isLarge() {
+        return page.needed > 0;
+      },
+      resize: (bytes) => this.#resize(page, bytes > SMALL_HEAD_BYTES && !isOver ? bytes : 0),
+    };
   }
 
   #resize(page: Page, bytes: number): Promise<void> | undefined {

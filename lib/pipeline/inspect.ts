@@ -53,10 +53,11 @@ export async function inspect(
 /** The terms in a response's headers and, for HTML, in its head. None of the body is used up. */
 async function readResponseTerms(
   { settings: { identity, limits }, agents, headMemory }: Runtime,
-  { cancellation, trace }: Context,
+  context: Context,
   { sent: { method, target }, response }: FetchedPage,
 ): Promise<ResponseTerms | Refusal> {
   const { status, headers } = response;
+  const { cancellation, trace } = context;
   const stated: Stated = (trace.statements = []);
   const fromHeaders = readHeaderTerms(headers, target, identity.productToken, stated);
   const isWhole = status === 200 && method === 'GET';
@@ -71,7 +72,7 @@ async function readResponseTerms(
   const whole = headers.has('content-encoding') ? undefined : response.body.whole;
   if (whole) reader.write(whole);
   else {
-    const share = headMemory.share(target.origin.href);
+    const share = (context.headShare = headMemory.share(target.origin.href, response.body, cancellation));
     const failure = await readHead(response, reader, { limits, share, cancellation });
     if (failure) return failure;
   }

@@ -11,6 +11,7 @@ import type { Permit } from '../policy/rule.js';
 import type { Refusal } from '../refusal/refusal.js';
 import type { AgentRequest, AgentResponse, Context } from './context.js';
 import { headersForClient, licenceField, urlField } from './headers.js';
+import type { HeadSpool } from './head-spool.js';
 import type { Runtime } from './runtime.js';
 
 /** A response that the agent may have. */
@@ -26,7 +27,7 @@ export interface Delivery {
 
 /** Gives a response that has been judged the headers that its agent gets. A service's has no `accepted`. */
 export async function present(
-  { settings: { limits, audit }, hsts }: Runtime,
+  { settings: { limits, audit }, hsts, headSpool }: Runtime,
   request: AgentRequest,
   context: Context,
   requested: Target,
@@ -34,7 +35,10 @@ export async function present(
   accepted?: Delivery,
 ): Promise<AgentResponse | Refusal> {
   const { target: asked } = request;
-  const whole = accepted?.saveToDisk ? { ...response, body: accepted.saveToDisk(response.body) } : response;
+  let content = response.body;
+  if (context.headShare?.isLarge) content = await spool(headSpool, context, requested, content);
+  if (accepted?.saveToDisk) content = accepted.saveToDisk(content);
+  const whole = content === response.body ? response : { ...response, body: content };
   const { status, reason, headers, body } = accepted?.isCopy ? tailor(request, whole) : whole;
   const location = asked.origin.secure ? undefined : headers.first('location');
   const respelled = location === undefined ? undefined : respell(location, asked, requested);
@@ -65,6 +69,20 @@ export async function present(
     body: audit.hashBodies && status !== 101 ? hashing(body, context) : body,
     idleSeconds: permit ? limits.idleSeconds : limits.serviceSeconds,
   };
+}
+
+/** The same body, which no longer holds memory that other pages wait for. */
+async function spool(
+  headSpool: HeadSpool,
+  { headShare, cancellation }: Context,
+  { origin }: Target,
+  source: Body,
+): Promise<Body> {
+  const body = await headSpool.take(origin.href, source);
+  if (!body) return source;
+  void headShare?.resize(0);
+  cancellation.onCancel((reason) => body.cancel(reason));
+  return body;
 }
 
 /** The same body, whose hash goes into the trace if it arrives whole. */

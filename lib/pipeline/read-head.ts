@@ -28,7 +28,7 @@ export function refuseHead(why: string): Refusal {
 
 /**
  * Gives the start of a body to `reader`, and uses none of it up. Resolves to a refusal if a head could not be
- * read to its end. What the body then holds counts against `share` until it has been passed on.
+ * read to its end. What the body then holds still counts against `share`.
  */
 export async function readHead(
   { headers, body }: HttpResponse,
@@ -38,11 +38,10 @@ export async function readHead(
   if (body.whole?.length === 0) return undefined;
   let heldBytes = 0;
   const makeRoom = async (windowBytes: number): Promise<void> => {
-    if (!cancellation.reason) await share.resize(Math.max(heldBytes, reader.bytesRead, windowBytes));
+    await share.resize(Math.max(heldBytes, reader.bytesRead, windowBytes));
     // eslint-disable-next-line @typescript-eslint/only-throw-error -- an iterator has no other way to say it
     if (cancellation.reason) throw cancellation.reason;
   };
-  cancellation.onCancel(() => void share.resize(0));
 
   let windowBytes: number | undefined;
   async function* received(): AsyncGenerator<Buffer> {
@@ -71,8 +70,7 @@ export async function readHead(
   } catch (error) {
     failure = failureOf(error);
   } finally {
-    if (!cancellation.reason) void share.resize(heldBytes);
-    body.onFlushed(() => void share.resize(0));
+    void share.resize(heldBytes);
   }
   return cancellation.reason ?? (reader.isInHead ? failure : undefined);
 }

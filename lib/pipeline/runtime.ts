@@ -42,6 +42,7 @@ import { Agents } from './agents.js';
 import { type RecordProbe, withProbeRecords } from './probes.js';
 import { type PageOptions, type PageResponse, withPageTurns } from './send-page.js';
 import { HeadMemory } from './head-memory.js';
+import { HeadSpool } from './head-spool.js';
 
 /** What is read from the files that the settings name. It is read first, so that a failure changes nothing. */
 interface ConfiguredSecrets {
@@ -89,6 +90,7 @@ export interface Runtime extends ConfiguredSecrets, IdentityParts {
   readonly urlResolver: UrlResolver;
   readonly hsts: HstsStore;
   readonly headMemory: HeadMemory;
+  readonly headSpool: HeadSpool;
   readonly transport: Transport;
   readonly sendPage: Send<PageOptions & CachedOptions, PageResponse & CachedResponse>;
   readonly sendService: Send<ScheduledOptions>;
@@ -187,10 +189,11 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const spending = new Spending(ledger, store, warn);
 
   const tokens = new LicenceTokens(poster('token'));
-  const [rateLimits, headMemory] = [new RateLimits(store), new HeadMemory()];
+  const rateLimits = new RateLimits(store);
+  const heads = { headMemory: new HeadMemory(), headSpool: new HeadSpool(initial.stateDir) };
   const sendService = withStaleRetry(withScheduler(send, scheduler));
   const network = { transport, scheduler, repeats: new Repeats(), urlResolver, hsts, sendService };
-  const lasting = { ...network, store, tokens, spending, rateLimits, headMemory, warn };
+  const lasting = { ...network, store, tokens, spending, rateLimits, ...heads, warn };
 
   const pageCache = new PageCache(initial, store, {
     mayReach: async (origin) => !((await transport.route(origin)) instanceof Refusal),

@@ -8,18 +8,18 @@ function piped() {
   const body = new Body({ resume() {}, abort() {} });
   for (let at = 0; at < BYTES.length; at++) body.push(BYTES.subarray(at, at + 1));
   body.end();
-  const seen = { chunks: [], ends: [], flushes: 0 };
-  body.onFlushed(() => seen.flushes++);
+  const seen = { chunks: [], ends: [], closes: 0 };
+  body.onClose(() => seen.closes++);
   body.pipe({ write: (chunk) => !seen.chunks.push(chunk), end: (failure) => seen.ends.push(failure) });
   return [body, seen];
 }
 
 t.test('small chunks are held in blocks, and handed on at the pace of the reader', async (t) => {
   const [body, seen] = piped();
-  t.strictSame([seen.chunks.length, seen.ends, seen.flushes], [1, [], 0]);
+  t.strictSame([seen.chunks.length, seen.ends, seen.closes], [1, [], 0]);
   for (let resumes = 0; resumes < 20; resumes++) body.resume();
   t.ok(Buffer.concat(seen.chunks).equals(BYTES));
-  t.strictSame([seen.ends, seen.flushes], [[undefined], 1]);
+  t.strictSame([seen.ends, seen.closes], [[undefined], 1]);
 });
 
 t.test('a reader hears of a cancellation, though the source has ended', async (t) => {
@@ -27,7 +27,7 @@ t.test('a reader hears of a cancellation, though the source has ended', async (t
   body.cancel();
   body.resume();
   t.strictSame(
-    [seen.chunks.length, seen.ends.map(({ code }) => code), seen.flushes],
+    [seen.chunks.length, seen.ends.map(({ code }) => code), seen.closes],
     [1, ['upstream-failed'], 1],
   );
 });

@@ -1,9 +1,13 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import t from 'tap';
+import { Cancellation } from '#lib/concurrency/cancellation.js';
+import { Body } from '#lib/http/body.js';
 import { HeadMemory } from '#lib/pipeline/head-memory.js';
+import { open } from '../support/client.js';
 import { serve } from '../support/commands.js';
 import { startPipeline } from '../support/pipeline.js';
 import { startSite } from '../support/site.js';
@@ -115,6 +119,18 @@ t.test('on real sockets', async (t) => {
   );
 });
 
+t.test('clients that do not read hold up no other page, and lose nothing', async (t) => {
+  const proxy = await serve(t);
+  // With no <body> a page is searched to its end, and four of these are more than a site's memory for that.
+  const body = Buffer.from(randomBytes(6_000_000).toString('hex'));
+  const site = await startSite(t, { '/': { headers: { 'content-type': 'text/html' }, body } });
+  const stall = async () => (await once(open(proxy.url, `${site.url}/`).end(), 'response'))[0];
+  const [leaving, ...stalled] = await Promise.all(Array.from({ length: 4 }, stall));
+  leaving.destroy();
+  t.ok((await proxy.get(`${site.url}/`)).body.equals(body));
+  for (const response of stalled) t.ok(Buffer.concat(await response.toArray()).equals(body));
+});
+
 t.test('no site can take the memory for heads from the others, and every page gets its turn', async (t) => {
   const MB = 2 ** 20;
   const memory = new HeadMemory(27 * MB);
@@ -122,7 +138,7 @@ t.test('no site can take the memory for heads from the others, and every page ge
   const granted = [];
   const grow = async (megabytes, ...names) => {
     for (const name of names) {
-      const share = (shares[name] ??= memory.share(name[0]));
+      const share = (shares[name] ??= memory.share(name[0], new Body({}), new Cancellation()));
       void Promise.resolve(share.resize(megabytes * MB)).then(() => megabytes > 0 && granted.push(name));
     }
     await setImmediate();

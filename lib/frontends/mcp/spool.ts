@@ -1,7 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { type FileHandle, open, unlink } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { openNamelessFile, readChunks } from '../../store/file-bytes.js';
 
 /** All bodies share this much memory. A body that is small never goes to disk. */
 const SHARED_BYTES = 33 << 20;
@@ -36,11 +35,8 @@ export class Spool {
   async copyTo(write: (chunk: Buffer) => Promise<unknown> | void): Promise<void> {
     for (const chunk of this.#chunks) await write(chunk);
     if (!this.#file) return;
-    const block = Buffer.alloc(SMALL_BYTES);
-    for (let offset = 0; offset < this.length; offset += block.length) {
-      const { bytesRead } = await this.#file.read(block, 0, block.length, offset);
-      await write(block.subarray(0, bytesRead));
-    }
+    for await (const chunk of readChunks(this.#file.fd, 0, this.length, Buffer.alloc(SMALL_BYTES)))
+      await write(chunk);
   }
 
   async close(): Promise<void> {
@@ -49,10 +45,7 @@ export class Spool {
   }
 
   async #moveToDisk(): Promise<void> {
-    const path = join(tmpdir(), `goodguest-${randomUUID()}`);
-    this.#file = await open(path, 'ax+', 0o600);
-    // With no name, the file ends with its handle, even after a crash.
-    await unlink(path);
+    this.#file = await openNamelessFile(tmpdir());
     await this.#file.appendFile(Buffer.concat(this.#takeChunks()));
   }
 
