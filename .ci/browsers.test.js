@@ -128,6 +128,14 @@ test('assets wait for their turn, and navigations are told why not', async (t) =
   t.match(refused, { status: 429, text: /"crawl-delay"/ });
 });
 
+test('`run` says why a page is slow, even if nothing is refused', async (t) => {
+  const { browse, news, printed } = await startWeb(t);
+  news.pages['/robots.txt'] = 'User-agent: *\nCrawl-delay: 2\n';
+  news.pages['/heavy'] = html('<img src="/1"><img src="/2"><img src="/3">');
+  await browse('puppeteer', [`visit ${NEWS}/heavy`]);
+  t.match(printed.stderr, /^goodguest: slow-assets news\.site\.test - A page is slow[^\n]*\n$/);
+});
+
 test('what the bridge cannot carry goes nowhere', async (t) => {
   const caught = new Set();
   const tcp = createServer((socket) => caught.add('tcp') && socket.destroy()).listen(0, '127.0.0.1');
