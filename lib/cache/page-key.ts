@@ -56,18 +56,8 @@ export function fits(key: PageKey, { vary, selector, accept }: Variant, response
 }
 
 function fieldOf(headers: HeaderList, name: string): string {
-  const members = headers
-    .get(name)
-    ?.split(',')
-    .map((member) => member.trim());
-  if (!members) return `\n${name}`;
-  // Languages are ranked by their weights, and neither their order nor their case counts.
-  const value = name === 'accept-language' ? members.sort(byLowerCase).join().toLowerCase() : members.join();
-  return `\n${name}:${value}`;
-}
-
-function byLowerCase(a: string, b: string): number {
-  return a.toLowerCase() < b.toLowerCase() ? -1 : 1;
+  const members = headers.get(name)?.split(',');
+  return members ? `\n${name}:${members.map((member) => member.trim()).join()}` : `\n${name}`;
 }
 
 function acceptOf({ headers }: PageKey): string {

@@ -8,7 +8,7 @@ export interface Branch {
   finish(isWhole: boolean): void;
 }
 
-/** The same body, whose chunks also go to `branch`, at the pace of the slower of the two. */
+/** The same body, whose chunks also go to `branch`, at the pace of the slower. `expectedBytes` is 0 if unknown. */
 export function tee(source: Body, expectedBytes: number, branch: Branch): Body {
   let [isBranched, hasRoom, waits, bytes] = [true, true, 0, 0];
   const resume = (): void => {
@@ -30,7 +30,7 @@ export function tee(source: Body, expectedBytes: number, branch: Branch): Body {
       const written = isBranched && branch.write(chunk);
       bytes += chunk.length;
       // A client that has its last byte may exit before the source has said that it has ended.
-      if (!written || bytes === expectedBytes) finish(written !== false);
+      if (!written || (bytes > 0 && bytes === expectedBytes)) finish(written !== false);
       else if (written !== true) {
         waits++;
         void written.then((goesOn) => {

@@ -121,6 +121,10 @@ t.test('variants are kept apart, stated or not', async (t) => {
     proxy.get(`${site.url}/a`, { headers: { 'accept-language': languages[n] } }),
   );
   t.same([answers.map(({ text }) => text), count(site)], [languages, 3]);
+  for (const list of ['de, en', 'en, de']) {
+    const { text } = await proxy.get(`${site.url}/a`, { headers: { 'accept-language': list } });
+    t.equal(text, list, 'sites choose by the order of languages');
+  }
   await proxy.get(`${site.url}/b`, { headers: { 'accept-encoding': 'gzip' } });
   const weighted = { headers: { 'accept-encoding': 'gzip;q=1.0,deflate;q=0.6' } };
   t.equal((await proxy.get(`${site.url}/b`, weighted)).record.cache, 'hit');
