@@ -10,7 +10,7 @@ import { parseTypedUrl, type Verdict, withRuntime } from '../queries/check.js';
 import { forgetTerms } from '../queries/forget.js';
 import type { Runtime } from '../pipeline/runtime.js';
 import type { Evidence } from '../refusal/refusal.js';
-import { problemLines, ruleLine } from '../refusal/terminal.js';
+import { problemLines, ruleLine, sourceLine } from '../refusal/terminal.js';
 import { CLOSED_PORTS_VARIABLE } from '../shims/node/environment.cjs';
 import { type CrawlerOptions, crawlerSettings, settingsFor, withCrawlerFlags } from './command.js';
 import { inheritedGoodguest } from './proxy-flags.js';
@@ -81,7 +81,7 @@ export function verdictLines(verdict: Verdict): string[] {
     ['Fetched', requestUrl !== url && `as ${requestUrl}`],
     ['Service', service && "the operator has an account there, so no site's terms apply"],
     ['Rule', source && (rule ? ruleLine(rule) : 'no line of robots.txt refuses it')],
-    ['Source', source && `${source.url}${source.stale ? ' (an older copy: the site is failing)' : ''}`],
+    ['Source', source && sourceLine(source)],
     [
       'Others',
       verdict.refusedBots &&

@@ -12,7 +12,7 @@ export interface BypassEntry {
   readonly port?: number;
 }
 
-export function parseBypassEntry(text: string): BypassEntry | undefined {
+function parseBypassEntry(text: string): BypassEntry | undefined {
   const [, name = text, digits] = /^(\[.*\]|[^:]*):(\d+)$/.exec(text) ?? [];
   const host = parseHostOrRange(name.replace(/^\[(.*)\]$/, '$1'));
   const port = digits === undefined ? undefined : Number(digits);

@@ -38,7 +38,7 @@ interface OpenSegment {
   bytes: number;
 }
 
-export const SEGMENT_MS = 3_600_000;
+const SEGMENT_MS = 3_600_000;
 const MAX_SEGMENT_BYTES = 2 << 20;
 
 /** Writes the history, and now and then prunes it and joins its small files. It blocks, so it runs in a worker. */

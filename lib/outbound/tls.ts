@@ -25,7 +25,7 @@ const NO_COMMON_PROTOCOL = /NO_APPLICATION_PROTOCOL$/;
 const MISSING_ISSUER = /^UNABLE_TO_(VERIFY_LEAF_SIGNATURE|GET_ISSUER_CERT(_LOCALLY)?)$/;
 
 /** A handshake that failed, with the last certificate of the site's chain if it got that far. */
-export class HandshakeError extends Error {
+class HandshakeError extends Error {
   constructor(
     readonly code: string,
     readonly lastCertificate?: Buffer,

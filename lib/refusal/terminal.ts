@@ -1,8 +1,12 @@
 import type { Problem } from './problem.js';
-import type { Rule } from './refusal.js';
+import type { Rule, Source } from './refusal.js';
 
 export function ruleLine({ text, line, group }: Rule): string {
   return line === undefined ? text : `${text}  (line ${line}${group ? `, group ${group}` : ''})`;
+}
+
+export function sourceLine({ url, stale }: Source): string {
+  return stale ? `${url} (an older copy: the site is failing)` : url;
 }
 
 /** A refusal for a person to read. Pass each line through `forTerminal`. */
@@ -21,7 +25,7 @@ export function problemLines({
     Answer: `${status} ${title} (${code})`,
     Why: detail,
     Rule: rule && ruleLine(rule),
-    Source: source && `${source.url}${source.stale ? ' (an older copy: the site is failing)' : ''}`,
+    Source: source && sourceLine(source),
     Price: price,
     Remedy: remedy,
   };

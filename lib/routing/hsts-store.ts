@@ -6,13 +6,13 @@ import { Refusal } from '../refusal/refusal.js';
 import type { Origin } from '../http/target.js';
 
 /** What is known of one host name: until when each port is known to have TLS, and until when its HSTS policy lasts. */
-interface Marks {
+interface HostTls {
   readonly ports: Readonly<Record<number, number>>;
   readonly strictUntil: number;
   readonly strictBelow: boolean;
 }
 
-const NO_MARKS: Marks = { ports: {}, strictUntil: 0, strictBelow: false };
+const NOTHING_KNOWN: HostTls = { ports: {}, strictUntil: 0, strictBelow: false };
 
 const DAY_MS = 86_400_000;
 const WORKED_MS = 30 * DAY_MS;
@@ -24,9 +24,9 @@ const MAX_PORTS = 64;
 export class HstsStore {
   readonly #store: Store;
   /** This process's own copy. It saves a write for each response, and still holds if the store fails. */
-  readonly #learnt = new LRUCache<string, Marks>({ max: 16_384 });
+  readonly #learnt = new LRUCache<string, HostTls>({ max: 16_384 });
   /** The entries of `#learnt` that the store does not hold yet, and why. */
-  readonly #unsaved = new WeakMap<Marks, 'pending' | 'failed'>();
+  readonly #unsaved = new WeakMap<HostTls, 'pending' | 'failed'>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -35,12 +35,12 @@ export class HstsStore {
   async isTlsOnly(origin: Origin): Promise<boolean> {
     const { hostname, port } = origin;
     if ((this.#learnt.get(hostname)?.ports[port] ?? 0) > Date.now()) return true;
-    const marks = await this.#read(hostname);
-    return (marks.ports[port] ?? 0) > Date.now() || (await this.isStrict(origin, marks));
+    const entry = await this.#read(hostname);
+    return (entry.ports[port] ?? 0) > Date.now() || (await this.isStrict(origin, entry));
   }
 
   /** RFC 6797 §8.2: the host itself, or a name above it that includes its subdomains. */
-  async isStrict({ hostname }: Origin, own?: Marks): Promise<boolean> {
+  async isStrict({ hostname }: Origin, own?: HostTls): Promise<boolean> {
     if (isIP(hostname)) return false;
     if ((own ?? (await this.#read(hostname))).strictUntil > Date.now()) return true;
     for (let name = hostname; name.indexOf('.') !== name.lastIndexOf('.');) {
@@ -55,7 +55,7 @@ export class HstsStore {
   worked({ hostname, port }: Origin, headers?: HeaderList): void {
     const now = Date.now();
     const strict = strictnessOf(headers?.first('strict-transport-security'), now);
-    const known = this.#learnt.get(hostname) ?? NO_MARKS;
+    const known = this.#learnt.get(hostname) ?? NOTHING_KNOWN;
     const isRecent = (until: number, due: number): boolean =>
       Math.abs(due - until) <= Math.max(0, due - now) / 30;
     const isSame =
@@ -63,37 +63,42 @@ export class HstsStore {
       (strict.strictBelow === known.strictBelow && isRecent(known.strictUntil, strict.strictUntil));
     const isOwed = this.#unsaved.get(known) === 'failed' && this.#store.isAvailable;
     if (isSame && !isOwed && isRecent(known.ports[port] ?? 0, now + WORKED_MS)) return;
-    void this.#mark(hostname, port, now + WORKED_MS, strict);
+    void this.#remember(hostname, port, now + WORKED_MS, strict);
   }
 
   /** Notes that a redirect named the origin with https. The client is told `http://`, and must still get TLS. */
   async named({ hostname, port }: Origin): Promise<void> {
     const until = Date.now() + NAMED_MS;
     if ((this.#learnt.get(hostname)?.ports[port] ?? 0) < until - NAMED_MS / 2)
-      await unlessSlow(this.#mark(hostname, port, until));
+      await unlessSlow(this.#remember(hostname, port, until));
   }
 
-  async #read(hostname: string): Promise<Marks> {
-    const stored = await this.#store.read<Marks>(`tls:${hostname}`);
+  async #read(hostname: string): Promise<HostTls> {
+    const stored = await this.#store.read<HostTls>(`tls:${hostname}`);
     const learnt = this.#learnt.get(hostname);
-    if (!stored) return learnt ?? NO_MARKS;
+    if (!stored) return learnt ?? NOTHING_KNOWN;
     // What another replica has learnt must hold too, should the store lose it.
     if (!learnt) this.#learnt.set(hostname, stored);
     const isAhead = learnt && this.#unsaved.has(learnt) && learnt.strictUntil > stored.strictUntil;
     return isAhead ? { ...learnt, ports: stored.ports } : stored;
   }
 
-  async #mark(hostname: string, port: number, until: number, strict?: Omit<Marks, 'ports'>): Promise<void> {
-    const add = (marks = NO_MARKS): Marks => {
-      const all = { ...marks.ports, [port]: Math.max(until, marks.ports[port] ?? 0) };
+  async #remember(
+    hostname: string,
+    port: number,
+    until: number,
+    strict?: Omit<HostTls, 'ports'>,
+  ): Promise<void> {
+    const add = (entry = NOTHING_KNOWN): HostTls => {
+      const all = { ...entry.ports, [port]: Math.max(until, entry.ports[port] ?? 0) };
       const lasting = Object.entries(all).sort(([, first], [, second]) => second - first);
-      return { ...marks, ...strict, ports: Object.fromEntries(lasting.slice(0, MAX_PORTS)) };
+      return { ...entry, ...strict, ports: Object.fromEntries(lasting.slice(0, MAX_PORTS)) };
     };
     const learnt = add(this.#learnt.get(hostname));
     this.#learnt.set(hostname, learnt);
     this.#unsaved.set(learnt, 'pending');
-    const saved = await this.#store.update<Marks, undefined>(`tls:${hostname}`, (marks) => {
-      const value = add(marks);
+    const saved = await this.#store.update<HostTls, undefined>(`tls:${hostname}`, (entry) => {
+      const value = add(entry);
       return {
         value,
         keepMs: Math.max(value.strictUntil, ...Object.values(value.ports)) - Date.now(),
@@ -106,7 +111,7 @@ export class HstsStore {
 }
 
 /** RFC 6797 §6.1. A `max-age` of 0 withdraws the policy. */
-function strictnessOf(field: string | undefined, now: number): Omit<Marks, 'ports'> | undefined {
+function strictnessOf(field: string | undefined, now: number): Omit<HostTls, 'ports'> | undefined {
   const seconds = field && /(?:^|;)\s*max-age\s*=\s*"?(\d+)"?\s*(?:;|$)/i.exec(field)?.[1];
   if (!seconds) return undefined;
   const lifeMs = Math.min(Number(seconds) * 1000, MAX_STRICT_MS);

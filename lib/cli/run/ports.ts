@@ -3,7 +3,7 @@ import { type BypassEntry, coversOnlyLoopback } from '../../config/bypass-list.j
 import { UsageError, warn } from '../../config/errors.js';
 import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 
-export const WEB_PORTS = [80, 443];
+const WEB_PORTS = [80, 443];
 
 const TCP_LISTEN = '0A';
 

@@ -16,7 +16,7 @@ export const CLOSED_PORTS_VARIABLE = '_GOODGUEST_CLOSED_PORTS';
 export const NODE_VARIABLE = '_GOODGUEST_NODE';
 
 /** The programs that have a wrapper, each in its own folder of `shell/`. */
-export const WRAPPED = ['curl', 'wget', 'git'] as const;
+const WRAPPED = ['curl', 'wget', 'git'] as const;
 
 /** Where a shell looks for programs when there is no PATH. */
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
