@@ -90,3 +90,18 @@ t.test('every page that the code or a sample file cites is there', async (t) => 
   }
   t.same(broken, []);
 });
+
+t.test('the reference names every command and flag', async (t) => {
+  const reference = filesIn('docs/reference').map(read).join('\n');
+  const namesOf = (command, prefix = '') => [
+    prefix + command.name(),
+    ...command.options.filter(({ hidden }) => !hidden).map(({ long }) => long),
+    ...command.commands.flatMap((inner) => namesOf(inner, `${command.name()} `)),
+  ];
+  const missing = [];
+  for (const file of readdirSync('lib/cli/commands')) {
+    const { command } = await import(`#lib/cli/commands/${file.replace(/ts$/, 'js')}`);
+    missing.push(...namesOf(command).filter((name) => !RegExp(`[\`[ ]${name}[\`\\] ]`).test(reference)));
+  }
+  t.same(missing, []);
+});

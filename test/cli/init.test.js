@@ -24,7 +24,7 @@ const written = (path = defaultSettingsPath()) => loadSettings(path, {}, {});
 t.test('other commands read what init wrote, and a second init leaves it alone', async (t) => {
   const stateDir = folder();
   const made = await inProcess(['init', '--product-token', '404', '--state-dir', stateDir]);
-  t.match(made, { status: 0, stdout: /Set identity\.url[^]*goodguest publish/ });
+  t.match(made, { status: 0, stdout: /Set identity\.url[^]*goodguest publish.* your site/ });
   t.equal(statSync(defaultSettingsPath()).mode & 0o777, 0o600);
   t.equal(JSON.parse((await inProcess(['status', '--json'])).stdout).productToken, '404');
   t.ok(existsSync(join(stateDir, 'keys.json')));

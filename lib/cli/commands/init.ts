@@ -39,7 +39,7 @@ export const command = defineCommand(
     const first = identity.url ? '' : 'Set identity.url in it to the https URL of a site of yours. ';
     console.log(`Wrote ${path}. ${reader}
 ${first}To let sites verify ${identity.productToken}:
-  1. Run "goodguest publish DIR", where DIR is the folder that ${identity.url ?? 'that site'} serves.
+  1. Run "goodguest publish DIR", where DIR is the folder that ${identity.url ?? 'your site'} serves.
   2. Deploy the site.
   3. Run "goodguest status".`);
   });
