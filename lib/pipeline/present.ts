@@ -3,6 +3,7 @@ import type { Quote } from '../audit/record.js';
 import { tailor } from '../cache/conditional.js';
 import type { SaveToDisk } from '../cache/page-cache.js';
 import { Body } from '../http/body.js';
+import type { HeaderList } from '../http/headers.js';
 import type { HttpResponse } from '../http/message.js';
 import { respell } from '../http/redirect.js';
 import type { Target } from '../http/target.js';
@@ -44,7 +45,7 @@ export async function present(
   const respelled = location === undefined ? undefined : respell(location, asked, requested);
   // The mark must be in the store before the client, at once and perhaps at another replica, follows.
   if (respelled?.standsFor) await hsts.named(respelled.standsFor);
-  if (body.failure) return context.refusalFor(body.failure);
+  if (body.failure && !takesCutBody(request.headers)) return context.refusalFor(body.failure);
 
   const own = ['Goodguest-Id', context.id, 'Goodguest-Url', urlField(requested.href)];
   const { permit, quote } = accepted ?? {};
@@ -83,6 +84,11 @@ async function spool(
   void headShare?.resize(0);
   cancellation.onCancel((reason) => body.cancel(reason));
   return body;
+}
+
+/** Whether a client wants what there is of a body that is known to be cut, in place of a refusal. */
+export function takesCutBody(requestHeaders: HeaderList): boolean {
+  return requestHeaders.has('goodguest-partial');
 }
 
 /** The same body, whose hash goes into the trace if it arrives whole. */

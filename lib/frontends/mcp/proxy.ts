@@ -30,6 +30,7 @@ export class ToolError extends Error {}
 export const REQUEST_HEADERS = new HeaderList([
   ...['Accept', 'text/html, application/xhtml+xml, */*;q=0.8'],
   ...['Accept-Encoding', ACCEPTED_CODINGS],
+  ...['Goodguest-Partial', '1'],
   // MCP clients commonly give a call a minute, and a refusal with a time tells a model more than a timeout.
   ...['Goodguest-Retry-Wait', '50'],
 ]);

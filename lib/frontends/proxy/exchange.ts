@@ -5,6 +5,7 @@ import { HeaderList } from '../../http/headers.js';
 import { isFromShim } from '../../http/message.js';
 import { type AgentResponse, CLIENT_LEFT, Context } from '../../pipeline/context.js';
 import { urlField } from '../../pipeline/headers.js';
+import { takesCutBody } from '../../pipeline/present.js';
 import type { Runtime } from '../../pipeline/runtime.js';
 import { CATALOGUE } from '../../refusal/catalogue.js';
 import { forTerminal } from '../../refusal/escape.js';
@@ -42,7 +43,8 @@ export class Exchange {
     const { request, response, context } = this;
     if (context.cancellation.reason) return body.cancel();
     // While nothing has been sent, a broken body can still be answered with its cause.
-    if (body.failure) return this.refuse(context.refusalFor(body.failure));
+    if (body.failure && !(body.hasBegun && takesCutBody(this.headers)))
+      return this.refuse(context.refusalFor(body.failure));
     this.#linger();
     response.writeHead(
       status,
@@ -144,8 +146,10 @@ export class Exchange {
   #cut(): void {
     const { socket } = this.response;
     this.#isCut = true;
+    if (!socket || socket.destroyed) this.response.destroy();
+    // A reset drops what is not yet sent. In HTTP/1.1, the missing length or last chunk shows the cut.
+    else if (takesCutBody(this.headers) && this.request.httpVersion === '1.1') socket.destroySoon();
     // A plain close is how an HTTP/1.0 response ends, so only a reset says "cut" to every client.
-    if (socket && !socket.destroyed) socket.resetAndDestroy();
-    else this.response.destroy();
+    else socket.resetAndDestroy();
   }
 }

@@ -9,7 +9,7 @@ import { certificateFile } from '../../support/certificate.js';
 import { bin, loopbackSettings, serve } from '../../support/commands.js';
 import { save } from '../../support/files.js';
 import { startSite } from '../../support/site.js';
-import { licence, redirect } from '../../support/terms.js';
+import { FORBIDDEN, licence, redirect } from '../../support/terms.js';
 import { allVariants } from '../../support/variants.js';
 import { eventually } from '../../support/wait.js';
 import { page, partsOf, pdf, PROSE, typed } from './support.js';
@@ -230,6 +230,28 @@ for (const [kind, revision] of [
       });
       t.match(await recordOf('/cut'), { outcome: 'failed', status: 200, code: 'upstream-failed' });
     });
+
+    await t.test(
+      'a page that is cut before it is judged gives its start, if its head is whole',
+      async (t) => {
+        const fields = 'Content-Type: text/html\r\nContent-Encoding: gzip\r\nContent-Length: 9999';
+        const head = Buffer.from(`HTTP/1.1 200 OK\r\n${fields}\r\n\r\n`);
+        const fetchCut = (path, html) =>
+          fetch(path, ({ socket }) => socket.end(Buffer.concat([head, gzipSync(html).subarray(0, -8)])));
+        t.match(await fetchCut('/early', '<title>Ferns</title><body>Moss'), {
+          isError: false,
+          text: /Moss$/,
+          notes: /^Truncated/m,
+        });
+        site.pages['/no.xml'] = FORBIDDEN;
+        const link = '<link rel="license" type="application/rsl+xml" href="/no.xml">';
+        t.match(await fetchCut('/no', `${link}<body>Moss`), { isError: true, notes: 'licence-' });
+        t.match(await fetchCut('/headless', '<head><title>Ferns'), {
+          isError: true,
+          notes: 'upstream-failed',
+        });
+      },
+    );
   });
 }
 

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { dial, open } from '../../support/client.js';
 import { serve } from '../../support/commands.js';
@@ -79,6 +80,18 @@ t.test('a cut body is never passed off as whole', async (t) => {
     await t.rejects(response.toArray(), `${JSON.stringify(begun)}, then ${end}`);
     t.match(await proxy.recordOf(response), { outcome: 'failed', code: 'upstream-failed' });
   }
+});
+
+t.test('a client that takes a cut body gets all that came, and sees that it is cut', async (t) => {
+  const start = gzipSync('<body>part').subarray(0, -8);
+  const head = `${OK}Content-Type: text/html\r\nContent-Encoding: gzip\r\nContent-Length: 100\r\n\r\n`;
+  site.pages['/early'] = ({ socket }) => socket.end(Buffer.concat([Buffer.from(head), start]));
+  const request = open(proxy.url, `${site.url}/early`, { headers: { 'goodguest-partial': '1' } });
+  const [response] = await once(request.on('error', () => {}).end(), 'response');
+  const chunks = [];
+  response.on('data', (chunk) => chunks.push(chunk));
+  await t.rejects(once(response, 'end'), /aborted/);
+  t.same(Buffer.concat(chunks), start);
 });
 
 t.test('bytes after an answer are not taken for the next one', async (t) => {
