@@ -66,6 +66,7 @@ interface IdentityParts {
   readonly documents: Documents;
   readonly gate: Gate;
   readonly reporter: Reporter;
+  readonly tokens: LicenceTokens;
   readonly paidPages: PaidPages;
   readonly resumePoints: ResumePoints;
   readonly recordProbe: RecordProbe;
@@ -81,7 +82,6 @@ export interface Runtime extends ConfiguredSecrets, IdentityParts {
   /** The general runtime, and every other that `forAgent` gives. */
   readonly all: () => Runtime[];
   readonly store: Store;
-  readonly tokens: LicenceTokens;
   readonly spending: Spending;
   readonly pageCache: PageCache;
   readonly rateLimits: RateLimits;
@@ -178,9 +178,9 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
 
   const outbox = new Outbox(join(initial.stateDir, 'outbox.db'), initial.limits.outboxReports, warn);
   const poster =
-    (probe: string): Post =>
+    (probe: string, identity?: Identity): Post =>
     (request, keyId) =>
-      download(probeSender(send, probe, identities.withKey(keyId)), {
+      download(probeSender(send, probe, identity ?? identities.withKey(keyId)), {
         ...request,
         timeoutMs: limits().probeSeconds * 1000,
       });
@@ -188,12 +188,13 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
   const ledger = new Ledger(initial.stateDir);
   const spending = new Spending(ledger, store, warn);
 
-  const tokens = new LicenceTokens(poster('token'));
+  // A token is asked for under one name, and may have been paid for, so it outlasts a reload.
+  const tokensByIdentity = new WeakMap<Identity, LicenceTokens>();
   const rateLimits = new RateLimits(store);
   const heads = { headMemory: new HeadMemory(), headSpool: new HeadSpool(initial.stateDir) };
   const sendService = withStaleRetry(withScheduler(send, scheduler));
   const network = { transport, scheduler, repeats: new Repeats(), urlResolver, hsts, sendService };
-  const lasting = { ...network, store, tokens, spending, rateLimits, ...heads, warn };
+  const lasting = { ...network, store, spending, rateLimits, ...heads, warn };
 
   const pageCache = new PageCache(initial, store, {
     mayReach: async (origin) => !((await transport.route(origin)) instanceof Refusal),
@@ -246,7 +247,9 @@ export async function openPipeline(given: Settings, options: PipelineOptions): P
     const gate = new Gate({ settings, documents, pageMemory, resumePoints, onDocument, cannotReport });
     const paidPages = new PaidPages(store, pageMemory, settings.identity.productToken);
     const recordProbe = probeRecorder(identity);
-    return { settings, signer, documents, gate, reporter, paidPages, resumePoints, recordProbe };
+    const tokens = tokensByIdentity.get(identity) ?? new LicenceTokens(poster('token', identity));
+    tokensByIdentity.set(identity, tokens);
+    return { settings, signer, documents, gate, reporter, tokens, paidPages, resumePoints, recordProbe };
   }
   let current = runtimeFor(initial, initialSecrets);
   history.applyBounds();

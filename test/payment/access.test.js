@@ -134,6 +134,17 @@ t.test('a token is got once, kept until just before it expires, and renewed once
   t.equal((await proxy.get(`${plain.url}/a`)).code, 'licence-payment');
 });
 
+t.test('an agent with its own name asks for its own token under that name', async (t) => {
+  const trainer = { ...agents.trainer, identity: { productToken: 'FernCrawler' } };
+  const { proxy, server, site } = await withServer(t, '', { agents: { ...agents, trainer } });
+  for (const name of ['trainer', 'reader', 'trainer']) await proxy.get(`${site.url}/a`, as(name));
+  t.same(
+    server.requests.map(({ headers }) => headers['user-agent'].startsWith('FernCrawler/')),
+    [true, false],
+  );
+  t.equal(site.last('/a').headers.authorization, 'License t1');
+});
+
 t.test("a server's refusal is named, without its prose", async (t) => {
   const { proxy, server, site } = await withServer(t, '');
   server.pages['/token'] = {
