@@ -109,7 +109,11 @@ t.test('log searches and sums audit files', async (t) => {
       ...more,
     });
   const text = [
-    line('01', 'https://a.example.co.uk/', { agent: '=cmd', terms: [{ kind: 'robots' }] }),
+    line('01', 'https://a.example.co.uk/', {
+      agent: '=cmd',
+      productToken: 'FernBot',
+      terms: [{ kind: 'robots' }],
+    }),
     line('02', 'https://b.example.co.uk/x,"y"'),
     'not a record',
     line('03', 'https://other.test/?example.co.uk', { outcome: 'refused' }),
@@ -128,7 +132,10 @@ t.test('log searches and sums audit files', async (t) => {
   const wide = save('wide.jsonl', Buffer.from(`\uFEFF${text}\r\n`, 'utf16le'));
   const fromWide = await goodguest(['log', wide, '--json', '--host', 'other.test']);
   t.match(fromWide.stderr, /not audit records in UTF-8/, 'a filter does not hide a file that cannot be read');
-  t.match((await log('--csv')).stdout, /,'=cmd,[^]*,"https:\/\/b\.example\.co\.uk\/x,""y""",/);
+  t.match(
+    (await log('--csv')).stdout,
+    /,productToken\n.*,'=cmd,.*,FernBot\n.*,"https:\/\/b\.example\.co\.uk\/x,""y""",/,
+  );
   t.match(await log('--since', '2026-02-30'), { status: 2, stderr: /Give a time/ });
 });
 

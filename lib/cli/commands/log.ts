@@ -39,6 +39,7 @@ const CSV_COLUMNS = [
   'probe',
   'damaged',
   'label',
+  'productToken',
 ] as const;
 
 export const command = withHistoryFlags(
