@@ -14,11 +14,11 @@ const MAX_MEGABYTES = 700;
 const BIN = fileURLToPath(new URL('../dist/bin/goodguest.js', import.meta.url));
 const LINE = 'BT /F 12 Tf 50 700 Td (Spores travel far) Tj ET';
 
-/** How many calls are made at once, and the body that each gets. */
+/** How many calls are made, and the body that each gets. All loads run at once, unless one is named. */
 const LOADS = {
   'large PDFs': [40, () => Buffer.concat([pdf(LINE), Buffer.alloc(30 << 20, ' ')])],
-  'PDF bombs': [40, () => pdf(Buffer.alloc(400 << 20, ' '), { times: 2 })],
-  'large pages': [5, () => page(PROSE.repeat(8000))],
+  'PDF bombs': [10, () => pdf(Buffer.alloc(400 << 20, ' '), { times: 2 })],
+  'large pages': [3, () => page(PROSE.repeat(8000))],
   'deep pages': [40, () => page(`${'<div>'.repeat(20_000)}Moss`)],
 };
 
@@ -43,8 +43,7 @@ function residentMegabytes(pid) {
   }
 }
 
-async function measure(count, body) {
-  const costly = await serve(() => body);
+async function measure(urls) {
   const small = await serve((url) => (url === '/pdf' ? pdf(LINE) : page(PROSE)));
   const home = mkdtempSync(join(tmpdir(), 'goodguest-bench-'));
   const transport = new StdioClientTransport({
@@ -63,7 +62,7 @@ async function measure(count, body) {
 
   let megabytes = 0;
   const poll = setInterval(() => (megabytes = Math.max(megabytes, residentMegabytes(transport.pid))), 20);
-  const calls = Promise.all(Array.from({ length: count }, (_, index) => fetch(`${costly}/${index}`)));
+  const calls = Promise.all(urls.map(fetch));
   await sleep(500);
   const [smallPage, smallPdf] = await Promise.all([fetch(`${small}/page`), fetch(`${small}/pdf`)]);
   const errors = (await calls).filter(({ isError }) => isError).length;
@@ -73,15 +72,14 @@ async function measure(count, body) {
   return { megabytes, errors, smallPage, smallPdf };
 }
 
+const urls = [];
 for (const [name, [count, makeBody]] of Object.entries(LOADS)) {
   if (!name.includes(process.argv[2] ?? '')) continue;
-  const result = await measure(count, Buffer.from(makeBody()));
-  console.log(`${count} ${name}: ${JSON.stringify(result)}`);
-  if (
-    !result.megabytes ||
-    result.megabytes > MAX_MEGABYTES ||
-    result.smallPage.isError ||
-    result.smallPdf.isError
-  )
-    process.exitCode = 1;
+  const body = Buffer.from(makeBody());
+  const site = await serve(() => body);
+  for (let index = 0; index < count; index++) urls.push(`${site}/${index}`);
 }
+const result = await measure(urls);
+console.log(`${urls.length} calls: ${JSON.stringify(result)}`);
+const { megabytes, smallPage, smallPdf } = result;
+if (!megabytes || megabytes > MAX_MEGABYTES || smallPage.isError || smallPdf.isError) process.exitCode = 1;

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { MEGABYTES } from './memory.js';
 import type { Page, PageRequest } from './page.js';
 import type { Refused } from './proxy.js';
 
@@ -16,7 +17,7 @@ interface PendingPage {
   waiting: number;
 }
 
-const LIMITS: StoreLimits = { bytes: 64 << 20, ms: 15 * 60_000 };
+const LIMITS: StoreLimits = { bytes: MEGABYTES.storedPages << 20, ms: 15 * 60_000 };
 const ENTRY_OVERHEAD_BYTES = 1024;
 
 /** Keeps each page for its later slices, which would otherwise each cost a turn, and perhaps a payment. */

@@ -1,9 +1,11 @@
 import type { FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { openNamelessFile, readChunks } from '../../store/file-bytes.js';
+import { MEGABYTES } from './memory.js';
 
-/** All bodies share this much memory. A body that is small never goes to disk. */
-const SHARED_BYTES = 33 << 20;
+const SHARED_BYTES = MEGABYTES.bodies << 20;
+/** Of the shared memory, this much is kept for small bodies, so that large ones do not push them to disk. */
+const RESERVED_BYTES = 7 << 20;
 const SMALL_BYTES = 1 << 20;
 
 let bytesInMemory = 0;
@@ -18,11 +20,17 @@ export class Spool {
   #file: FileHandle | undefined;
 
   async append(chunk: Buffer): Promise<void> {
-    if (!this.#file && bytesInMemory > SHARED_BYTES && this.length > SMALL_BYTES) await this.#moveToDisk();
     this.length += chunk.length;
+    const room = SHARED_BYTES - bytesInMemory - (this.length > SMALL_BYTES ? RESERVED_BYTES : 0);
+    if (!this.isOnDisk && chunk.length > room) await this.#moveToDisk();
     if (this.#file) return this.#file.appendFile(chunk);
-    this.#chunks.push(chunk);
+    // A slice would keep all of the read that it came from alive.
+    this.#chunks.push(Buffer.from(chunk));
     bytesInMemory += chunk.length;
+  }
+
+  get isOnDisk(): boolean {
+    return this.#file !== undefined;
   }
 
   async read(): Promise<Buffer> {
@@ -40,18 +48,17 @@ export class Spool {
   }
 
   async close(): Promise<void> {
-    this.#takeChunks();
+    this.#freeMemory();
     await this.#file?.close();
   }
 
   async #moveToDisk(): Promise<void> {
     this.#file = await openNamelessFile(tmpdir());
-    await this.#file.appendFile(Buffer.concat(this.#takeChunks()));
+    for (const chunk of this.#chunks) await this.#file.appendFile(chunk);
+    this.#freeMemory();
   }
 
-  #takeChunks(): Buffer[] {
-    const chunks = this.#chunks.splice(0);
-    for (const chunk of chunks) bytesInMemory -= chunk.length;
-    return chunks;
+  #freeMemory(): void {
+    for (const chunk of this.#chunks.splice(0)) bytesInMemory -= chunk.length;
   }
 }

@@ -131,6 +131,8 @@ t.test('structure becomes Markdown', async (t) => {
     ['<pre><a href="/a">a</a>  1 KB\nb  2 KB</pre>', '[a](https://example.test/a) 1 KB\nb 2 KB'],
     ['<div style="display:flex"><span>in</span><span>stock</span></div>', 'in stock'],
     ['<math><mfrac><mn>1</mn><mrow><mi>x</mi><mo>+</mo><mn>2</mn></mrow></mfrac></math>', '$1/(x + 2)$'],
+    ['<span><span><math><mi>x</mi></math></span><span class="katex-html">x</span></span>', '$x$'],
+    ['<span><span class="katex-html">x</span></span>', 'x'],
     ['<x-a><template shadowrootmode="open">For <slot>none</slot> each</template>€5</x-a>', 'For €5 each'],
     ['&lt;!-- rest of the page --> ~~a~~', '<\\!-- rest of the page --> \\~\\~a\\~\\~'],
   ])

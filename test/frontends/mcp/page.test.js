@@ -65,6 +65,11 @@ t.test('a body is taken for what it is', async (t) => {
     ['text/html', file, 'Spores'],
     ['image/png', gzipSync(file), 'Spores'],
     ['application/pdf', page('<p>Sign in'), '# Ferns\n\nSign in'],
+    [
+      'application/xhtml+xml',
+      '<html><script src="a.js"/><p>Fern <![CDATA[& moss]]></p></html>',
+      'Fern & moss',
+    ],
     ['video/mp2t', 'let a: number;', 'let a: number;'],
     ['text/plain', 'BMW and MZ are makes.', 'BMW and MZ are makes.'],
     ['application/gzip', gzipSync('<urlset/>'), '<urlset/>'],
@@ -160,11 +165,15 @@ t.test('style sheets are fetched only for a page with prices', async (t) => {
   t.same((await linking(`<script src="/a.js"></script><img src="/a.png">${PROSE}`, '/a.css')).asked, ['/']);
 });
 
-t.test('a body that finds memory full is read back whole from disk', async (t) => {
-  const full = await spoolOf(Buffer.alloc(34 << 20));
+t.test('bodies that find memory full, large ones first, are read back whole from disk', async (t) => {
+  const spools = [await spoolOf(Buffer.alloc(32 << 20)), await spoolOf('')];
   const parts = [...'abc'].map((letter) => Buffer.alloc(700_000, letter));
-  const spool = await spoolOf('');
-  for (const part of parts) await spool.append(part);
-  t.ok(Buffer.concat(parts).equals(await spool.read()));
-  await Promise.all([full.close(), spool.close()]);
+  for (const part of parts) await spools[1].append(part);
+  t.ok(Buffer.concat(parts).equals(await spools[1].read()));
+  for (let count = 0; count < 9; count++) spools.push(await spoolOf(Buffer.alloc(1 << 20)));
+  t.same(
+    spools.map(({ isOnDisk }) => isOnDisk),
+    [false, true, ...Array(8).fill(false), true],
+  );
+  await Promise.all(spools.map((spool) => spool.close()));
 });

@@ -1,11 +1,11 @@
+import { MEGABYTES } from '../memory.js';
 import type { Spool } from '../spool.js';
 import { ConversionProcess } from './process.js';
 import type { Limits } from './watchdog.js';
 import type { Conversion, Failure, Job } from './worker.js';
 
-/** Two quick processes and one slow one leave the server itself 220 of 700 MB. */
-const QUICK: Limits = { seconds: 1, megabytes: 128 };
-const SLOW: Limits = { seconds: 20, megabytes: 224 };
+const QUICK: Limits = { seconds: 1, megabytes: MEGABYTES.quickConversions / 2 };
+const SLOW: Limits = { seconds: 20, megabytes: MEGABYTES.slowConversion };
 const MAX_QUICK_BYTES = 8 << 20;
 
 /**

@@ -8,7 +8,7 @@ import type { Conversion, Failure, Job, Reply, Task } from './worker.js';
 /** The command is a bundle, but the worker is always the module that tsc made. */
 const WORKER_FILE = new URL('dist/frontends/mcp/conversion/worker.js', PACKAGE_ROOT);
 /** A process keeps much of what it once used, which would count against its next conversion. */
-const MAX_REUSED_MEGABYTES = 112;
+const MAX_REUSED_MEGABYTES = 92;
 /** For a conversion that hangs without using the CPU. */
 const MAX_WAIT_MS = 120_000;
 const IDLE_MS = 30_000;

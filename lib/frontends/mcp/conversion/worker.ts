@@ -80,7 +80,7 @@ function readBody(length: number): Uint8Array {
 
 /** `start` is called once the libraries are loaded, since that time is not the page's doing. */
 async function convert(job: Job, bytes: Uint8Array, start: () => void): Promise<Conversion> {
-  const { view, url, css } = job;
+  const { view, url, css, type } = job;
   if (view === 'pdf') {
     const { readPdf } = await import('./pdf.js');
     start();
@@ -89,7 +89,7 @@ async function convert(job: Job, bytes: Uint8Array, start: () => void): Promise<
   if (view === 'markdown') {
     const { readHtml } = await import('../html/read-html.js');
     start();
-    return { view, ...readHtml(decoded(job, bytes), url, css) };
+    return { view, ...readHtml(decoded(job, bytes), url, css, type) };
   }
   const { plainText } = await import('../html/plain-text.js');
   start();

@@ -151,8 +151,7 @@ class Renderer {
         if ([...lineage(element)].some(({ name }) => name === 'svg')) out.apart(' ', children);
         return;
       default:
-        // KaTeX gives each formula twice: as MathML, and drawn.
-        if (!isUnseen(element) && attribs.class !== 'katex-html') children();
+        if (!isUnseen(element) && !repeatsFormula(element)) children();
     }
   }
 
@@ -305,6 +304,11 @@ function optionText(option: Element): string {
 
 function sourceOf(media: Element): string | undefined {
   return media.children.filter(isTag).find(({ name }) => name === 'source')?.attribs.src;
+}
+
+/** KaTeX usually gives each formula twice: as MathML, and drawn. */
+function repeatsFormula({ attribs, parent }: Element): boolean {
+  return attribs.class === 'katex-html' && descendants(parent as Element).some(({ name }) => name === 'math');
 }
 
 /** It is there to count visits. */

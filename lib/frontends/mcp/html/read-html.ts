@@ -23,8 +23,8 @@ const MAX_PRICE_LENGTH = 24;
 const PRICE = /\p{Sc}\s?\d|\d\s?\p{Sc}|\d[.,]\d\d(?![.,]?\d)|\b(CHF|EUR|GBP|USD|kr)\b|\d\s?(zł|円|元)/u;
 
 /** Throws if the page is past the limits of a tree. `css` is the text of its linked style sheets. */
-export function readHtml(html: string, url: string, css: readonly string[] = []): HtmlReading {
-  const { root, elements } = parseTree(html);
+export function readHtml(html: string, url: string, css: readonly string[] = [], type?: string): HtmlReading {
+  const { root, elements } = parseTree(html, type === 'application/xhtml+xml');
   const named = (wanted: string): Element[] => elements.filter(({ name }) => name === wanted);
   const isWithin = (element: Element, wanted: string): boolean =>
     [...lineage(element)].some(({ name }) => name === wanted);

@@ -21,15 +21,15 @@ export interface Tree {
   readonly elements: readonly Element[];
 }
 
-/** Throws past the limits. */
-export function parseTree(html: string): Tree {
+/** Throws past the limits. In XHTML, `<script/>` is closed and CDATA is text. */
+export function parseTree(html: string, isXhtml = false): Tree {
   const elements: Element[] = [];
-  const root = parse(html, elements, 0);
+  const root = parse(html, elements, 0, isXhtml);
   for (const element of elements) if (isShadowRoot(element)) fillSlots(element);
   return { root, elements };
 }
 
-function parse(html: string, elements: Element[], outerDepth: number): Document {
+function parse(html: string, elements: Element[], outerDepth: number, isXhtml = false): Document {
   class Handler extends DomHandler {
     override onopentag(name: string, attributes: Record<string, string>): void {
       super.onopentag(name, attributes);
@@ -37,6 +37,10 @@ function parse(html: string, elements: Element[], outerDepth: number): Document 
       if (depth > MAX_DEPTH || elements.push(this.tagStack.at(-1) as Element) > MAX_ELEMENTS)
         throw new RangeError('The page is too complex for a tree.');
     }
+
+    // Without these, the text of a CDATA section would be in a node of its own kind.
+    override oncdatastart(): void {}
+    override oncdataend(): void {}
 
     override onclosetag(): void {
       const element = this.tagStack.at(-1) as Element;
@@ -47,7 +51,7 @@ function parse(html: string, elements: Element[], outerDepth: number): Document 
     }
   }
   const handler = new Handler();
-  new Parser(handler).end(html);
+  new Parser(handler, { recognizeSelfClosing: isXhtml, recognizeCDATA: isXhtml }).end(html);
   return handler.root;
 }
 
