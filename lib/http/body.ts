@@ -15,7 +15,7 @@ export interface Sink {
   end(failure: BodyFailure | undefined): void;
 }
 
-/** The source is paused once this much is held that nobody has read. */
+/** The source is paused once this much is held, and a block more than `peek` has read. */
 const HIGH_WATER_BYTES = 65_536;
 const BLOCK_BYTES = 16_384;
 const NOT_READ = new Refusal('upstream-failed', 'The answer was not read to its end.');
@@ -59,7 +59,7 @@ export class Body {
     else this.#held.push(chunk);
     this.#heldBytes += chunk.length;
     this.#wake?.();
-    return !this.#sink && this.#heldBytes - this.#peekedBytes < HIGH_WATER_BYTES;
+    return !this.#sink && this.#heldBytes < Math.max(HIGH_WATER_BYTES, this.#peekedBytes + BLOCK_BYTES);
   }
 
   /** For the source. */

@@ -3,7 +3,7 @@ import { SiteBudget } from '../cache/site-budget.js';
 import { type Body, bodyFrom } from '../http/body.js';
 import { openNamelessFile, readChunks } from '../store/file-bytes.js';
 
-const MEMORY_BYTES = 16 * 2 ** 20;
+const MEMORY_BYTES = 8 * 2 ** 20;
 /** The history and the ledger must still find room. */
 const MIN_FREE_DISK_BYTES = 256 * 2 ** 20;
 

@@ -24,6 +24,8 @@ export class TagReader {
   /** The latest of what was written, and its position in the stream. */
   #text = '';
   #offset = 0;
+  /** The end of the latest token. No later one begins before it. */
+  #reportedEnd = 0;
 
   /** Of a tag's attributes, only the `wanted` ones are reported. */
   constructor(wanted: readonly string[], listener: TagListener) {
@@ -73,6 +75,10 @@ export class TagReader {
     }
     this.#text += text;
     this.#tokenizer.write(text);
+    // Hundreds of pages may be waiting for more of their heads.
+    if (this.#reportedEnd <= this.#offset) return;
+    this.#text = this.#text.slice(this.#reportedEnd - this.#offset);
+    this.#offset = this.#reportedEnd;
   }
 
   /** Nothing more is reported. */
@@ -81,6 +87,7 @@ export class TagReader {
   }
 
   #slice(start: number, end: number): string {
+    this.#reportedEnd = end;
     return start < this.#offset ? OVERLONG : this.#text.slice(start - this.#offset, end - this.#offset);
   }
 }
