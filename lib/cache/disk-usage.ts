@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { appendFile, mkdir, stat, statfs, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Worker } from 'node:worker_threads';
-import { PACKAGE_ROOT } from '../config/package.js';
+import { startWorker } from '../config/package.js';
 
 /** What the eviction's thread is given. It answers with the number of blocks that are left. */
 export interface Eviction {
@@ -71,10 +70,8 @@ export class DiskUsage {
 
   async #evict(keepBlocks: number): Promise<number> {
     const workerData: Eviction = { folder: this.folder, blockBytes: BLOCK_BYTES, keepBlocks };
-    const script = new URL('dist/cache/evict-worker.js', PACKAGE_ROOT);
-    const [left] = (await once(new Worker(script, { workerData, execArgv: [], env: {} }), 'message')) as [
-      number,
-    ];
+    const worker = startWorker('dist/cache/evict-worker.js', { workerData });
+    const [left] = (await once(worker, 'message')) as [number];
     return left;
   }
 }

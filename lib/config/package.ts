@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { Worker, type WorkerOptions } from 'node:worker_threads';
 
 const require = createRequire(import.meta.url);
 
@@ -6,6 +7,11 @@ const require = createRequire(import.meta.url);
 export const PACKAGE_ROOT = new URL('../../', import.meta.url);
 
 export const { version: VERSION } = require('../../package.json') as { version: string };
+
+/** Runs a script of this package in a thread, which inherits neither the host program's flags nor a shim from NODE_OPTIONS. */
+export function startWorker(script: string, options: WorkerOptions): Worker {
+  return new Worker(new URL(script, PACKAGE_ROOT), { ...options, execArgv: [], env: {} });
+}
 
 /**
  * A CommonJS package that is loaded on first use. Node remembers an `import()` or a search for a package

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import type { AuditRecord } from '../audit/record.js';
 import { Outage } from '../config/errors.js';
-import { PACKAGE_ROOT } from '../config/package.js';
+import { startWorker } from '../config/package.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { FileLock } from '../store/file-lock.js';
 import { type ExplicitBounds, readBounds, withExplicit } from './bounds.js';
@@ -193,11 +193,8 @@ export class History {
   }
 
   #start(): Worker {
-    // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
-    const worker = new Worker(new URL('dist/history/writer-worker.js', PACKAGE_ROOT), {
+    const worker = startWorker('dist/history/writer-worker.js', {
       workerData: historyFolder(this.#deps.stateDir),
-      execArgv: [],
-      env: {},
       resourceLimits: { maxYoungGenerationSizeMb: 2 },
     });
     return worker.on('error', () => (this.#worker = undefined));

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
-import { PACKAGE_ROOT } from '../config/package.js';
+import type { Worker } from 'node:worker_threads';
+import { startWorker } from '../config/package.js';
 import type { FullRecord } from './explain.js';
 import type { HistoryRecord } from './query.js';
 import type { RefusedSite } from './ranking.js';
@@ -49,14 +49,11 @@ export class HistorySearcher {
     try {
       await this.#flush();
       signal.throwIfAborted();
-      // The worker must not inherit the host program's flags, or a shim from NODE_OPTIONS.
       const options = {
         workerData: { ...job, folder: this.#folder },
-        execArgv: [],
-        env: {},
         resourceLimits: { maxYoungGenerationSizeMb: 24 },
       };
-      worker = new Worker(new URL(script, PACKAGE_ROOT), options);
+      worker = startWorker(script, options);
       // An error that comes after the search was given up must not end the process.
       worker.on('error', () => {});
       const [result] = (await once(worker, 'message', { signal })) as [Result];
