@@ -6,12 +6,12 @@ import type { Settings } from '../config/schema.js';
 import { siteOf } from '../documents/site.js';
 import type { Body } from '../http/body.js';
 import type { Origin, Target } from '../http/target.js';
+import { tee } from '../http/tee.js';
 import { DiskUsage } from './disk-usage.js';
 import { Draft, MAX_BODY_BYTES, readPageFile } from './page-file.js';
 import type { PageKey } from './page-key.js';
 import { SiteBudget } from './site-budget.js';
 import { type Copy, type PageRecord, StoredPage } from './stored-page.js';
-import { tee } from './tee.js';
 
 export interface DiskOptions {
   /** Whether the address guard lets this process connect there. */

@@ -1,4 +1,4 @@
-import { Body } from '../http/body.js';
+import { Body } from './body.js';
 
 /** A second consumer of a body. */
 export interface Branch {

@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import type { Quote } from '../audit/record.js';
 import { tailor } from '../cache/conditional.js';
 import type { SaveToDisk } from '../cache/page-cache.js';
-import { Body } from '../http/body.js';
+import type { Body } from '../http/body.js';
 import type { HeaderList } from '../http/headers.js';
 import type { HttpResponse } from '../http/message.js';
 import { respell } from '../http/redirect.js';
+import { tee } from '../http/tee.js';
 import type { Target } from '../http/target.js';
 import { quoteField } from '../payment/quote.js';
 import type { Permit } from '../policy/rule.js';
@@ -43,7 +44,7 @@ export async function present(
   const { status, reason, headers, body } = accepted?.isCopy ? tailor(request, whole) : whole;
   const location = asked.origin.secure ? undefined : headers.first('location');
   const respelled = location === undefined ? undefined : respell(location, asked, requested);
-  // The mark must be in the store before the client, at once and perhaps at another replica, follows.
+  // That the host has TLS must be in the store before the client, at once and perhaps at another replica, follows.
   if (respelled?.standsFor) await hsts.named(respelled.standsFor);
   if (body.failure && !takesCutBody(request.headers)) return context.refusalFor(body.failure);
 
@@ -94,16 +95,13 @@ export function takesCutBody(requestHeaders: HeaderList): boolean {
 /** The same body, whose hash goes into the trace if it arrives whole. */
 function hashing(source: Body, { trace }: Context): Body {
   const hash = createHash('sha256');
-  const copy = new Body({ resume: () => source.resume(), abort: () => source.cancel() });
-  source.pipe({
+  return tee(source, 0, {
     write(chunk) {
       hash.update(chunk);
-      return copy.push(chunk);
+      return true;
     },
-    end(failure) {
-      if (!failure) trace.sha256 = hash.digest('hex');
-      copy.end(failure);
+    finish(isWhole) {
+      if (isWhole) trace.sha256 = hash.digest('hex');
     },
   });
-  return copy;
 }
