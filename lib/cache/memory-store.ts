@@ -21,7 +21,7 @@ export class MemoryStore {
 
   constructor(maxBytes: number) {
     this.maxPageBytes = maxBytes * PAGE_SHARE;
-    this.#inUse = new SiteBudget(() => maxBytes);
+    this.#inUse = new SiteBudget(() => maxBytes / 2);
     this.#pages = new LRUCache({
       maxSize: Math.max(1, maxBytes),
       sizeCalculation: (copies, href) => copies.reduce((sum, { size }) => sum + size, href.length),

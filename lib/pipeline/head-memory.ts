@@ -1,3 +1,4 @@
+import { SiteBudget } from '../cache/site-budget.js';
 import type { Cancellation } from '../concurrency/cancellation.js';
 import type { Body } from '../http/body.js';
 
@@ -18,7 +19,7 @@ interface Page {
 
 /** A page holds this much without asking, as any response does while it is judged. */
 export const SMALL_HEAD_BYTES = 64 * 1024;
-const POOL_BYTES = 48 * 2 ** 20;
+const POOL_BYTES = 32 * 2 ** 20;
 const MAX_OVERFLOWING = 3;
 
 /**
@@ -29,14 +30,13 @@ const MAX_OVERFLOWING = 3;
  * so a few, from different sites, may overflow the pool, each up to `limits.pageHeadBytes`.
  */
 export class HeadMemory {
-  readonly #bytesBySite = new Map<string, number>();
+  readonly #pool: SiteBudget;
   /** By site. */
   readonly #overflowing = new Map<string, Page>();
   readonly #waiting = new Map<Page, () => void>();
-  #freeBytes: number;
 
   constructor(poolBytes = POOL_BYTES) {
-    this.#freeBytes = poolBytes;
+    this.#pool = new SiteBudget(() => poolBytes, 1 / 3);
   }
 
   /** The share lasts until it is resized to 0, `body` is closed, or the request is cancelled. */
@@ -63,7 +63,8 @@ export class HeadMemory {
     if (bytes > page.pooled)
       return this.#admit(page) ? undefined : new Promise((resolve) => this.#waiting.set(page, resolve));
 
-    this.#draw(page);
+    this.#pool.giveBack(page.site, page.pooled - bytes);
+    page.pooled = bytes;
     if (this.#overflowing.get(page.site) === page) this.#overflowing.delete(page.site);
     for (const [waiter, resume] of this.#waiting) {
       if (waiter !== page && !this.#admit(waiter)) continue;
@@ -76,20 +77,9 @@ export class HeadMemory {
   #admit(page: Page): boolean {
     const { site, pooled, needed } = page;
     if (this.#overflowing.get(site) === page) return true;
-    const siteBytes = this.#bytesBySite.get(site) ?? 0;
-    if (siteBytes + needed - pooled <= (siteBytes + this.#freeBytes) / 3) this.#draw(page);
+    if (this.#pool.tryTake(site, needed - pooled)) page.pooled = needed;
     else if (this.#overflowing.has(site) || this.#overflowing.size >= MAX_OVERFLOWING) return false;
     else this.#overflowing.set(site, page);
     return true;
-  }
-
-  /** Makes what a page has from the pool equal to what it needs. */
-  #draw(page: Page): void {
-    const change = page.needed - page.pooled;
-    const siteBytes = (this.#bytesBySite.get(page.site) ?? 0) + change;
-    page.pooled = page.needed;
-    this.#freeBytes -= change;
-    if (siteBytes > 0) this.#bytesBySite.set(page.site, siteBytes);
-    else this.#bytesBySite.delete(page.site);
   }
 }
