@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { gzipSync } from 'node:zlib';
-import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { dial, open } from '../../support/client.js';
 import { serve } from '../../support/commands.js';
