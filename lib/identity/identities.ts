@@ -36,10 +36,9 @@ export class Identities {
 
   /** Answers a request to the identity listener. `Host` only chooses among the URLs in the settings. */
   readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
-    const asked = [this.general, ...this.#own.values()].filter(({ url }) => this.#isFor(url, request));
-    const [nearest = this.general] = asked.sort(
-      (a, b) => basePathOf(b.url).length - basePathOf(a.url).length,
-    );
+    const [nearest = this.general] = [this.general, ...this.#own.values()]
+      .filter(({ url }) => this.#fit(url, request) > 0)
+      .sort((a, b) => this.#fit(b.url, request) - this.#fit(a.url, request));
     nearest.handle(request, response);
   };
 
@@ -72,11 +71,18 @@ export class Identities {
     }
   }
 
-  #isFor(url: string, request: IncomingMessage): boolean {
-    if (!pathOf(request).startsWith(`${basePathOf(url)}/`)) return false;
-    if (url.startsWith(`${this.options.listenerUrl}/`)) return true;
+  /**
+   * How well a request matches an identity's URL; 0 if it is for another host. A server in front may change the port
+   * or take the path off, so those only choose among the identities of one host.
+   */
+  #fit(url: string, request: IncomingMessage): number {
+    const folder = `${basePathOf(url)}/`;
+    const pathFit = pathOf(request).startsWith(folder) ? 2 * folder.length : 0;
+    if (url.startsWith(`${this.options.listenerUrl}/`)) return pathFit;
     const origin = parseUrl(url)?.origin;
-    return parseOrigin(origin?.secure ?? true, request.headers.host ?? '')?.href === origin?.href;
+    const asked = parseOrigin(origin?.secure ?? true, request.headers.host ?? '');
+    if (!asked || asked.hostname !== origin?.hostname) return 0;
+    return pathFit + (asked.port === origin.port ? 2 : 1);
   }
 }
 

@@ -129,6 +129,8 @@ t.test('the listener chooses by Host and path, and the status names each identit
           identity: { productToken: 'Nested', url: 'https://bots.site.test/nested' },
         },
         bare: { password: 'pw', identity: { productToken: 'Bare' } },
+        ported: { password: 'pw', identity: { productToken: 'Ported', url: 'https://bots.site.test:8443' } },
+        deep: { password: 'pw', identity: { productToken: 'Deep', url: 'https://deep.site.test/a' } },
       }),
     ),
   );
@@ -143,6 +145,9 @@ t.test('the listener chooses by Host and path, and the status names each identit
   t.match(await card('bots.site.test'), { client_name: 'FernUser', web_bot_auth: { purpose: /^ai-input$/ } });
   t.match(await card('other.site.test'), { client_id: `https://bots.site.test${CARD}` });
   t.match(await card('bots.site.test', '/nested'), { client_name: 'Nested' });
+  t.match(await card('bots.site.test:8443'), { client_name: 'Ported' });
+  t.match(await card('crawler.site.test:8081'), { client_name: 'FernCrawler' }, 'another port');
+  t.match(await card('deep.site.test'), { client_name: 'Deep' }, 'the path taken off');
   t.match(await card('other.site.test', '/identities/bare'), { client_name: 'Bare' });
 
   const headers = { authorization: `Basic ${btoa(`:${proxy.adminPassword}`)}` };
@@ -171,7 +176,10 @@ t.test('keys, publish and status take --agent', async (t) => {
   const [{ keyId }] = await keysOf('--agent', 'trainer');
   t.equal(JSON.parse(readFileSync(join(site, DIRECTORY))).keys[0].kid, keyId);
   t.match(await command('publish', site), { status: 2, stderr: /holds the identity at https:\/\/crawler/ });
-  t.match((await command('status', '--offline', '--agent', 'trainer')).stdout, keyId);
+  t.match(
+    (await command('status', '--offline', '--agent', 'trainer')).stdout,
+    new RegExp(`${keyId}[^]*give commands --agent trainer`),
+  );
 
   t.match((await command('keys', 'rotate', '--agent', 'trainer')).stderr, /publish.*--agent trainer/);
   t.equal((await keysOf('--agent', 'trainer')).length, 2);

@@ -46,8 +46,9 @@ t.test('it says who fetched what, under which licence, at what price, and what w
     { statements: [`Licence link: ${NC}`], status: 404 },
     { code: 'robots-disallow', rule: { text: 'Disallow: /a', line: 2 }, terms },
     { url: 'https://another.test/', licences: ['https://another.test/l'], attribution: true },
+    { code: 'robots-unreachable', terms: [{ ...terms[0], status: 503, sha256: undefined }] },
   ]);
-  t.match(await report(), { status: 0, stdout: /5 requests to 2 sites/, stderr: /^$/ });
+  t.match(await report(), { status: 0, stdout: /6 requests to 2 sites/, stderr: /^$/ });
   t.has(rows('pages.csv'), [
     {
       Result: 'Fetched',
@@ -62,10 +63,11 @@ t.test('it says who fetched what, under which licence, at what price, and what w
     { Result: 'Site answered with an error', 'Credit owed': '' },
     { Result: 'Refused', Reason: 'Disallowed by robots.txt', 'Deciding rule': 'Disallow: /a  (line 2)' },
     { 'Credit owed': "Yes: under the site's own licence" },
+    { 'Governing documents': 'The site gave no file at https://site.test/robots.txt (status 503)' },
   ]);
   t.has(rows('sites.csv'), [
     { Site: 'another.test', Requests: '1' },
-    { 'Last request (UTC)': '2026-01-02T10:00:00.000Z', Fetched: '2', Refused: '1', Paid: '0.30 USD' },
+    { 'Last request (UTC)': '2026-01-02T10:00:00.000Z', Fetched: '2', Refused: '2', Paid: '0.30 USD' },
   ]);
   t.same(readFileSync(join(out, `documents/robots.${sha256}.txt`)), ROBOTS);
   t.match(read('index.html'), /CC BY 4\.0[^]*0\.30 USD[^]*Refused: Disallowed by robots\.txt/);

@@ -1,7 +1,7 @@
-import { UsageError } from '../../config/errors.js';
+import { UsageError, warn } from '../../config/errors.js';
 import { identityOf } from '../../config/identities.js';
 import type { Settings } from '../../config/schema.js';
-import { archiveKeys, CredentialReader } from '../../identity/credentials.js';
+import { CredentialReader, publicKeysOf } from '../../identity/credentials.js';
 import { KeyStore } from '../../identity/keys/store.js';
 import { nginxLocations } from '../../identity/publish/host-rules.js';
 import { ownDirectory, PROOF_DAYS } from '../../identity/publish/pages.js';
@@ -13,8 +13,9 @@ import {
   profileOf,
 } from '../../identity/publish/profile.js';
 import { publicationFile, readPublication } from '../../identity/publish/record.js';
-import { isWithin, urlPublishedIn, writeSite } from '../../identity/publish/site-folder.js';
+import { isWithin, keysPublishedIn, urlPublishedIn, writeSite } from '../../identity/publish/site-folder.js';
 import { forTerminal } from '../../refusal/escape.js';
+import { thumbprint } from '../../signature/key.js';
 import { formatSeconds, toSeconds } from '../../signature/lifetimes.js';
 import { defineCommand, settingsFor } from '../command.js';
 import { chosenIdentity, type IdentityFlags, withAgentFlag } from '../identity-flags.js';
@@ -63,18 +64,28 @@ function publish(folder: string, options: Options): void {
   const isFirst = readPublication(settings) === undefined;
   const directory = ownDirectory(credentials.ring, url, now, options.days);
   const { keyIds, proofsExpire } = directory;
-  archiveKeys(settings, credentials, now);
+  const ownIds = publicKeysOf(settings, now).map(({ jwk }) => thumbprint(jwk));
+  const foreignIds = keysPublishedIn(folder).filter((id) => !ownIds.includes(id));
   const site = writeSite(folder, { profile: profileOf(settings, url), directory });
   publicationFile(stateDir).update(() => ({ url, keyIds, proofsExpire }));
   // A rotation that is under way can no longer count on the listener to list its key.
   if (isFirst && keyFile === undefined) new KeyStore(stateDir).schedule([], now, 0);
+  for (const id of foreignIds) {
+    warn(
+      `${folder} listed the key ${id}, which ${stateDir} never held. Once you deploy, sites reject whatever signs with it. If it is in use, publish again from the machine that has it.`,
+    );
+  }
 
+  const basePath = basePathOf(url);
   const report = [
     `Wrote the identity of ${identity.productToken} into ${folder}:`,
     ...site.files.map((file) => `  ${file}`),
     `Deploy the folder at ${url}, then run "goodguest status${options.agent ? ` --agent ${options.agent}` : ''}".`,
     `Publish again before ${formatSeconds(proofsExpire).slice(0, 10)}, and after each change of key.`,
     ...site.notes,
+    ...(basePath
+      ? [`Hosts read _headers and .nojekyll only at a site's root, which ${basePath} may not be.`]
+      : []),
     ...(identity.contact ? [] : [noContactWarning(url, 'identity.contact')]),
     '',
     formOf(identity.form, url) === 'dictionary'
@@ -86,7 +97,7 @@ function publish(folder: string, options: Options): void {
   ];
   // With the report as comments, nginx can include the whole output.
   console.log(report.map((line) => `# ${forTerminal(line)}`.trimEnd()).join('\n'));
-  console.log(nginxLocations(site.rules, basePathOf(url)));
+  console.log(nginxLocations(site.rules, basePath));
 }
 
 function requireSafeFolder(folder: string, url: string, all: Settings): void {

@@ -1,5 +1,5 @@
 import { messageOf, warn } from '../../config/errors.js';
-import { identityOf, ownIdentities } from '../../config/identities.js';
+import { aboutIdentity, identityOf, ownIdentities } from '../../config/identities.js';
 import { withInheritedParent } from '../../config/inherited-proxy.js';
 import { localUrl } from '../../config/listen.js';
 import type { Settings } from '../../config/schema.js';
@@ -52,7 +52,7 @@ async function status(options: Options): Promise<void> {
   const report = {
     ...description,
     ...publication,
-    summary: summaryOf(description, publication),
+    summary: aboutIdentity(all, options.agent, summaryOf(description, publication)),
     hubUrl: enrolment?.hubUrl,
     organisation: enrolment?.organisation,
     member: enrolment?.member,

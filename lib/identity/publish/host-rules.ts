@@ -14,8 +14,11 @@ interface RuleText {
   lines: string[];
 }
 
-/** The first line may start with a byte order mark, which is read here as three characters. */
-const PATH_LINE = /^(?:\xef\xbb\xbf)?\s*((?:\/|https?:\/\/)\S*)\s*$/;
+/**
+ * Any line that is not blank, a comment or a header starts a rule, so that an odd path never has its headers taken for
+ * those of the rule above. The first may start with a byte order mark, which is read here as three characters.
+ */
+const PATH_LINE = /^(?:\xef\xbb\xbf)?[ \t]*(?![ \t#!]|[\w-]+[ \t]*:(?!\/\/))(.+?)[ \t]*$/;
 
 function parseRules(text: string): RuleText[] {
   const rules: RuleText[] = [{ path: undefined, lines: [] }];

@@ -1,7 +1,7 @@
 import { messageOf } from '../../config/errors.js';
 import type { Settings } from '../../config/schema.js';
 import { DAY_SECONDS, toSeconds } from '../../signature/lifetimes.js';
-import { isHeld, type KeyRing, signingAt } from '../keys/ring.js';
+import { isHeld, type KeyRing, listedAt, signingAt } from '../keys/ring.js';
 import { lapseWarning, PUBLISH_AGAIN, readPublication } from './record.js';
 
 const FETCH_SECONDS = 300;
@@ -56,10 +56,14 @@ function warningsOf(settings: Settings, ring: KeyRing, now: number): string[] {
     const { url, keyIds, proofsExpire } = record;
     const needed = [signingAt(ring, now), ...ring.filter(isHeld)];
     const missing = needed.find(({ key }) => !keyIds.includes(key.id));
-    const fault = missing
-      ? `The key ${missing.key.id} was not among those at ${url}`
-      : lapseWarning(url, proofsExpire, now);
-    return fault ? [`${fault}; ${PUBLISH_AGAIN}.`] : [];
+    // Files go on listing a key that has retired, so sites accept it until they are replaced.
+    const former = keyIds.find((id) => !listedAt(ring, now).some(({ key }) => key.id === id));
+    const faults = [
+      missing && `The key ${missing.key.id} was not among those at ${url}`,
+      former && `Sites still accept the key ${former} at ${url}, which this proxy does not use`,
+      lapseWarning(url, proofsExpire, now),
+    ].filter(Boolean);
+    return faults.length > 0 ? [`${faults.join('. ')}; ${PUBLISH_AGAIN}.`] : [];
   } catch (error) {
     return [messageOf(error)];
   }

@@ -4,6 +4,7 @@ import { dirname, join, sep } from 'node:path';
 import { messageOf, UsageError } from '../../config/errors.js';
 import { parseJson } from '../../http/text.js';
 import { DIRECTORY_PATH } from '../../signature/base.js';
+import { readKeySet } from '../../signature/verify/key-set.js';
 import { GENERATOR } from './bot-page.js';
 import { clashingPaths, type HeaderRule, mergeHeadersFile } from './host-rules.js';
 import { CACHING, PAGES, type Publication } from './pages.js';
@@ -20,7 +21,7 @@ export interface WrittenSite {
 /** Every static host serves this name at `/bot`, if only by a redirect. */
 const BOT_PAGE_FILE = 'bot/index.html';
 const OTHER_BOT_PAGES = ['bot', 'bot.html', 'bot.md', 'bot/index.md'];
-const JEKYLL_SOURCE = /^(_config\.ya?ml|_layouts|_posts|.*\.(md|markdown))$/i;
+const JEKYLL_SOURCE = /^(_config\.ya?ml|_includes|_layouts|_posts|_sass|.*\.(md|markdown))$/i;
 
 /** Writes an identity's pages into the folder that its URL serves. A refusal comes before any change. */
 export function writeSite(folder: string, publication: Publication): WrittenSite {
@@ -46,6 +47,12 @@ export function urlPublishedIn(folder: string): string | undefined {
   const card = parseJson(bytesOf(join(folder, CARD_PATH)) ?? '') as
     { client_id?: unknown } | null | undefined;
   return typeof card?.client_id === 'string' ? card.client_id.replace(CARD_PATH, '') : undefined;
+}
+
+/** The ids of the keys that the directory in a folder lists. */
+export function keysPublishedIn(folder: string): string[] {
+  const set = readKeySet(parseJson(bytesOf(join(folder, DIRECTORY_PATH)) ?? ''));
+  return set instanceof Error ? [] : set.keys.map(({ thumbprint }) => thumbprint);
 }
 
 function planSite(
@@ -78,15 +85,30 @@ function planSite(
     );
 
   // GitHub Pages hides .well-known unless Jekyll is switched off, which would break a site that is built with it.
-  const names = fs.readdirSync(folder);
-  if (!names.includes('.nojekyll')) {
-    if (!names.some((name) => JEKYLL_SOURCE.test(name))) contents.set('.nojekyll', Buffer.alloc(0));
+  if (!fs.existsSync(join(folder, '.nojekyll'))) {
+    if (!hasJekyllSource(folder)) contents.set('.nojekyll', Buffer.alloc(0));
     else
       notes.push(
         'If Jekyll builds this site, as on GitHub Pages, put "include: [.well-known, _headers]" in _config.yml.',
       );
   }
   return { contents, rules, notes };
+}
+
+function hasJekyllSource(folder: string): boolean {
+  try {
+    return fs
+      .readdirSync(folder, { withFileTypes: true })
+      .filter(({ name }) => !name.startsWith('.') && name !== 'node_modules')
+      .some(
+        (entry) =>
+          JEKYLL_SOURCE.test(entry.name) ||
+          (entry.isDirectory() && hasJekyllSource(join(folder, entry.name))),
+      );
+  } catch {
+    // What cannot be read, such as lost+found, is not deployed either.
+    return false;
+  }
 }
 
 function operatorsBotPage(folder: string): string | undefined {

@@ -24,7 +24,8 @@ export class DocumentCopier {
   copy(terms: readonly Evidence[]): string[] {
     let isWhole = true;
     const descriptions = terms.map(({ kind, url, status, sha256 }) => {
-      if (sha256 === undefined) return `No file at ${url}${status ? ` (status ${status})` : ''}`;
+      if (sha256 === undefined)
+        return `The site gave no file at ${url}${status ? ` (status ${status})` : ''}`;
       const file = `documents/${kind}.${sha256}.txt`;
       if (this.#copyOnce(file, sha256)) return `${file} from ${url}`;
       isWhole = false;

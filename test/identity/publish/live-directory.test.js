@@ -98,6 +98,7 @@ t.test('a new key signs only once the live directory has listed it for a cache a
   host.isDown = true;
   t.match(await briefRun(HOUR), { keyId: old });
   t.match(await briefRun(60), { keyId: next }, 'an outage did not stop the wait');
+  t.match(await briefRun(HOUR), { warning: `still accept the key ${old}` });
 });
 
 t.test('a running proxy notices the deploy, and a rollback starts the wait again', async (t) => {

@@ -68,6 +68,34 @@ t.test('a rule for the same path keeps its other headers, and a clashing wildcar
   t.equal(headers.split(DIRECTORY).length, 2);
 });
 
+t.test('a rule with an odd path, below its own, keeps its headers', async (t) => {
+  for (const path of ['/\xc3\xa0-propos', '/a b', '/a # note', '*.js', 'https://:name.pages.dev/*']) {
+    const { site, publish } = await staticIdentity(t);
+    const rule = `${path}\n  Cache-Control: no-store\n`;
+    put(site, { _headers: `${CARD}\n  ! X-A\n  # old\n  Cache-Control: private\n${rule}` });
+    await publish();
+    t.match(contentsOf(site)['/_headers'], `  ! X-A\n  # old\n${rule}`);
+  }
+});
+
+t.test('Markdown in a subfolder keeps Jekyll on', async (t) => {
+  for (const [file, isOff] of Object.entries({ 'guide/a.md': false, 'node_modules/a/README.md': true })) {
+    const { site, publish } = await staticIdentity(t);
+    put(site, { [file]: '' });
+    await publish();
+    t.equal('/.nojekyll' in contentsOf(site), isOff, file);
+  }
+});
+
+t.test("it warns when it unlists another machine's key, and not for a former key of its own", async (t) => {
+  const { publish, command, keys } = await staticIdentity(t);
+  await publish();
+  await command('keys', 'revoke', (await keys())[0].keyId);
+  t.equal((await publish()).stderr, '');
+  const [{ keyId }] = await keys();
+  t.match(await publish('--state-dir', folder()), { status: 0, stderr: `listed the key ${keyId}` });
+});
+
 t.test("the operator's own bot page, and a Jekyll site, go on working", async (t) => {
   for (const page of ['bot/index.html', 'bot.html', 'bot.md', 'bot']) {
     const { site, publish } = await staticIdentity(t);
