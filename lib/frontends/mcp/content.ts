@@ -45,7 +45,8 @@ export async function readContent({ status, headers, body }: HttpResponse): Prom
   }
 
   try {
-    if (isRedirect(status)) return { ...label, format: 'other', spool, isTooLarge: false };
+    if (isRedirect(status) && headers.has('location'))
+      return { ...label, format: 'other', spool, isTooLarge: false };
     let { format, chunks } = await identify(decoded(headers, chunksOf(body)), label);
     if (format === 'gzip') {
       if (label.type?.includes('zip')) label = { ...label, type: undefined };

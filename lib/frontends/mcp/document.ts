@@ -73,9 +73,13 @@ function cutNotes({ format, isTooLarge, cut }: Content): string[] {
 
 function gapNotes(conversion: Conversion): string[] {
   if (conversion.view === 'pdf') return pdfNotes(conversion);
-  if (conversion.view !== 'markdown' || !conversion.hasScripts) return [];
-  const isSparse = conversion.text.length + conversion.rest.length < SPARSE_LENGTH;
-  return isSparse ? ['Scripts: the page has little text without JavaScript, which is not run.'] : [];
+  const html = conversion.view === 'markdown' ? conversion : undefined;
+  const text = conversion.text + (html?.rest ?? '');
+  const needsScripts = html?.hasScripts === true && text.length < SPARSE_LENGTH;
+  return [
+    text.includes('\ufffd') && 'Unread: each \ufffd stands for a character that could not be decoded.',
+    needsScripts && 'Scripts: the page has little text without JavaScript, which is not run.',
+  ].filter((note) => note !== false);
 }
 
 function pdfNotes({ pages, pagesRead, pagesWithoutText, hasUnreadForm }: PdfReading): string[] {

@@ -4,11 +4,12 @@ import { decodeText } from '../../http/text.js';
 import { clip } from '../../refusal/refusal.js';
 import type { Converter } from './conversion/converter.js';
 import { type Document, readDocument } from './document.js';
+import { importsOf } from './html/css-imports.js';
 import { FRAME_END_MARKER, frameMarker, REST_MARKER } from './html/markers.js';
 import { licenceNotes, statusNotes } from './notes.js';
 import { isSameSite, Parts } from './parts.js';
 import type { ProxyClient, Refused } from './proxy.js';
-import { parseRefresh } from './refresh.js';
+import { findRefresh } from './refresh.js';
 import { type Arrival, Visit } from './visit.js';
 
 /** What came of one fetch, ready to be cut into slices. */
@@ -94,12 +95,13 @@ class PageFetch {
     const loaded = { arrival, ...(await this.#read(arrival)) };
     const { html, notes, text } = loaded;
 
-    const content = arrival.headers.first('refresh') ?? html?.refresh?.content ?? '';
-    const refresh = parseRefresh(content, arrival.target, html?.base ?? arrival.target.href);
+    const header = { content: arrival.headers.first('refresh') ?? '', isFallback: false };
+    const base = html?.base ?? arrival.target.href;
+    const refresh = findRefresh([header, ...(html?.refreshes ?? [])], arrival.target, base);
     if (refresh && !this.#isRaw && arrival.status < 300) {
       const isStub = text.length + (html?.rest.length ?? 0) < STUB_LENGTH;
       const isSelf = refresh.target.href === arrival.target.href;
-      const isAtOnce = refresh.seconds === 0 && !isSelf && !html?.refresh?.isFallback;
+      const isAtOnce = refresh.seconds === 0 && !isSelf && !refresh.isFallback;
       const isDue = isAtOnce || (isStub && refresh.seconds <= MAX_REFRESH_SECONDS);
       // A page that reloads itself is worth a second request only with the cookie that it has just set.
       const isNew = !isSelf || (arrival.headers.has('set-cookie') && trail.size < 3);
@@ -122,14 +124,16 @@ class PageFetch {
       readDocument(this.#converter, arrival, { isRaw: this.#isRaw, css }, this.#signal);
     try {
       const first = await read();
-      const urls = arrival.status < 300 ? (first.html?.styleSheets ?? []) : [];
+      const urls = new Set(arrival.status < 300 ? first.html?.styleSheets : []);
       const css: string[] = [];
-      for (const url of urls.filter((url) => isSameSite(url, arrival.target))) {
-        const sheet = await this.#styleSheet(url);
-        if (sheet !== undefined) css.push(sheet);
+      for (const url of urls) {
+        const sheet = isSameSite(url, arrival.target) ? await this.#styleSheet(url) : undefined;
+        if (sheet === undefined) continue;
+        css.push(sheet);
+        for (const imported of importsOf(sheet, url)) urls.add(imported);
       }
       const document = css.some((sheet) => /line-through/i.test(sheet)) ? await read(css) : first;
-      if (css.length < urls.length)
+      if (css.length < urls.size)
         document.notes.push(
           'Styles: not every style sheet was read, so a price that is struck out may not be marked.',
         );

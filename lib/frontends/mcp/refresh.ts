@@ -1,6 +1,13 @@
 import { parseUrl, type Target } from '../../http/target.js';
 
-export interface Refresh {
+/** A `Refresh` header, or the `content` of a meta refresh. */
+export interface RefreshSource {
+  readonly content: string;
+  /** It is in `noscript`, so it is meant only for browsers that cannot show the page. */
+  readonly isFallback: boolean;
+}
+
+export interface Refresh extends Pick<RefreshSource, 'isFallback'> {
   readonly seconds: number;
   readonly target: Target;
 }
@@ -8,10 +15,17 @@ export interface Refresh {
 /** The HTML Standard's "shared declarative refresh steps". */
 const REFRESH = /^\s*([\d.]+)(?:[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*)))?/is;
 
-/** Reads a `Refresh` header or a meta refresh. With no URL, it leads to `page` again. */
-export function parseRefresh(content: string, page: Target, base: string): Refresh | undefined {
-  const [, seconds, ...urls] = REFRESH.exec(content) ?? [];
-  const reference = urls.join('').trim();
-  const target = reference ? parseUrl(URL.parse(reference, base)?.href ?? '') : page;
-  return seconds && target ? { seconds: parseInt(seconds) || 0, target } : undefined;
+/** The first that is valid, and a fallback only if there is no other. With no URL, it leads to `page` again. */
+export function findRefresh(
+  sources: readonly RefreshSource[],
+  page: Target,
+  base: string,
+): Refresh | undefined {
+  const valid = sources.flatMap(({ content, isFallback }) => {
+    const [, seconds, ...urls] = REFRESH.exec(content) ?? [];
+    const reference = urls.join('').trim();
+    const target = reference ? parseUrl(URL.parse(reference, base)?.href ?? '') : page;
+    return seconds && target ? { seconds: parseInt(seconds) || 0, target, isFallback } : [];
+  });
+  return valid.find(({ isFallback }) => !isFallback) ?? valid[0];
 }

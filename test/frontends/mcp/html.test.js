@@ -23,6 +23,9 @@ const LEAVES = [
   '<pre><code>@\n  @</code></pre>',
   '<div><footer>@</footer></div>'.repeat(2),
   '<ul class="nav footer"><li><a href="#">@</a></ul>',
+  '<svg aria-label="@"><path/></svg><i title="@"></i><link title="unseen">',
+  '<![CDATA[<p>@</p>]]>',
+  '<iframe src="data:text/html,%3Cp>@"></iframe>',
   '<ruby>@<rt>@</rt></ruby>',
   '<iframe srcdoc="<p>@</p>">unseen</iframe>',
   '<script>unseen</script><style>unseen{}</style><template><p>unseen</p></template><!-- unseen -->',
@@ -47,6 +50,7 @@ const WRAPPERS = [
   '<table><caption>%</caption><tr><th colspan="2">%</th></tr><tr><td rowspan="2">%</td><td>%</td></tr></table>',
   '<table>%<tr><td>%<td>%<tr>%</table>',
   '<x-card><template shadowrootmode="open">@ <slot name="a"></slot> <slot></slot></template><div slot="a">%</div>%</x-card>',
+  '<x-a><template shadowrootmode="open"><x-b><template shadowrootmode="open"><slot></slot></template>@ <slot></slot></x-b></template>%</x-a>',
   '<article><nav>@</nav><footer>@</footer>%</article>',
   '<video>%</video>',
 ];
@@ -105,6 +109,8 @@ t.test('careless markup keeps its text', async (t) => {
     `A<nav><a href="/">Home</a>${PROSE}moss`,
     `A<footer>${PROSE}moss`,
     '<nav><a href="/">moss</a></nav>',
+    'A<div><footer>moss</footer></div><footer>Imprint</footer>',
+    '<math><annotation encoding="application/x-tex">x</annotation><p>moss',
   ]) {
     const { text, rest } = read(html);
     t.match(text + rest, 'moss', html);
@@ -129,6 +135,16 @@ t.test('structure becomes Markdown', async (t) => {
       '54.00 39.00 **F**ern 10^3^',
     ],
     ['<pre><a href="/a">a</a>  1 KB\nb  2 KB</pre>', '[a](https://example.test/a) 1 KB\nb 2 KB'],
+    ['<pre>if a:\n  <a href="/b">b</a></pre>', 'if a:\n  [b](https://example.test/b)'],
+    [`${'<font>'.repeat(990)}Deep`, 'Deep'],
+    ['<textarea>a\nb</textarea>', 'a\nb'],
+    ['<ol reversed><li>A<li>B</ol>', '2. A\n1. B'],
+    ['<iframe src="data:text/html;base64,PHA+TW9zcw=="></iframe>', 'Moss'],
+    ['<iframe data-src="" src="/f"></iframe>', '<!-- frame: https://example.test/f -->'],
+    [
+      '<iframe srcdoc="<title>B</title><base href=/x/>"></iframe><a href="b">A</a>',
+      '[A](https://example.test/dir/b)',
+    ],
     ['<div style="display:flex"><span>in</span><span>stock</span></div>', 'in stock'],
     ['<math><mfrac><mn>1</mn><mrow><mi>x</mi><mo>+</mo><mn>2</mn></mrow></mfrac></math>', '$1/(x + 2)$'],
     ['<span><span><math><mi>x</mi></math></span><span class="katex-html">x</span></span>', '$x$'],
@@ -139,6 +155,32 @@ t.test('structure becomes Markdown', async (t) => {
     t.equal(read(html).text, markdown);
 });
 
+t.test('a cell stays in its column', async (t) => {
+  for (const [rows, last] of [
+    ['<tr><td>A<td>B<tr><script></script><input type="hidden"><td>1<td>2', '| 1 | 2 |'],
+    ['<thead><tr><th rowspan="2">A<th>B</thead><tbody><tr><td>1<td>2', '| 1 | 2 |'],
+    ['<tr><td rowspan="2">A<td>B<tr></tr><tr><td>1<td>2', '| 1 | 2 |'],
+    [`<tr><td rowspan="60">A<td>B${'<tr><td>2'.repeat(59)}`, '| | 2 |'],
+    ['<tr><td rowspan="0">A<td>B<tr><td>2', '| | 2 |'],
+  ])
+    t.equal(read(`<table>${rows}</table>`).text.split('\n').at(-1), last);
+});
+
+t.test('a style sheet is wanted however it is linked, and however the prices are marked up', async (t) => {
+  const link = '<link rel="stylesheet" href="/a.css">';
+  const prices = '<b>$54</b> <b>$39</b>';
+  for (const html of [
+    `<link rel="preload stylesheet" href="/a.css">${prices}`,
+    `<link rel="stylesheet" media="print" onload="media='all'" href="/a.css">${prices}`,
+    `<style>@import url("/a.css");</style>${prices}`,
+    `${link}<b><i>$</i>54</b> <b>$<!-- -->39</b>`,
+    `${link}<b>$54</b> $39 with delivery to your door`,
+  ])
+    t.same(read(html).styleSheets, ['https://example.test/a.css'], html);
+  for (const html of [`${link}<b>$54.00</b>`, `${link}The price fell from $54 to $39 last year.`])
+    t.same(read(html).styleSheets, [], html);
+});
+
 t.test('a price is marked as struck where a browser strikes it, and only there', async (t) => {
   const sheet = (css) => `<style>${css}</style><p class="p"><span class="a">54</span> <span id="b">39</span>`;
   for (const html of [
@@ -147,6 +189,10 @@ t.test('a price is marked as struck where a browser strikes it, and only there',
     '<span style="color:red; TEXT-DECORATION-LINE: line-through">54</span> 39',
     '<span class="old-price">54</span> 39',
     sheet('/* } */ @media screen { .a, .a::unknown, .a:unknown { text-decoration: red line-through } }'),
+    sheet('i::after { content: "{" } .a { text-decoration: line-through; &:hover { color: red } }'),
+    sheet(
+      '.p { > span { &.a { @media screen { text-decoration: line-through } } } } .q { #b { text-decoration: line-through } }',
+    ),
     sheet('#b { text-decoration: none } .p > span { text-decoration: line-through }'),
     sheet(
       '.a { text-decoration: line-through !important } .p .a { text-decoration: none } #b:hover { text-decoration: line-through }',

@@ -9,10 +9,12 @@ import { parseUrl } from '#lib/http/target.js';
 import { page, pdf, PROSE, spoolOf, typed } from './support.js';
 
 const SITE = 'https://example.test';
+const LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><a>é</a>';
 const converter = new Converter();
 t.teardown(() => converter.stop());
 
 const html = (body, head, headers) => typed('text/html', page(body, head), headers);
+const FALLBACK = '<noscript><meta http-equiv="refresh" content="0;/plain"></noscript>';
 const refreshing = (content, body = 'One moment.') =>
   html(body, `<meta http-equiv="Refresh" content="${content}">`);
 
@@ -53,6 +55,11 @@ t.test('the notes tell of a pause, a challenge, and what could not be read', asy
   const headers = { 'retry-after': '30', 'cf-mitigated': 'challenge' };
   t.match((await fetchOne({ status: 503, headers })).notes, /503[^]*pause of 30 s\.\nChallenge/);
   t.match((await fetchOne(html('<script></script>'))).notes, 'without JavaScript');
+  t.match((await fetchOne({ body: Buffer.from('£5', 'latin1') })).notes, 'could not be decoded');
+  t.match(await fetchOne({ status: 302, body: 'Ask at the desk' }), {
+    text: 'Ask at the desk',
+    notes: '302',
+  });
   const large = await fetchOne({ body: Buffer.concat([pdf(''), Buffer.alloc(32 << 20)]) });
   t.match(large, { isError: true, notes: 'larger than 32 MB' });
   t.match((await fetchOne({ body: pdf('') })).notes, '1 of 1 pages gave no text');
@@ -63,6 +70,10 @@ t.test('a body is taken for what it is', async (t) => {
   const png = Buffer.from('89504e470d0a1a0a0000000d4948445200000001000000010806000000', 'hex');
   for (const [type, body, text] of [
     ['text/html', file, 'Spores'],
+    ['text/html', Buffer.concat([Buffer.from('\r\n'), file]), 'Spores'],
+    ['text/html', Buffer.from('\ufeff<p>Fougère', 'utf16le'), 'Fougère'],
+    ['application/octet-stream', Buffer.from('\ufeffa,é', 'utf16le'), 'a,é'],
+    ['application/gzip', gzipSync(Buffer.from(LATIN_XML, 'latin1')), LATIN_XML],
     ['image/png', gzipSync(file), 'Spores'],
     ['application/pdf', page('<p>Sign in'), '# Ferns\n\nSign in'],
     [
@@ -109,6 +120,9 @@ t.test('a refresh is followed where it is a redirect', async (t) => {
     refreshing('0;url=/b', PROSE),
     refreshing("5 ; URL = 'b'"),
     refreshing('0, /b'),
+    refreshing('soon', '<meta http-equiv="refresh" content="0;/b">'),
+    html(`${PROSE}<meta http-equiv="refresh" content="0;/b">`, FALLBACK),
+    html(PROSE, FALLBACK, { refresh: '0; url=/b' }),
     html('', '', { refresh: '1; url=/b' }),
   ])
     t.match(await follow(first), { url: `${SITE}/b`, text: 'arrived', notes: 'Refresh: followed' });
@@ -120,6 +134,9 @@ t.test('a refresh is followed where it is a redirect', async (t) => {
     t.match(await follow(first), { url: /test\/$/, notes: `${SITE}/b (not followed)` });
   t.same((await follow(refreshing('0;url=/b'), true)).asked, ['/']);
   t.same((await follow(refreshing('1'))).asked, ['/']);
+  t.same((await follow(html('<iframe srcdoc="<meta http-equiv=refresh content=0;/b>"></iframe>'))).asked, [
+    '/',
+  ]);
   t.match(await follow(refreshing('0;url=/shut')), { refusal: { code: 'robots-disallow' } });
   const gate = html('', '', { refresh: '0', 'set-cookie': 'a=1' });
   t.equal((await follow((cookie) => (cookie ? { body: cookie } : gate))).text, 'a=1');
@@ -157,10 +174,12 @@ t.test('style sheets are fetched only for a page with prices', async (t) => {
   const linking = (body, href) =>
     fetchFrom({
       '/': html(body, `<link rel="stylesheet" href="${href}">`),
+      '/all.css': typed('text/css', '@import "all.css"; @import "a.css";'),
       '/a.css': typed('text/css', '.x { text-decoration: line-through }'),
     });
   const prices = '<span class="x">€54</span> <span>€39</span>';
   t.match((await linking(prices, '/a.css')).text, '~~€54~~ €39');
+  t.match((await linking(prices, '/all.css')).text, '~~€54~~ €39');
   t.match((await linking(prices, '/shut.css')).notes, /^Styles:/m);
   t.same((await linking(`<script src="/a.js"></script><img src="/a.png">${PROSE}`, '/a.css')).asked, ['/']);
 });

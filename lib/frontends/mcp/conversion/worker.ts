@@ -96,11 +96,13 @@ async function convert(job: Job, bytes: Uint8Array, start: () => void): Promise<
   return { view, text: view === 'plain' ? plainText(decoded(job, bytes)) : decoded(job, bytes) };
 }
 
-function decoded({ format, type, charset }: Job, bytes: Uint8Array): string {
-  return decodeBuffer(Buffer.from(bytes.buffer), {
+function decoded({ format, charset }: Job, bytes: Uint8Array): string {
+  const buffer = Buffer.from(bytes.buffer);
+  const isMarkup = format === 'html' || buffer.toString('latin1', 0, 5) === '<?xml';
+  return decodeBuffer(buffer, {
     transportLayerEncodingLabel: charset,
     defaultEncoding: 'utf-8',
     // Plain text can only quote a declaration.
-    maxBytes: format === 'html' || type?.endsWith('xml') ? DECLARATION_BYTES : BYTE_ORDER_MARK_BYTES,
+    maxBytes: isMarkup ? DECLARATION_BYTES : BYTE_ORDER_MARK_BYTES,
   });
 }

@@ -51,20 +51,34 @@ class Renderer {
     return this.#out.toString();
   }
 
-  #children({ children }: Document | Element): void {
-    children.forEach((child, index) => {
+  /** An element with no text, such as an icon, is named by its label. */
+  #children(parent: Document | Element): void {
+    const out = this.#out;
+    const { position } = out;
+    for (const [index, child] of parent.children.entries()) {
       if (isText(child)) this.#text(child.data);
-      if (!isTag(child)) return;
-      if (areSeparate(children[index - 1], child)) this.#out.gap(' ');
+      if (!isTag(child)) continue;
+      if (areSeparate(parent.children[index - 1], child)) out.gap(' ');
       this.#element(child);
-    });
+    }
+    if (out.position === position && isTag(parent)) out.text(labelOf(parent));
   }
 
   #text(text: string): void {
-    for (const [index, line] of (this.#keepsLines ? text.split('\n') : [text]).entries()) {
+    if (!this.#keepsLines) return this.#out.text(text);
+    for (const [index, line] of text.split('\n').entries()) {
+      const indent = index > 0 ? (/^[ \t]*/.exec(line)?.[0] ?? '') : '';
       if (index > 0) this.#out.gap('\n');
-      this.#out.text(line);
+      if (indent) this.#out.verbatim(indent);
+      this.#out.text(line.slice(indent.length));
     }
+  }
+
+  #withLines(write: () => void): void {
+    const outer = this.#keepsLines;
+    this.#keepsLines = true;
+    write();
+    this.#keepsLines = outer;
   }
 
   #element(element: Element): void {
@@ -112,12 +126,12 @@ class Renderer {
         return this.#preformatted(element, children);
       case 'a':
       case 'area':
-        return this.#link(element, attribs.href, children);
+        return this.#link(attribs.href, children);
       case 'audio':
       case 'video':
       case 'embed':
       case 'object':
-        return this.#link(element, attribs.src ?? attribs.data ?? sourceOf(element), children, name);
+        return this.#link(attribs.src ?? attribs.data ?? sourceOf(element), children, name);
       case 'img':
         return this.#image(element);
       case 'frame':
@@ -126,7 +140,9 @@ class Renderer {
       case 'input':
         return out.text(shownIn(element));
       case 'textarea':
-        return out.apart('\n', () => out.text(textOf(element) || (attribs.placeholder ?? '')));
+        return out.apart('\n', () =>
+          this.#withLines(() => this.#text(textOf(element) || (attribs.placeholder ?? ''))),
+        );
       case 'optgroup':
         out.apart('\n', () => out.text(attribs.label ?? ''));
         return children();
@@ -142,6 +158,8 @@ class Renderer {
       case 'tspan':
         return out.apart('x' in attribs || 'y' in attribs || 'dy' in attribs ? ' ' : '', children);
       case 'math':
+        // One that is never closed holds the blocks after it.
+        if (descendants(element).some(({ name }) => BLOCKS.has(name))) return children();
         return out.marked('$', '$', () => out.text(formulaOf(element)));
       case 'script':
         if (attribs.type?.startsWith('math/tex')) out.marked('$', '$', () => out.text(textOf(element)));
@@ -155,10 +173,12 @@ class Renderer {
     }
   }
 
-  #list({ name, attribs }: Element, children: () => void): void {
+  #list(list: Element, children: () => void): void {
+    const { name, attribs } = list;
     const outer = this.#itemNumber;
     const start = parseInt(attribs.start ?? '');
-    this.#itemNumber = name === 'ul' ? undefined : Number.isNaN(start) ? 1 : start;
+    const first = 'reversed' in attribs ? list.children.filter(isTag).length : 1;
+    this.#itemNumber = name === 'ul' ? undefined : Number.isNaN(start) ? first : start;
     children();
     this.#itemNumber = outer;
   }
@@ -209,13 +229,7 @@ class Renderer {
       this.#page.skipped.has(node) ||
       NOT_TEXT.test(node.name) ||
       ('href' in node.attribs && !(isCode && textOf(node)));
-    if (inner.some(needsMarkup)) {
-      const outer = this.#keepsLines;
-      this.#keepsLines = true;
-      children();
-      this.#keepsLines = outer;
-      return;
-    }
+    if (inner.some(needsMarkup)) return this.#withLines(children);
     const code = linesOf(element).replace(/\r\n?/g, '\n').replace(/^\n+/, '').trimEnd();
     const classes = [element, ...inner.slice(0, 1)].map(({ attribs }) => attribs.class).join(' ');
     const language = /\blang(?:uage)?-([\w+#-]+)/.exec(classes)?.[1] ?? '';
@@ -226,17 +240,15 @@ class Renderer {
     if (code) this.#out.verbatim(`${fence}${language}\n${code}\n${fence}`);
   }
 
-  /** One with no text is named by its label, or else by `fallback`. */
-  #link({ attribs }: Element, reference: string | undefined, children: () => void, fallback = ''): void {
+  /** One with neither text nor a label is named by `fallback`. */
+  #link(reference: string | undefined, children: () => void, fallback = ''): void {
     const url = this.#urlOf(reference);
-    const write = (): void => {
+    if (!url) return children();
+    this.#out.marked('[', `](${url})`, () => {
       const { position } = this.#out;
       children();
-      if (this.#out.position === position)
-        this.#out.text(attribs.alt ?? attribs['aria-label'] ?? attribs.title ?? (url ? fallback : ''));
-    };
-    if (url) this.#out.marked('[', `](${url})`, write);
-    else write();
+      if (this.#out.position === position) this.#out.text(fallback);
+    });
   }
 
   #image(image: Element): void {
@@ -247,7 +259,7 @@ class Renderer {
   }
 
   #frame(frame: Element): void {
-    const url = this.#urlOf(frame.attribs['data-src'] ?? frame.attribs.src);
+    const url = this.#urlOf(frame.attribs['data-src']) ?? this.#urlOf(frame.attribs.src);
     if (!url?.startsWith('http') || isPixel(frame)) return;
     this.#page.frames.add(url);
     this.#out.apart('\n\n', () => this.#out.verbatim(frameMarker(url)));
@@ -285,6 +297,11 @@ function linesOf(node: ChildNode): string {
   if (!isTag(node)) return textOf(node);
   const text = isUnseen(node) ? '' : node.children.map(linesOf).join('');
   return (node.name === 'br' || BLOCKS.has(node.name)) && !text.endsWith('\n') ? `${text}\n` : text;
+}
+
+function labelOf({ name, attribs }: Element): string {
+  const label = attribs['aria-label'] || attribs.alt || attribs.title;
+  return label && name !== 'link' && name !== 'meta' ? ` ${label} ` : '';
 }
 
 function shownIn({ attribs }: Element): string {

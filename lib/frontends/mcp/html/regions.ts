@@ -33,7 +33,7 @@ const MAX_MENU_PROSE = 200;
 const SIDE_NAME =
   /\b(comments?|disqus|related|recommend\w*|popular|trending|sidebar|promo|newsletter|subscribe|share|sharing|social|ads?|advert\w*|sponsored|cookies?|consent|modal|popup|footer|menu|nav|breadcrumbs?)\b/;
 /** A footer within one of these is not the page's. It may be the source of a quotation, or a card's price. */
-const HAS_OWN_FOOTER = /^(aside|blockquote|details|dialog|fieldset|figure|form|li|section|td)$/;
+const HAS_OWN_FOOTER = /^(aside|blockquote|details|dialog|fieldset|figure|form|li|section|td|template)$/;
 /** Parts of a paragraph, list or table make no sense alone. */
 const CONTAINER = /^(article|body|center|div|form|main|section|td|\w+-.*)$/;
 
@@ -61,13 +61,13 @@ function findMenus(root: Document, main: Document | Element, measures: Measures)
     }
   };
   search(root, 0);
-  // A page has one footer. Several side by side are those of cards.
-  const footerDepths = found.filter(({ menu }) => menu.name === 'footer').map(({ depth }) => depth);
-  const isRepeated = (depth: number): boolean =>
-    footerDepths.indexOf(depth) < footerDepths.lastIndexOf(depth);
+  // A page has one footer, at its end. Earlier ones, and several side by side, are those of cards.
+  const footers = found.filter(({ menu }) => menu.name === 'footer' || menu.attribs.role === 'contentinfo');
+  const last = footers.pop();
+  const pageFooter = footers.some(({ depth }) => depth === last?.depth) ? undefined : last?.menu;
   return found
-    .filter(({ menu, depth }) => menu.name !== 'footer' || !isRepeated(depth))
-    .map(({ menu }) => menu);
+    .map(({ menu }) => menu)
+    .filter((menu) => menu.name !== 'footer' || menu.attribs.role === 'contentinfo' || menu === pageFooter);
 }
 
 function measure(parent: Document | Element, isInLink: boolean, measures: Measures): Measure {

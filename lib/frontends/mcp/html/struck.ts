@@ -16,6 +16,8 @@ interface Rule extends Decoration {
 
 const PRIORITY = { type: 1, class: 1e2, id: 1e4, inline: 1e6, important: 1e7 };
 const DECLARATION = /(?<![\w-])text-decoration(?:-line)?\s*:([^;]*)/gi;
+/** A selector or a declaration, and the sign that ends it. Such a sign in a string or an escape ends nothing. */
+const STATEMENT = /((?:[^{};"'\\]+|"[^"\n]*"|'[^'\n]*'|\\.|[^{};])*)([{};]|$)/g;
 /** For the style sheets that are not read. */
 const STRUCK_NAME = /\b(line through|strike ?(through|out)|text strike|(old|was) price|price (old|was))\b/;
 
@@ -37,21 +39,37 @@ export function findStruck(elements: readonly Element[], linkedSheets: readonly 
 
 /** The rules that set `text-decoration`. Conditions such as `@media` are taken as met. */
 function rulesOf(css: string): Rule[] {
-  const blocks = css.replace(/\/\*[^]*?(\*\/|$)|<!--|-->/g, '').split('}');
-  return blocks.flatMap((block) => {
-    const [declarations = '', prelude = ''] = block.split('{').reverse();
-    const decoration = decorationOf(declarations, 0);
-    if (!decoration) return [];
-    return unlessInvalid(() => parse(prelude.slice(prelude.lastIndexOf(';') + 1))).flatMap((selector) =>
-      unlessInvalid(() => [
-        {
-          isStruck: decoration.isStruck,
-          priority: decoration.priority + specificityOf(selector),
-          matches: compile<AnyNode, Element>([selector], { relativeSelector: false }),
-        },
-      ]),
-    );
-  });
+  const rules: Rule[] = [];
+  /** The selectors of each block that is open. */
+  const open: string[] = [];
+  for (const [, text = '', end] of css.replace(/\/\*[^]*?(\*\/|$)|<!--|-->/g, '').matchAll(STATEMENT)) {
+    const selectors = open.at(-1) ?? '';
+    const decoration = end === '{' ? undefined : decorationOf(text, 0);
+    if (decoration) rules.push(...compileRules(selectors, decoration));
+    if (end === '{') open.push(nested(text.trim(), selectors));
+    if (end === '}') open.pop();
+  }
+  return rules;
+}
+
+/** Resolves the selectors of a block against those of the block around it. */
+function nested(prelude: string, outer: string): string {
+  if (prelude.startsWith('@')) return outer;
+  if (!outer) return prelude;
+  const explicit = prelude.includes('&') ? prelude : `& ${prelude.replaceAll(',', ',& ')}`;
+  return explicit.replaceAll('&', () => `:is(${outer})`);
+}
+
+function compileRules(selectors: string, { isStruck, priority }: Decoration): Rule[] {
+  return unlessInvalid(() => parse(selectors)).flatMap((selector) =>
+    unlessInvalid(() => [
+      {
+        isStruck,
+        priority: priority + specificityOf(selector),
+        matches: compile<AnyNode, Element>([selector], { relativeSelector: false }),
+      },
+    ]),
+  );
 }
 
 function decorationOf(declarations: string, priority: number): Decoration | undefined {

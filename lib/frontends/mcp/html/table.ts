@@ -1,10 +1,10 @@
-import { type Element, isTag } from 'domhandler';
-import { descendants, textOf } from './tree.js';
+import { type ChildNode, type Element, isTag } from 'domhandler';
+import { descendants, isUnseen, textOf } from './tree.js';
 
 /** The cells of each row by column. A place that a cell only spans is empty. */
 export type Grid = Map<Element, (Element | undefined)[]>;
 
-const MAX_SPAN = 50;
+const MAX_COLSPAN = 50;
 const MAX_CELL_LENGTH = 1000;
 /** These cannot be written on the one line that Markdown gives a row. */
 const LAYOUT = /^(table|tr|pre|h[12]|i?frame|main|article|nav|footer)$/;
@@ -14,16 +14,23 @@ export function gridOf(table: Element): Grid | undefined {
   const grid: Grid = new Map();
   /** For each column, the first row that no earlier cell spans. */
   const freeFrom: number[] = [];
-  for (const row of descendants(table).filter(({ name }) => name === 'tr')) {
+  const rows = descendants(table).filter(({ name }) => name === 'tr');
+  for (const [index, row] of rows.entries()) {
     if (descendants(row).some(({ name }) => LAYOUT.test(name))) return undefined;
+    // No cell spans past the end of its head or body.
+    if (row.parent !== rows[index - 1]?.parent) freeFrom.fill(0);
     const places: (Element | undefined)[] = [];
-    // Text between the cells would have no place.
-    if (row.children.some((child) => !isTag(child) && textOf(child).trim())) return undefined;
-    for (const cell of row.children.filter(isTag)) {
+    for (const cell of row.children) {
+      if (!isCell(cell)) {
+        // What is shown between the cells would have no place.
+        if (isShown(cell)) return undefined;
+        continue;
+      }
       if (textOf(cell).length > MAX_CELL_LENGTH) return undefined;
-      while ((freeFrom[places.length] ?? 0) > grid.size) places.push(undefined);
-      for (let column = 0; column < spanOf(cell.attribs.colspan); column++) {
-        freeFrom[places.length] = grid.size + spanOf(cell.attribs.rowspan);
+      const { colspan = '', rowspan = '' } = cell.attribs;
+      while ((freeFrom[places.length] ?? 0) > index) places.push(undefined);
+      for (let column = 0; column < Math.min(Math.max(parseInt(colspan) || 1, 1), MAX_COLSPAN); column++) {
+        freeFrom[places.length] = rowspan === '0' ? Infinity : index + (parseInt(rowspan) || 1);
         places.push(column === 0 ? cell : undefined);
       }
     }
@@ -32,6 +39,10 @@ export function gridOf(table: Element): Grid | undefined {
   return freeFrom.length > 1 ? grid : undefined;
 }
 
-function spanOf(attribute = ''): number {
-  return Math.min(Math.max(parseInt(attribute) || 1, 1), MAX_SPAN);
+function isCell(node: ChildNode): node is Element & { name: 'td' | 'th' } {
+  return isTag(node) && (node.name === 'td' || node.name === 'th');
+}
+
+function isShown(node: ChildNode): boolean {
+  return isTag(node) ? !isUnseen(node) && node.attribs.type !== 'hidden' : textOf(node).trim() !== '';
 }

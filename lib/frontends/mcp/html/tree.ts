@@ -1,4 +1,5 @@
 // Parses a page into the tree that a reader is shown: no scripts, and shadow roots and srcdoc frames in place.
+import { unescape } from 'node:querystring';
 import { type ChildNode, Document, DomHandler, type Element, isTag, isText } from 'domhandler';
 import { Parser } from 'htmlparser2';
 
@@ -21,7 +22,7 @@ export interface Tree {
   readonly elements: readonly Element[];
 }
 
-/** Throws past the limits. In XHTML, `<script/>` is closed and CDATA is text. */
+/** Throws past the limits. In XHTML, `<script/>` is closed. */
 export function parseTree(html: string, isXhtml = false): Tree {
   const elements: Element[] = [];
   const root = parse(html, elements, 0, isXhtml);
@@ -45,14 +46,22 @@ function parse(html: string, elements: Element[], outerDepth: number, isXhtml = 
     override onclosetag(): void {
       const element = this.tagStack.at(-1) as Element;
       super.onclosetag();
-      if (element.name !== 'iframe' || element.attribs.srcdoc === undefined) return;
+      const srcdoc = element.name === 'iframe' ? inlineDocumentOf(element) : undefined;
+      if (srcdoc === undefined) return;
       element.name = 'div';
-      adopt(element, parse(element.attribs.srcdoc, elements, outerDepth + this.tagStack.length).children);
+      element.attribs.srcdoc = srcdoc;
+      adopt(element, parse(srcdoc, elements, outerDepth + this.tagStack.length).children);
     }
   }
   const handler = new Handler();
-  new Parser(handler, { recognizeSelfClosing: isXhtml, recognizeCDATA: isXhtml }).end(html);
+  // In HTML, a browser shows what follows the first `>` of a CDATA section, so it cannot be dropped as a comment.
+  new Parser(handler, { recognizeSelfClosing: isXhtml, recognizeCDATA: true }).end(html);
   return handler.root;
+}
+
+function inlineDocumentOf({ attribs: { srcdoc, src = '' } }: Element): string | undefined {
+  const [, base64, data] = /^data:text\/[^,]*?(;base64)?,(.*)/is.exec(src) ?? [];
+  return srcdoc ?? (data && (base64 ? Buffer.from(data, 'base64').toString() : unescape(data)));
 }
 
 function isShadowRoot({ name, attribs }: Element): boolean {
@@ -63,14 +72,19 @@ function isShadowRoot({ name, attribs }: Element): boolean {
 function fillSlots(shadowRoot: Element): void {
   const host = shadowRoot.parent ?? new Document([]);
   const slotOf = (node: ChildNode): string => (isTag(node) ? (node.attribs.slot ?? '') : '');
-  for (const slot of descendants(shadowRoot).filter(({ name }) => name === 'slot')) {
+  // The slots of a shadow root within this one belong to another host.
+  const slotsIn = (parent: Element): Element[] =>
+    descendants(parent).filter(
+      (slot) => slot.name === 'slot' && [...lineage(slot)].find(isShadowRoot) === shadowRoot,
+    );
+  for (const slot of slotsIn(shadowRoot)) {
     const isAssigned = (node: ChildNode): boolean =>
       node !== shadowRoot && slotOf(node) === (slot.attribs.name ?? '');
     const assigned = host.children.filter(isAssigned);
     host.children = host.children.filter((node) => !isAssigned(node));
     // A slot's own content is its fallback, but may hold further slots.
     const isFilled = assigned.some((node) => isTag(node) || textOf(node).trim());
-    if (isFilled) adopt(slot, [...assigned, ...descendants(slot).filter(({ name }) => name === 'slot')]);
+    if (isFilled) adopt(slot, [...assigned, ...slotsIn(slot)]);
   }
 }
 
