@@ -22,6 +22,7 @@ const environment = {
   NODE_EXTRA_CA_CERTS: certificateFile,
   // Python takes longer to load the system's roots than to run most of the scripts.
   SSL_CERT_FILE: certificateFile,
+  REQUESTS_CA_BUNDLE: certificateFile,
   XDG_STATE_HOME: folder(),
 };
 
