@@ -187,8 +187,10 @@ export class DocumentCache {
     const stale = isDenied ? undefined : await this.#lastGood(kind, url, stored, now);
     const none = stale?.held.value === undefined ? copyOfEndless(kind, answer, now) : undefined;
     if (none) return this.#save(kind, url, none, stored, keepMs);
-    const pauseMs = Math.max(keepMs, statedPauseMs(headers, now) ?? 0);
-    if (stale) return { ...stale, freshUntil: now + pauseMs };
+    const statedMs = statedPauseMs(headers, now) ?? 0;
+    // The pause holds pages back too. If the file were asked for as soon as it ends, the next would begin before any page.
+    if (stale) return { ...stale, freshUntil: now + Math.max(keepMs, 2 * statedMs) };
+    const pauseMs = Math.max(keepMs, statedMs);
     const evidence = { kind: kind.name, url, status, fetchedAt: new Date(now).toISOString(), stale: false };
     return failedEntry(interruption ?? `it answered with status ${status}`, now, pauseMs, evidence);
   }

@@ -110,6 +110,19 @@ t.test('a failure is remembered, for longer if the site says so', async (t) => {
   );
 });
 
+t.test(
+  'under the last copy, a page gets its turn after the pause that a failing file asks for',
+  async (t) => {
+    const pipeline = await startPipeline(t, { pacing: { maxWaitSeconds: 300 } });
+    const site = pipeline.site({ '/robots.txt': uncached(NO_PRIVATE) });
+    await pipeline.get(`${site.url}/a`);
+    site.pages['/robots.txt'] = { status: 503, headers: { 'retry-after': '120' } };
+    await pipeline.sleep(61_000);
+    t.equal((await pipeline.get(`${site.url}/b`)).status, 200);
+    t.same(site.targets(), ['/robots.txt', '/a', '/robots.txt', '/b']);
+  },
+);
+
 t.test('five redirects are followed, and the result governs the first origin alone', async (t) => {
   const pipeline = await startPipeline(t);
   const hops = Object.fromEntries([0, 1, 2, 3, 4].map((hop) => [`/${hop}`, redirect(`/${hop + 1}`)]));
