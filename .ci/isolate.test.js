@@ -34,7 +34,13 @@ for (const [uid, asUser] of users) {
   t.teardown(() => rmSync(home, { recursive: true, force: true }));
   const options = {
     cwd: home,
-    env: { HOME: home, TMPDIR: home, XDG_STATE_HOME: join(home, 'state'), NODE_EXTRA_CA_CERTS: '' },
+    env: {
+      HOME: home,
+      TMPDIR: home,
+      XDG_CONFIG_HOME: join(home, 'config'),
+      XDG_STATE_HOME: join(home, 'state'),
+      NODE_EXTRA_CA_CERTS: '',
+    },
   };
 
   await t.test(`uid ${uid}: both kinds of proxy are the only way out`, async (t) => {
