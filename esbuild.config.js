@@ -1,6 +1,7 @@
 // The second half of `npm run build`. Node takes longer to find and link 350 modules than to run them,
 // so the command is a bundle. The library is what tsc made.
-import { cpSync, rmSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { buildSync } from 'esbuild';
 
 cpSync('lib/shims', 'dist/shims', { recursive: true, filter: (path) => !/\.c?ts$/.test(path) });
@@ -15,14 +16,13 @@ buildSync({
   platform: 'node',
 });
 
+const BUNDLE = 'dist/bin/bundle.js';
 rmSync('dist/bin', { recursive: true, force: true });
 buildSync({
-  entryPoints: { goodguest: 'dist/cli/main.js' },
+  entryPoints: ['dist/cli/main.js'],
   // As deep as the modules that it holds, so that their paths to other files stay right.
-  outdir: 'dist/bin',
+  outfile: BUNDLE,
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   // Native modules; the shims, which look for their own files; and what is loaded on first use.
   external: [
@@ -35,7 +35,22 @@ buildSync({
     'tldts',
     '@modelcontextprotocol/server',
   ],
-  banner: {
-    js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);",
-  },
+  // lib/cli/start.cts runs it as a script, which can neither import nor know its own URL.
+  supported: { 'dynamic-import': false },
+  define: { 'import.meta.url': 'importMetaUrl' },
+  banner: { js: '(function (require, importMetaUrl) {' },
+  footer: { js: '})' },
 });
+// The source stays in memory, and would take twice the room if a comment or a pattern had one curly quote.
+const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync(BUNDLE, readFileSync(BUNDLE, 'utf8').replace(/[^\0-\x7f]/g, escape));
+cpSync('dist/cli/start.cjs', 'dist/bin/goodguest.js');
+chmodSync('dist/bin/goodguest.js', 0o755);
+writeFileSync('dist/bin/package.json', '{ "type": "commonjs" }\n');
+
+// Asked for its version, the command loads every module. V8 can then save what it has compiled.
+const SAVE_BYTECODE = `
+  const { BYTECODE, start } = require('./dist/bin/goodguest.js');
+  const script = start();
+  process.on('exit', () => fs.writeFileSync(BYTECODE, script.createCachedData()));`;
+execFileSync(process.execPath, ['-e', SAVE_BYTECODE, '--', '--version']);

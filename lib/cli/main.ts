@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../config/errors.js';
 import { VERSION } from '../config/package.js';
@@ -49,13 +48,14 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 process.stderr.on('error', () => {});
 
-const asked = COMMANDS.get(process.argv[2] ?? '');
-for (const load of asked ? [asked] : COMMANDS.values()) program.addCommand((await load()).command);
-
-try {
+async function main(): Promise<void> {
+  const asked = COMMANDS.get(process.argv[2] ?? '');
+  for (const load of asked ? [asked] : COMMANDS.values()) program.addCommand((await load()).command);
   await program.parseAsync();
-} catch (error) {
+}
+
+main().catch((error: unknown) => {
   if (error instanceof UsageError) console.error(error.message);
   else if (!(error instanceof CommanderError)) throw error;
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
-}
+});

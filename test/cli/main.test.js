@@ -1,8 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { bin, goodguest, launch, preloading } from '../support/commands.js';
-import { save } from '../support/files.js';
 
 // The demo spends most of its time waiting for a Crawl-delay.
 t.jobs = 3;
@@ -39,17 +37,11 @@ t.test('every command has help with an example, and the common flags', async (t)
 });
 
 t.test('the packages of mcp are loaded only when it runs', async (t) => {
-  const hooks = save(
-    'hooks.mjs',
-    `export function resolve(name, context, next) {
-      if (/modelcontextprotocol|defuddle|linkedom|mdream|unpdf/.test(name)) throw new Error('Loaded ' + name);
-      return next(name, context);
-    }`,
-  );
-  const options = preloading(`import { register } from 'node:module'; register('${pathToFileURL(hooks)}');`);
+  const options = preloading(`import { createRequire } from 'node:module';
+    process.on('exit', () => console.error(Object.keys(createRequire('/').cache).join()));`);
   // The help loads every command's module, and all that those import.
-  t.match(await goodguest(['--help'], options), { status: 0 });
-  t.match(await goodguest(['mcp', '--proxy', '127.0.0.1:1'], options), { stderr: 'Loaded @model' });
+  t.notMatch((await goodguest(['--help'], options)).stderr, 'modelcontextprotocol');
+  t.match((await goodguest(['mcp', '--proxy', '127.0.0.1:1'], options)).stderr, 'modelcontextprotocol');
 });
 
 t.test('a reader that leaves early is no failure', async (t) => {
