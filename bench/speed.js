@@ -9,7 +9,7 @@ import { measureFirstPage } from './speed/first-page.js';
 import { measureHeads } from './speed/heads.js';
 import { measureHistory, measureReport } from './speed/history.js';
 import { CONNECTIONS } from './speed/load.js';
-import { measureFirstVisits, measureLoad, measureStart } from './speed/measure.js';
+import { measureFirstVisits, measureLoad, measureRun, measureStart } from './speed/measure.js';
 import { startNginx } from './speed/nginx.js';
 import { printReport } from './speed/report.js';
 import { SCENARIOS } from './speed/scenarios.js';
@@ -30,6 +30,7 @@ const OTHERS = {
   report: { run: measureReport, once: true },
   decision: { run: measureDecision },
   start: { run: measureStart },
+  run: { run: measureRun },
 };
 const ALL = Object.keys({ ...SCENARIOS, ...OTHERS });
 

@@ -28,7 +28,7 @@ export async function visit(proxy, { urls, body, refused, mode }) {
   const queue = urls.values();
   const visitor = async () => {
     for (const url of queue) {
-      const headers = { host: new URL(url).host, 'bench-mode': mode };
+      const headers = { host: new URL(url).host, purpose: mode };
       const answer = await pool.request({ method: 'GET', path: url, headers });
       const text = await answer.body.text();
       assert.equal(

@@ -1,10 +1,10 @@
 -- Asks a proxy for each URL of a file in turn, and prints the totals as JSON.
--- Arguments: the file, and the value of Bench-Mode. There is no response(): it would make wrk the bottleneck.
+-- Arguments: the file, and the value of Purpose. There is no response(): it would make wrk the bottleneck.
 local requests, turn = {}, 0
 
 function init(args)
   for url in io.lines(args[1]) do
-    local headers = { Host = url:match("//([^/]+)"), ["User-Agent"] = "bench", Accept = "*/*", ["Bench-Mode"] = args[2] }
+    local headers = { Host = url:match("//([^/]+)"), ["User-Agent"] = "bench", Accept = "*/*", Purpose = args[2] }
     requests[#requests + 1] = wrk.format("GET", url, headers)
   end
 end

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
 import { ask } from '../../test/support/client.js';
+import { bin } from '../../test/support/commands.js';
+import { folder } from '../../test/support/files.js';
 import { cpuSeconds, memoryOf, start } from '../support/processes.js';
 import { checkAudit, checkHistory, checkLastRule, checkSignatures } from './evidence.js';
 import { drive, visit } from './load.js';
@@ -58,6 +60,28 @@ export async function measureFirstVisits(count, { site, profile }) {
   await checkHistory(proxy, count);
   proxy.discard();
   return result;
+}
+
+/** `goodguest run -- true`, with the ports closed, beside `node -e 0`: with NODE_EXTRA_CA_CERTS set, and without. */
+export async function measureRun() {
+  const time = async (args, options) => {
+    const began = performance.now();
+    const { status, stderr } = await start(process.execPath, args, options).ended;
+    assert.equal(status, 0, stderr);
+    assert.doesNotMatch(stderr, /can get out/, 'The ports were not closed');
+    return performance.now() - began;
+  };
+  const run = [bin, 'run', '--state-dir', folder(), '--', 'true'];
+  const bare = ['-e', '0'];
+  const withoutCerts = { env: { NODE_EXTRA_CA_CERTS: undefined } };
+  // The first run makes the key and the cache file.
+  await time(run);
+  return {
+    nodeWithCertsMs: await time(bare),
+    runWithCertsMs: await time(run),
+    nodeMs: await time(bare, withoutCerts),
+    runMs: await time(run, withoutCerts),
+  };
 }
 
 /** From starting the process, with an empty state folder, to a whole signed page. */

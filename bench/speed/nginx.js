@@ -11,7 +11,7 @@ const freePort = async () => (await closedAddress()).split(':')[1];
 
 /**
  * Every address in 127.0.0.0/8 is a site. A request with no signature gets 428, unless it says
- * `Bench-Mode: unsigned`; with `Bench-Mode: logged`, its signature is kept for `takeSignatures`. So is
+ * `Purpose: unsigned`; with `Purpose: logged`, its signature is kept for `takeSignatures`. So is
  * that of every request under /cached/ and /stored/, signed or not, which shows how many a cache let through.
  */
 export async function startNginx() {
@@ -47,8 +47,8 @@ http {
   ${temporary.join(' ')}
   types { text/html html; text/plain txt; application/rsl+xml xml; }
   sendfile on; open_file_cache max=16; keepalive_requests 100000000; keepalive_timeout 300s;
-  map "$http_bench_mode:$http_signature" $lacks_signature { ":" 1; "signed:" 1; "logged:" 1; default 0; }
-  map $http_bench_mode $logged { logged 1; default 0; }
+  map "$http_purpose:$http_signature" $lacks_signature { ":" 1; "signed:" 1; "logged:" 1; default 0; }
+  map $http_purpose $logged { logged 1; default 0; }
   # 127.0.0.1, and one other site in ten, has the full robots.txt and a licence. 127.200.0.0/24 has the large one.
   map $server_addr $robots { ~^127[.]200[.]0[.] /large.txt; ~1$ /full.txt; default /short.txt; }
   log_format signatures escape=json '{"url":"$scheme://$http_host$request_uri","signature":"$http_signature",'

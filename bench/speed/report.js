@@ -36,6 +36,8 @@ export function printReport(results) {
     ['Report, a million sites: CPU', results.report, 'manyCpuSeconds', 's'],
     ['Start to first answer', results.start, 'firstAnswerMs', 'ms'],
     ['node -e 0', results.start, 'bareNodeMs', 'ms'],
+    ['run -- true', results.run, 'runMs', 'ms'],
+    ['run -- true, with extra certificates', results.run, 'runWithCertsMs', 'ms'],
   ]
     .filter(([, rounds]) => rounds)
     .map(([name, rounds, field, unit]) => [

@@ -21,6 +21,7 @@ export function judgeTargets({
   report,
   decision,
   start,
+  run,
 }) {
   const rate = (scenario, proxy = 'goodguest') => middle(scenario?.[proxy], 'perSecond');
   const bySquid = (scenario) => rate(scenario) / rate(scenario, 'Squid');
@@ -54,6 +55,14 @@ export function judgeTargets({
     judge('Report, a million sites', 's', middle(report, 'manySeconds'), 30),
     judge('Report, a million sites: peak memory', 'MB', middle(report, 'manyMegabytes'), 300),
     judge('Start to first answer', 'ms', middle(start, 'firstAnswerMs'), startLimit, startLimit / 2),
+    judge(
+      'run -- true, with extra certificates',
+      '× node -e 0',
+      middle(run, 'runWithCertsMs') / middle(run, 'nodeWithCertsMs'),
+      3.5,
+      2,
+    ),
+    judge('run -- true, without', '× node -e 0', middle(run, 'runMs') / middle(run, 'nodeMs'), 3.5, 2),
   ];
 }
 
