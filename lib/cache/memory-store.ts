@@ -16,12 +16,15 @@ const ENTRY_BYTES = 1500;
 export class MemoryStore {
   readonly maxPageBytes: number;
   readonly #pages: LRUCache<string, MemoryCopy[]>;
+  /** The URLs that were lately read from the disk: as many as would have fitted here. */
+  readonly #passedOver: LRUCache<string, true>;
   /** For the bodies that are arriving or being read, which eviction cannot free. */
   readonly #inUse: SiteBudget;
 
   constructor(maxBytes: number) {
     this.maxPageBytes = maxBytes * PAGE_SHARE;
     this.#inUse = new SiteBudget(() => maxBytes / 2);
+    this.#passedOver = new LRUCache({ maxSize: Math.max(1, maxBytes) });
     this.#pages = new LRUCache({
       maxSize: Math.max(1, maxBytes),
       sizeCalculation: (copies, href) => copies.reduce((sum, { size }) => sum + size, href.length),
@@ -35,6 +38,16 @@ export class MemoryStore {
   /** The `Vary` of a URL's latest page. */
   varyOf({ href }: Target): readonly string[] {
     return this.#pages.peek(href)?.[0]?.page.variant.vary ?? [];
+  }
+
+  /**
+   * Whether to keep a page that is read from the disk: only if it was read shortly before. A second crawl would
+   * otherwise push out the pages that are in demand, and be a third slower in the benchmark.
+   */
+  admits({ href }: Target, length: number): boolean {
+    if (this.#passedOver.delete(href)) return true;
+    this.#passedOver.set(href, true, { size: ENTRY_BYTES + href.length + length });
+    return false;
   }
 
   /** Collects a body if there is room, and returns it for its own reader. */

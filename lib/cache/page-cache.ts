@@ -176,7 +176,7 @@ export class PageCache {
     if (newer?.page.isUseful) return newer;
     if (!found?.page.isUseful || this.wasForgottenSince(key.target, version)) return undefined;
     const { page, length } = found;
-    if (!page.isFresh) return found;
+    if (!page.isFresh || !this.#memory.admits(key.target, length)) return found;
     const open = async (): Promise<Body | undefined> => {
       const body = await found.open();
       return body && this.#collect(key, page, body, length, { version });

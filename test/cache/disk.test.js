@@ -207,6 +207,17 @@ t.test('a copy serves only the name, the variant and the network that it was fet
   t.equal(await use({ cache: { pagesMegabytes: 0 } }), undefined);
 });
 
+t.test('a page from the disk enters memory when it is asked for a second time', async (t) => {
+  const page = { headers: FRESH, body: 'page' };
+  const [site, stateDir] = [await startSite(t, { '/once': page, '/twice': page }), folder()];
+  const [once, twice] = [`${site.url}/once`, `${site.url}/twice`];
+  await run(t, stateDir, [once, twice]);
+  const proxy = await start(t, stateDir);
+  for (const url of [once, twice, twice]) t.equal((await proxy.get(url)).use, 'hit');
+  for (const file of pageFiles(stateDir)) fs.rmSync(file);
+  t.strictSame([(await proxy.get(once)).use, (await proxy.get(twice)).use], [undefined, 'hit']);
+});
+
 t.test('a damaged file costs a refetch, and is replaced', async (t) => {
   const flip = (at) => (bytes) =>
     bytes.map((byte, n) => (n === (at + bytes.length) % bytes.length ? ~byte : byte));
