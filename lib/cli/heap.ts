@@ -2,7 +2,9 @@ import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'n
 
 const LEAST_GROWTH_BYTES = 20 << 20;
 const LEAST_GROWTH = 0.3;
-const MAX_YOUNG_BYTES = 24 << 20;
+const MAX_ROOM_FOR_BUFFERS = 32 << 20;
+/** The young heap grows by doubling, so this stops it at 16 MB. */
+const MAX_YOUNG_BYTES = 12 << 20;
 
 /**
  * Fits V8 to a proxy. Call it once the modules are loaded: a changed flag voids Node's code cache. Work that
@@ -11,20 +13,23 @@ const MAX_YOUNG_BYTES = 24 << 20;
 export function tuneHeap(): () => void {
   // After a burst, V8 would put each later request's objects straight into the old heap.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // Optimising undici's WebAssembly parser takes 20 MB, and gains nothing that the benchmark can see.
-  setFlagsFromString('--liftoff-only');
-  // V8 would let the heap grow to four times what is in use. With too little room, though, it collects
-  // without pause while large bodies stream. Following the heap's size saves about 50 MB in the benchmark of
-  // 10,000 sites, against a limit that is set once.
+  // Optimising undici's WebAssembly parser takes 10 MB and Node 24's Maglev compiler 30 MB, for little gain.
+  setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up --no-maglev');
+  // V8 would let the heap grow to four times what is in use. Following the heap's size saves about 50 MB in the
+  // benchmark of 10,000 sites, against a limit that is set once.
   const limitGrowth = (): void => {
-    const growth = Math.max(LEAST_GROWTH, LEAST_GROWTH_BYTES / getHeapStatistics().used_heap_size);
-    // Node 24 would let the young heap grow to 128 MB, four times as far as Node 20 does. Stopping it saves
-    // about 75 MB in the benchmark of 10,000 waiting requests.
+    const { used_heap_size: used, external_memory: buffers } = getHeapStatistics();
+    // Buffers count towards the limit too. With no room for them, V8 collects without pause while large bodies stream.
+    const growth = Math.max(
+      LEAST_GROWTH,
+      (LEAST_GROWTH_BYTES + Math.min(buffers, MAX_ROOM_FOR_BUFFERS)) / used,
+    );
+    setFlagsFromString(`--heap-growing-percent=${Math.round(100 * growth)}`);
+    // Node 24 would let the young heap grow to 128 MB.
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
     setFlagsFromString(`--semi-space-growth-factor=${(young?.space_size ?? 0) >= MAX_YOUNG_BYTES ? 1 : 2}`);
-    setFlagsFromString(`--heap-growing-percent=${Math.round(100 * growth)}`);
   };
   limitGrowth();
-  setInterval(limitGrowth, 500).unref();
+  setInterval(limitGrowth, 100).unref();
   return limitGrowth;
 }
