@@ -19,9 +19,13 @@ export interface Quote {
   readonly error?: string;
 }
 
+export const RECORD_VERSION = 2;
+
+export type Mutable<Fields> = { -readonly [Field in keyof Fields]: Fields[Field] };
+
 /** What became of one request. It holds no request header, and passes through `redactRecord` when it is made. */
 export interface AuditRecord {
-  /** 2. Records of 0.2.0 and earlier have none, and may hold secrets. */
+  /** Records of 0.2.0 and earlier have none, and may hold secrets. */
   readonly version?: number;
   /** From `--label`. */
   readonly label?: string;
@@ -91,26 +95,39 @@ export function recordedUrl(url: string, services: readonly string[]): string {
   return origin && isService(services, origin) ? origin.href : redactUrl(url);
 }
 
-/** Takes the secrets out of each field that may repeat a URL. A page can repeat its own in a link to its licence. */
-export function redactRecord(record: AuditRecord, services: readonly string[] = []): AuditRecord {
+/** A site's documents govern many requests, and are searched for secrets once. */
+const redactedDocuments = new WeakMap<Evidence, Evidence>();
+
+function redactDocument(document: Evidence): Evidence {
+  let redacted = redactedDocuments.get(document);
+  if (!redacted)
+    redactedDocuments.set(
+      document,
+      (redacted = { ...document, url: document.url && redactUrl(document.url) }),
+    );
+  return redacted;
+}
+
+/**
+ * Takes the secrets out of each field that may repeat a URL, as a page can in a link to its licence. It changes
+ * and returns the record that it is given.
+ */
+export function redactRecord(record: Mutable<AuditRecord>, services: readonly string[] = []): AuditRecord {
   const { url, detail, source, licences, standards, statements, terms } = record;
-  return {
-    version: 2,
-    ...record,
-    url: recordedUrl(url, services),
-    detail: detail && redactText(detail),
-    source: source && redactUrl(source),
-    licences: licences?.map(redactUrl),
-    standards: standards?.map(redactUrl),
-    statements: statements?.map((statement) => clip(redactText(statement))),
-    terms: terms?.map((document) => ({ ...document, url: document.url && redactUrl(document.url) })),
-  };
+  record.url = recordedUrl(url, services);
+  if (detail) record.detail = redactText(detail);
+  if (source) record.source = redactUrl(source);
+  if (licences) record.licences = licences.map(redactUrl);
+  if (standards) record.standards = standards.map(redactUrl);
+  if (statements) record.statements = statements.map((statement) => clip(redactText(statement)));
+  if (terms) record.terms = terms.map(redactDocument);
+  return record;
 }
 
 /** A record of 0.2.0 or earlier, as it would be made now. */
 export function upgradeRecord(record: AuditRecord): AuditRecord {
   const url = record.service ? (parseTarget(record.url)?.origin.href ?? '') : record.url;
-  return redactRecord({ ...record, url });
+  return redactRecord({ version: RECORD_VERSION, ...record, url });
 }
 
 export function withLabel(record: AuditRecord, label: string | undefined): AuditRecord {

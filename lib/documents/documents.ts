@@ -192,7 +192,7 @@ export class Documents {
   async #locate(target: Target, needsTls = false): Promise<Target | Unreadable | Refusal> {
     const { settings, urlResolver } = this.#deps;
     if (isOffLimits(settings.rules, target.origin)) return OFF_LIMITS;
-    const located = await urlResolver.resolve(target, false);
+    const located = await urlResolver.resolve(target);
     return needsTls && !(located instanceof Refusal) ? urlResolver.secured(located) : located;
   }
 

@@ -36,13 +36,16 @@ const USERINFO = /:\/\/(?![\w.-]+(?::\d+)?&)[^/?#]+@/g;
 const NAMED_SEGMENT =
   /(\/(?:(?:api|access|auth)[_-]?)?(?:key|token|secret)\/)(?!0x)(?:(?=[a-z]*\d)[a-z\d]{16}|[\da-f]{8}-[\da-f]{4}-)[\w-]*/gi;
 const TOKEN_SHAPE = new RegExp(`${JWT.source}|\\b(?:${KNOWN_TOKEN.source})`, 'g');
+/** Few URLs match, and this one search spares the rest a replacement for each shape. */
+const ANY_SHAPE = new RegExp(anyOf(USERINFO, TOKEN_SHAPE, NAMED_SEGMENT).source, 'i');
 
-/** `name=` in a path, a query or a fragment, or `"name":"` in JSON, with either kind of quote. */
-const NAME = /(?<![\w.%+[\]-])([\w.%+[\]-]+)(=|":[\s+]*"|':[\s+]*')/g;
+/** `name=` in a path, a query or a fragment, or `"name":"` in JSON, with either kind of quote. The separator is quicker to find. */
+const NAME = /(=|":[\s+]*"|':[\s+]*')(?<=([\w.%+[\]-]+)\1)/g;
 const QUERY_VALUE = /.*?(?=[&#]|;[\w.-]+=|$)/sy;
 const PATH_VALUE = /[^;/?#]*/y;
 const QUOTED_VALUE = /(?<=(["']))(?:(?!\1)[^\\]|\\.)*/sy;
 const MAX_NESTING = 4;
+const MAY_HOLD_SECRET = new RegExp(`%|${anyOf(NAME, ANY_SHAPE).source}`, 'i');
 
 /**
  * The headers that say nothing of who is asking, and those that the proxy does not forward. An API may give its
@@ -76,7 +79,7 @@ export function redactUrl(url: string): string {
 
 /** The same for a sentence that may quote URLs. */
 export function redactText(text: string): string {
-  return text.replace(/(?<!\S)[^\s/]*\/\S*/g, redactUrl);
+  return MAY_HOLD_SECRET.test(text) ? text.replace(/(?<!\S)[^\s/]*\/\S*/g, redactUrl) : text;
 }
 
 export function hasSecret(url: string): boolean {
@@ -136,9 +139,11 @@ function isSecretField(name: string, value: string): boolean {
 }
 
 function redact(text: string, nesting: number): string {
-  const redacted = redactParameters(text.replace(USERINFO, `://${REDACTED}@`))
-    .replace(TOKEN_SHAPE, REDACTED)
-    .replace(NAMED_SEGMENT, `$1${REDACTED}`);
+  const redacted = ANY_SHAPE.test(text)
+    ? redactParameters(text.replace(USERINFO, `://${REDACTED}@`))
+        .replace(TOKEN_SHAPE, REDACTED)
+        .replace(NAMED_SEGMENT, `$1${REDACTED}`)
+    : redactParameters(text);
   if (!redacted.includes('%')) return redacted;
   // An encoded part may be a URL or JSON with secrets of its own.
   return redacted.replace(/[^?&;#=]+/g, (part) => {
@@ -152,17 +157,17 @@ function redact(text: string, nesting: number): string {
 }
 
 function redactParameters(text: string): string {
-  if (!/[="']/.test(text)) return text;
-  const pathEnd = text.search(/[?#]|$/);
+  let pathEnd: number | undefined;
   let redacted = '';
   let copied = 0;
   NAME.lastIndex = 0;
   for (let match; (match = NAME.exec(text));) {
-    const [, name = '', separator] = match;
+    const [, separator, name = ''] = match;
     const words = wordsOf(name);
     const minLength = SECRET_NAME.test(words) ? 1 : AMBIGUOUS_NAME.test(words) ? MIN_AMBIGUOUS_LENGTH : 0;
     if (minLength === 0) continue;
-    const isInPath = match.index < pathEnd && text[match.index - 1] === ';';
+    pathEnd ??= text.search(/[?#]|$/);
+    const isInPath = match.index < pathEnd && text[match.index - name.length - 1] === ';';
     const value = separator !== '=' ? QUOTED_VALUE : isInPath ? PATH_VALUE : QUERY_VALUE;
     const start = (value.lastIndex = NAME.lastIndex);
     value.test(text);

@@ -10,6 +10,10 @@ const GRACE_SECONDS = 60;
 export class ResumePoints {
   readonly #steps = new LRUCache<string, object>({ max: 3072 });
 
+  get isEmpty(): boolean {
+    return this.#steps.size === 0;
+  }
+
   /** Keeps `step` if its result is a refusal that is only about time. Returns the result. */
   save<Result>(key: string, step: object, result: Result): Result {
     if (result instanceof Refusal && result.code === 'crawl-delay')
@@ -18,7 +22,7 @@ export class ResumePoints {
   }
 
   peek<Step extends object>(key: string): Step | undefined {
-    return this.#steps.size === 0 ? undefined : (this.#steps.get(key) as Step | undefined);
+    return this.isEmpty ? undefined : (this.#steps.get(key) as Step | undefined);
   }
 
   take<Step extends object>(key: string): Step | undefined {

@@ -46,9 +46,10 @@ export async function route(
   if (result instanceof Refusal) return result;
   const { observed, isService } = result;
   context.trace.observed = observed?.code;
-  const hasSecrets = accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined;
+  const isSensitive = (): boolean =>
+    accounts.find(request.agent, overTls(asked.origin))?.secrets !== undefined || needsTls(request);
   let target: Target | Refusal;
-  if (!isService) target = await urlResolver.resolve(asked, hasSecrets || needsTls(request));
+  if (!isService) target = await urlResolver.resolve(asked, isSensitive);
   // The operator's keys go over TLS, except to a service in their own network that is listed with `http://`.
   else
     target = mayBePlain(settings.services, asked.origin) ? await urlResolver.secured(asked) : upgraded(asked);

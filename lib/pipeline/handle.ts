@@ -39,12 +39,13 @@ async function getPage(
   target: Target,
 ): Promise<Result> {
   const { resumePoints } = runtime;
-  const key = retryKey(request);
   const first = { target };
   // If a retry finds no turn, the client's next request begins with that retry.
-  for (let attempt = resumePoints.take<Attempt>(key) ?? first; ;) {
+  const resumed = resumePoints.isEmpty ? undefined : resumePoints.take<Attempt>(retryKey(request));
+  for (let attempt = resumed ?? first; ;) {
     const outcome = await attemptPage(runtime, request, context, attempt);
-    if (!isRetry(outcome)) return attempt === first ? outcome : resumePoints.save(key, attempt, outcome);
+    if (!isRetry(outcome))
+      return attempt === first ? outcome : resumePoints.save(retryKey(request), attempt, outcome);
     attempt = nextAttempt(attempt, outcome);
   }
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type AuditRecord, redactRecord } from '../audit/record.js';
+import { type AuditRecord, RECORD_VERSION, redactRecord } from '../audit/record.js';
 import type { HttpRequest, HttpResponse } from '../http/message.js';
 import { Receipt, type Send } from '../outbound/send.js';
 import { Refusal } from '../refusal/refusal.js';
@@ -18,6 +18,7 @@ export function recordSend(
   const refusal = result instanceof Refusal ? result : undefined;
   const ms = Math.round(performance.now() - sentAt);
   const fields: AuditRecord = {
+    version: RECORD_VERSION,
     time: new Date(Date.now() - ms).toISOString(),
     id: randomUUID(),
     method,

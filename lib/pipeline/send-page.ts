@@ -43,8 +43,19 @@ export function withPageTurns(send: Send, scheduler: Scheduler): Send<PageOption
           const refusal = permit && (await bill?.renew());
           if (refusal) return refusal;
         }
-        // A spread would add about 4 µs to each request.
-        if (permit) response = await send(request, Object.assign({ turn }, options));
+        // Copying all of the options would add about 3 µs to each request.
+        const { signer, protocol, onInterim, needsNewConnection, receipt } = options;
+        const sending = {
+          kind,
+          cancellation,
+          signer,
+          protocol,
+          onInterim,
+          needsNewConnection,
+          receipt,
+          turn,
+        };
+        if (permit) response = await send(request, sending);
       } finally {
         const sharing = turn.release(response);
         if (sharing) await sharing;

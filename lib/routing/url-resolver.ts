@@ -30,12 +30,12 @@ export class UrlResolver {
   ) {}
 
   /** `isSensitive`: the request has credentials or a body, which a failure of TLS must not expose. */
-  async resolve(target: Target, isSensitive: boolean): Promise<Target | Refusal> {
+  async resolve(target: Target, isSensitive = (): boolean => false): Promise<Target | Refusal> {
     const { origin } = target;
     if (origin.secure) return target;
     const secure = overTls(origin);
     const policy = origin.port === 80 ? this.settings().network.tls : 'as-asked';
-    const mustUseTls = origin.port === 443 || policy === 'require' || (policy === 'prefer' && isSensitive);
+    const mustUseTls = origin.port === 443 || policy === 'require' || (policy === 'prefer' && isSensitive());
     const usesTls =
       mustUseTls ||
       (await this.hsts.isTlsOnly(secure)) ||

@@ -90,11 +90,7 @@ t.test('a failure of DNS never sends a site over plain http', async (t) => {
       transportWith(t, settings, lookUp).transport,
     );
     for (const time of ['first', 'again'])
-      t.equal(
-        (await urlResolver.resolve(parseTarget('http://a.test/'), false)).href,
-        'https://a.test/',
-        time,
-      );
+      t.equal((await urlResolver.resolve(parseTarget('http://a.test/'))).href, 'https://a.test/', time);
     t.equal((await urlResolver.secured(parseTarget('http://a.test/l.xml'))).href, 'https://a.test/l.xml');
   }
 });

@@ -67,6 +67,7 @@ export function adaptResponse(
   isDirect?: IsDirect,
 ): AgentResponse {
   const asked = request.tokens(SHIM_FIELD);
+  if (asked.length === 0 && !isDirect) return response;
   let { headers } = response;
 
   const meant = headers.first('goodguest-location');
