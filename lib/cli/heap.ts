@@ -1,8 +1,10 @@
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const LEAST_GROWTH_BYTES = 20 << 20;
-const LEAST_GROWTH = 0.3;
+const LEAST_GROWTH = 0.2;
 const MAX_ROOM_FOR_BUFFERS = 32 << 20;
+/** Past this much in use, memory counts for more than speed. */
+const PLENTY_BELOW_BYTES = 112 << 20;
 /** The young heap grows by doubling, so this stops it at 16 MB. */
 const MAX_YOUNG_BYTES = 12 << 20;
 
@@ -20,10 +22,8 @@ export function tuneHeap(): () => void {
   const limitGrowth = (): void => {
     const { used_heap_size: used, external_memory: buffers } = getHeapStatistics();
     // Buffers count towards the limit too. With no room for them, V8 collects without pause while large bodies stream.
-    const growth = Math.max(
-      LEAST_GROWTH,
-      (LEAST_GROWTH_BYTES + Math.min(buffers, MAX_ROOM_FOR_BUFFERS)) / used,
-    );
+    const room = used + buffers < PLENTY_BELOW_BYTES ? Math.min(buffers, MAX_ROOM_FOR_BUFFERS) : 0;
+    const growth = Math.max(LEAST_GROWTH, (LEAST_GROWTH_BYTES + room) / used);
     setFlagsFromString(`--heap-growing-percent=${Math.round(100 * growth)}`);
     // Node 24 would let the young heap grow to 128 MB.
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');

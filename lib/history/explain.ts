@@ -3,6 +3,7 @@ import { decodeText } from '../http/text.js';
 import type { Evidence } from '../refusal/refusal.js';
 import { ruleLine } from '../refusal/terminal.js';
 import { readDocument } from './files.js';
+import { creditOwed } from './licences.js';
 import type { HistoryRecord } from './query.js';
 
 /** A record, with the text of each document that the history still holds. */
@@ -30,6 +31,7 @@ export function withDocuments(folder: string, record: HistoryRecord): FullRecord
 /** What `why` and the status page say of one request. */
 export function explain(record: FullRecord): Explanation {
   const { probe, agent, uses, code, rule, source, terms = [], keyId, nonce, cache, waitedMs } = record;
+  const credit = record.attribution ? record.licences?.join(', ') : creditOwed(record);
   const robots = terms.find(({ kind }) => kind === 'robots');
   const decidedBy = source ?? robots?.url;
   const written =
@@ -60,7 +62,7 @@ export function explain(record: FullRecord): Explanation {
         ? CACHE_USES[cache]
         : record.revalidated && 'The site answered 304, so the body came from the cache.',
     ],
-    ['Owed', record.attribution && `Credit to the publisher, under ${record.licences?.join(', ')}`],
+    ['Owed', credit && `Credit to the publisher, under ${credit}`],
     ['Reported', record.telemetryId && `with Content-Telemetry-ID ${record.telemetryId}`],
     ['Account', record.account],
     ['Price', record.payment && describeQuote(record.payment)],

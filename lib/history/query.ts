@@ -3,6 +3,7 @@ import { matchesHost } from '../config/hosts.js';
 import { parseTarget } from '../http/target.js';
 import { parseJson } from '../http/text.js';
 import type { Evidence } from '../refusal/refusal.js';
+import { creditOwed } from './licences.js';
 import { parseTextSearch } from './text-search.js';
 
 export interface HistoryRecord extends AuditRecord {
@@ -124,7 +125,7 @@ export function matcherFor(query: HistoryQuery): (record: AuditRecord) => boolea
     exact.every((name) => record[name] === query[name]) &&
     (since === undefined || record.time >= since) &&
     (until === undefined || record.time < until) &&
-    (!attribution || record.attribution === true) &&
+    (!attribution || creditOwed(record) !== undefined) &&
     (host === undefined || matchesHost(host, hostOf(record))) &&
     (matchesText ? matchesText(record) : probes || !record.probe);
 }

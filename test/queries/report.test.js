@@ -5,7 +5,8 @@ import t from 'tap';
 import { documentPath, historyFolder, listSegments } from '#lib/history/files.js';
 import { HistoryWriter } from '#lib/history/writer.js';
 import { SiteSorter } from '#lib/queries/report/site-sorter.js';
-import { nameLicence } from '#lib/queries/report/wording.js';
+import { nameLicence } from '#lib/history/licences.js';
+import { matcherFor } from '#lib/history/query.js';
 import { inProcess } from '../cli/in-process.js';
 import { recordWith } from '../support/admin.js';
 import { folder } from '../support/files.js';
@@ -163,4 +164,12 @@ t.test('the sums of sites are the same when they do not fit in memory', async (t
   const expected = sums(Infinity);
   t.equal(expected.length, 101);
   for (const maxBytes of [0, 30_000]) t.strictSame(sums(maxBytes), expected);
+});
+
+t.test('--attribution finds each page for which the report says that credit is owed', async (t) => {
+  const page = { outcome: 'allowed', status: 200, method: 'GET' };
+  const linking = (url) => ({ ...page, statements: [`Licence link: ${url}`] });
+  const owing = [{ ...page, attribution: true }, { ...page, standards: [BY] }, linking(NC)];
+  const others = [page, linking('https://a.test/terms'), { ...linking(NC), outcome: 'refused', status: 403 }];
+  t.strictSame([...owing, ...others].filter(matcherFor({ attribution: true })), owing);
 });

@@ -50,7 +50,7 @@ const FILTER_NAMES: Partial<Record<keyof HistoryQuery, string>> = {
   until: 'before',
   keyId: 'signing key',
   text: 'containing',
-  attribution: 'only where an RSL licence asks for credit',
+  attribution: 'only where credit is owed',
   probes: "with the proxy's own requests",
 };
 

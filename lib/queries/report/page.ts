@@ -1,10 +1,10 @@
 // One request, as the report tells it.
+import { creditOwed, licencesOf, type NamedLicence } from '../../history/licences.js';
 import { hostOf, type HistoryRecord } from '../../history/query.js';
 import { type Money, formatMicros, parseMoney } from '../../payment/money.js';
 import { CATALOGUE, type Entry } from '../../refusal/catalogue.js';
 import { ruleLine } from '../../refusal/terminal.js';
-import { LICENCE_LINK } from '../../terms/page/stated.js';
-import { type NamedLicence, nameLicence, USE_NAMES } from './wording.js';
+import { USE_NAMES } from './wording.js';
 
 export const FETCHED = 'Fetched';
 export const REFUSED = 'Refused';
@@ -62,7 +62,7 @@ export function pageOf(record: HistoryRecord, documents: readonly string[]): Pag
   const { code, rule, source, paid } = record;
   const result = resultOf(record);
   const licences = licencesOf(record);
-  const creditUnder = result === FETCHED ? licences.find(({ needsCredit }) => needsCredit) : undefined;
+  const creditUnder = creditOwed(record, licences);
   return {
     record,
     site: hostOf(record) || '(no site)',
@@ -70,9 +70,7 @@ export function pageOf(record: HistoryRecord, documents: readonly string[]): Pag
     agent: agentOf(record),
     uses: record.uses?.map((use) => USE_NAMES[use] ?? use) ?? [],
     licences,
-    credit: creditUnder
-      ? `Yes: under ${creditUnder.name}`
-      : record.attribution && "Yes: under the site's own licence",
+    credit: creditUnder && `Yes: under ${creditUnder}`,
     paid: paid && parseMoney(paid.amount, paid.currency),
     reason: code && ((CATALOGUE[code] as Entry | undefined)?.title ?? code),
     rule: rule && `${ruleLine(rule)}${source ? ` in ${source}` : ''}`,
@@ -94,18 +92,6 @@ function resultOf({ outcome, status, method, service, probe }: HistoryRecord): s
   if (status >= 400) return 'Site answered with an error';
   if (status >= 300 && status !== 304) return 'Redirected';
   return method === 'HEAD' ? 'Headers only' : FETCHED;
-}
-
-function licencesOf({ licences = [], standards = [], statements = [] }: HistoryRecord): NamedLicence[] {
-  const linked = statements
-    .filter((statement) => statement.startsWith(LICENCE_LINK))
-    .map((statement) => statement.slice(`${LICENCE_LINK}: `.length))
-    .filter((url) => !licences.includes(url) && !standards.includes(url));
-  return [
-    ...standards.map((url) => nameLicence(url, 'A standard licence that the site names')),
-    ...linked.map((url) => nameLicence(url, 'A licence that the page links to')),
-    ...licences.map((url) => ({ name: "The site's own licence (RSL)", url })),
-  ];
 }
 
 function notesOn({
