@@ -7,6 +7,8 @@ import { CUT_SHORT, LenientParser } from './parser.js';
 
 type Callback = (error?: Error | null) => void;
 
+const PAUSE_AT_BYTES = 16_384;
+
 /**
  * Wraps a socket to a site for a strict HTTP client: what it reads has been through a `LenientParser`.
  * However the site ends the connection, the stream first gives up all that had arrived, and then ends.
@@ -21,9 +23,13 @@ export class LenientStream extends Duplex {
   #hasEnded = false;
 
   constructor(socket: Socket, maxHeadBytes: number, onInterim?: (response: InterimResponse) => void) {
-    super({ decodeStrings: false });
+    // A stream that read ahead would hold another 64 KB for each client that has stopped reading.
+    super({ decodeStrings: false, readableHighWaterMark: 0 });
     this.#socket = socket;
-    const output = (bytes: Buffer): unknown => this.push(bytes) || socket.pause();
+    const output = (bytes: Buffer): void => {
+      this.push(bytes);
+      if (this.readableLength >= PAUSE_AT_BYTES) socket.pause();
+    };
     const parser = (this.#parser = new LenientParser(maxHeadBytes, output, onInterim));
     socket.on('data', (bytes: Buffer) => {
       if (this.#hasEnded) return;
