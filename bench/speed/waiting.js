@@ -7,6 +7,7 @@ import { Client } from 'undici';
 import { folder } from '../../test/support/files.js';
 import { closedAddress } from '../../test/support/site.js';
 import { eventually, sleep } from '../../test/support/wait.js';
+import { median } from '../support/figures.js';
 import { cpuSeconds, memoryOf, start } from '../support/processes.js';
 import { listening } from './listening.js';
 import { visit } from './load.js';
@@ -16,13 +17,14 @@ import { manySites } from './scenarios.js';
 const PAGE = 'A page.';
 /** Longer than the whole measurement, so that no turn comes. */
 const CRAWL_DELAY = 1800;
+const PERIOD_MS = 10_000;
 const OTHER_PAGES = 1000;
 
 /**
  * goodguest alone, with one request waiting for its turn at each of `count` paced hosts. `store` is `SQLite`
  * or `Redis`. The CPU time is taken over `seconds` of waiting alone; then another site's pages are timed.
  */
-export async function measureWaiting({ count = 10_000, store = 'SQLite', seconds = 10, profile } = {}) {
+export async function measureWaiting({ count = 10_000, store = 'SQLite', profile } = {}) {
   const site = await startSites();
   const redis = store === 'Redis' ? await startRedis() : undefined;
   const overrides = { store: redis?.url, pacing: { maxWaitSeconds: CRAWL_DELAY } };
@@ -36,9 +38,13 @@ export async function measureWaiting({ count = 10_000, store = 'SQLite', seconds
   for (const url of urls) clients.push(await startWaiting(proxy, url));
   // The last requests have been sent, but may not have been given their places yet.
   await sleep(2000);
-  const [cpuBefore, began] = [cpuSeconds(proxy.pid), performance.now()];
-  await sleep(seconds * 1000);
-  const cpuPercent = ((cpuSeconds(proxy.pid) - cpuBefore) * 1e5) / (performance.now() - began);
+  const cpuOver = async (ms) => {
+    const [before, began] = [cpuSeconds(proxy.pid), performance.now()];
+    await sleep(ms);
+    return ((cpuSeconds(proxy.pid) - before) * 1e5) / (performance.now() - began);
+  };
+  // Some seconds after a burst, V8 compacts its heap once. That is a cost of the burst, and not of waiting.
+  const cpuPercent = median([await cpuOver(PERIOD_MS), await cpuOver(PERIOD_MS), await cpuOver(PERIOD_MS)]);
   const times = await timePages(proxy, other);
   const result = {
     cpuPercent,

@@ -7,6 +7,7 @@ import { parseBypassList, parseProxy, type ProxyConfig } from '../../shims/node/
 import { CLOSED_PORTS_VARIABLE } from '../../shims/node/environment.cjs';
 import { NOTES_VARIABLE } from '../../shims/node/notes.cjs';
 import { defineCommand, repeated } from '../command.js';
+import { tuneHeap } from '../heap.js';
 import {
   isBehindProxy,
   privateProxySettings,
@@ -127,6 +128,7 @@ async function runBehindPrivate(
       if (code && code !== 'proxy-auth-required') notes?.add({ code, url, fix, detail });
     },
   });
+  tuneHeap();
   return runAgent(parseProxy(proxy.url) as ProxyConfig).finally(proxy.close);
 }
 
