@@ -17,7 +17,8 @@ import { manySites } from './scenarios.js';
 const PAGE = 'A page.';
 /** Longer than the whole measurement, so that no turn comes. */
 const CRAWL_DELAY = 1800;
-const PERIOD_MS = 10_000;
+const PERIOD_MS = 3000;
+const PERIODS = 11;
 const OTHER_PAGES = 1000;
 
 /**
@@ -38,13 +39,15 @@ export async function measureWaiting({ count = 10_000, store = 'SQLite', profile
   for (const url of urls) clients.push(await startWaiting(proxy, url));
   // The last requests have been sent, but may not have been given their places yet.
   await sleep(2000);
-  const cpuOver = async (ms) => {
+  const percents = [];
+  while (percents.length < PERIODS) {
     const [before, began] = [cpuSeconds(proxy.pid), performance.now()];
-    await sleep(ms);
-    return ((cpuSeconds(proxy.pid) - before) * 1e5) / (performance.now() - began);
-  };
-  // Some seconds after a burst, V8 compacts its heap once. That is a cost of the burst, and not of waiting.
-  const cpuPercent = median([await cpuOver(PERIOD_MS), await cpuOver(PERIOD_MS), await cpuOver(PERIOD_MS)]);
+    await sleep(PERIOD_MS);
+    percents.push(((cpuSeconds(proxy.pid) - before) * 1e5) / (performance.now() - began));
+  }
+  console.error(`CPU, % of a core: ${percents.map((percent) => percent.toFixed(1)).join(' ')}`);
+  // After a burst, V8 compacts its heap. That is a cost of the burst, and not of waiting.
+  const cpuPercent = median(percents);
   const times = await timePages(proxy, other);
   const result = {
     cpuPercent,
