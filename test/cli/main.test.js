@@ -40,7 +40,9 @@ t.test('the packages of mcp are loaded only when it runs', async (t) => {
   const options = preloading(`import { createRequire } from 'node:module';
     process.on('exit', () => console.error(Object.keys(createRequire('/').cache).join()));`);
   // The help loads every command's module, and all that those import.
-  t.notMatch((await goodguest(['--help'], options)).stderr, 'modelcontextprotocol');
+  const help = await goodguest(['--help'], options);
+  t.equal(help.status, 0);
+  t.notMatch(help.stderr, /modelcontextprotocol|unpdf/);
   t.match((await goodguest(['mcp', '--proxy', '127.0.0.1:1'], options)).stderr, 'modelcontextprotocol');
 });
 
