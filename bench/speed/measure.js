@@ -5,7 +5,7 @@ import { folder } from '../../test/support/files.js';
 import { cpuSeconds, memoryOf, start } from '../support/processes.js';
 import { checkAudit, checkHistory, checkLastRule, checkSignatures } from './evidence.js';
 import { drive, visit } from './load.js';
-import { startProxy } from './proxies.js';
+import { startProxy, WITHOUT_CERTS } from './proxies.js';
 import { manySites, SCENARIOS } from './scenarios.js';
 
 /** One proxy in one scenario: a visit to each URL, a warm-up, then the timed load. */
@@ -73,21 +73,20 @@ export async function measureRun() {
   };
   const run = [bin, 'run', '--state-dir', folder(), '--', 'true'];
   const bare = ['-e', '0'];
-  const withoutCerts = { env: { NODE_EXTRA_CA_CERTS: undefined } };
   // The first run makes the key and the cache file.
   await time(run);
   return {
     nodeWithCertsMs: await time(bare),
     runWithCertsMs: await time(run),
-    nodeMs: await time(bare, withoutCerts),
-    runMs: await time(run, withoutCerts),
+    nodeMs: await time(bare, WITHOUT_CERTS),
+    runMs: await time(run, WITHOUT_CERTS),
   };
 }
 
 /** From starting the process, with an empty state folder, to a whole signed page. */
 export async function measureStart({ site, profile }) {
   const began = performance.now();
-  await start(process.execPath, ['-e', '0'], { env: { NODE_EXTRA_CA_CERTS: undefined } }).ended;
+  await start(process.execPath, ['-e', '0'], WITHOUT_CERTS).ended;
   const bareNodeMs = performance.now() - began;
 
   const [url] = SCENARIOS.page.urlsAt(site);

@@ -11,7 +11,8 @@ const BARE_PROXY = fileURLToPath(import.meta.resolve('./bare-proxy.js'));
 const FLOOR = fileURLToPath(import.meta.resolve('./floor.js'));
 
 // Loading extra authorities slows Node's start, so only a scenario that needs them has them.
-const trusting = (tls) => (tls ? {} : { env: { NODE_EXTRA_CA_CERTS: undefined } });
+export const WITHOUT_CERTS = { env: { NODE_EXTRA_CA_CERTS: undefined } };
+const trusting = (tls) => (tls ? {} : WITHOUT_CERTS);
 
 const STARTERS = {
   /** Default settings but for `overrides`, so every check, the history and the page cache are on. */

@@ -23,7 +23,7 @@ const OTHER_PAGES = 1000;
 
 /**
  * goodguest alone, with one request waiting for its turn at each of `count` paced hosts. `store` is `SQLite`
- * or `Redis`. The CPU time is taken over `seconds` of waiting alone; then another site's pages are timed.
+ * or `Redis`. The CPU time is taken while they only wait; then another site's pages are timed.
  */
 export async function measureWaiting({ count = 10_000, store = 'SQLite', profile } = {}) {
   const site = await startSites();
