@@ -99,12 +99,10 @@ export function recordedUrl(url: string, services: readonly string[]): string {
 const redactedDocuments = new WeakMap<Evidence, Evidence>();
 
 function redactDocument(document: Evidence): Evidence {
-  let redacted = redactedDocuments.get(document);
-  if (!redacted)
-    redactedDocuments.set(
-      document,
-      (redacted = { ...document, url: document.url && redactUrl(document.url) }),
-    );
+  const known = redactedDocuments.get(document);
+  if (known) return known;
+  const redacted = { ...document, url: document.url && redactUrl(document.url) };
+  redactedDocuments.set(document, redacted);
   return redacted;
 }
 

@@ -32,7 +32,7 @@ export function keyOf(request: HttpRequest, identity: string): PageKey | undefin
   if (method !== 'GET' || headers.has('if-match') || headers.has('if-unmodified-since')) return undefined;
   const unknown = unknownHeaders(headers);
   if (isPersonal(request, unknown) || headers.get('accept')?.includes('text/event-stream')) return undefined;
-  const names = unknown.length > 0 ? [...new Set(unknown)].sort() : unknown;
+  const names = [...new Set(unknown)].sort();
   return { target, headers, identity, unknown: names.map((name) => fieldOf(headers, name)).join('') };
 }
 

@@ -6,7 +6,7 @@ const LEAST_GROWTH = 0.2;
 const MAX_ROOM_FOR_BUFFERS = 30 << 20;
 /** Past this much in use, memory counts for more than speed. */
 const PLENTY_BELOW_BYTES = 112 << 20;
-/** The young heap grows by doubling, so this stops it at 16 MB. */
+/** The young heap grows by doubling, so this stops it at 16 MB. Room for buffers lets it reach 32 MB. */
 const YOUNG_BYTES = 12 << 20;
 
 /**

@@ -45,6 +45,7 @@ const QUERY_VALUE = /.*?(?=[&#]|;[\w.-]+=|$)/sy;
 const PATH_VALUE = /[^;/?#]*/y;
 const QUOTED_VALUE = /(?<=(["']))(?:(?!\1)[^\\]|\\.)*/sy;
 const MAX_NESTING = 4;
+/** Matches any text that `redact` could change. `NAME` comes first, since it refers to its own first group. */
 const MAY_HOLD_SECRET = new RegExp(`%|${anyOf(NAME, ANY_SHAPE).source}`, 'i');
 
 /**

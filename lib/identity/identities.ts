@@ -36,9 +36,10 @@ export class Identities {
 
   /** Answers a request to the identity listener. `Host` only chooses among the URLs in the settings. */
   readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
-    const [nearest = this.general] = [this.general, ...this.#own.values()]
-      .filter(({ url }) => this.#fit(url, request) > 0)
-      .sort((a, b) => this.#fit(b.url, request) - this.#fit(a.url, request));
+    const all = [this.general, ...this.#own.values()];
+    const fits = all.map(({ url }) => this.#fit(url, request));
+    // Of equals the first wins, so a request that fits none gets the general identity.
+    const nearest = all[fits.indexOf(Math.max(...fits))] ?? this.general;
     nearest.handle(request, response);
   };
 

@@ -57,7 +57,8 @@ function warningsOf(settings: Settings, ring: KeyRing, now: number): string[] {
     const needed = [signingAt(ring, now), ...ring.filter(isHeld)];
     const missing = needed.find(({ key }) => !keyIds.includes(key.id));
     // Files go on listing a key that has retired, so sites accept it until they are replaced.
-    const former = keyIds.find((id) => !listedAt(ring, now).some(({ key }) => key.id === id));
+    const listedIds = listedAt(ring, now).map(({ key }) => key.id);
+    const former = keyIds.find((id) => !listedIds.includes(id));
     const faults = [
       missing && `The key ${missing.key.id} was not among those at ${url}`,
       former && `Sites still accept the key ${former} at ${url}, which this proxy does not use`,

@@ -28,9 +28,11 @@ export function gridOf(table: Element): Grid | undefined {
       }
       if (textOf(cell).length > MAX_CELL_LENGTH) return undefined;
       const { colspan = '', rowspan = '' } = cell.attribs;
+      const width = Math.min(Math.max(parseInt(colspan) || 1, 1), MAX_COLSPAN);
+      const height = rowspan === '0' ? Infinity : parseInt(rowspan) || 1;
       while ((freeFrom[places.length] ?? 0) > index) places.push(undefined);
-      for (let column = 0; column < Math.min(Math.max(parseInt(colspan) || 1, 1), MAX_COLSPAN); column++) {
-        freeFrom[places.length] = rowspan === '0' ? Infinity : index + (parseInt(rowspan) || 1);
+      for (let column = 0; column < width; column++) {
+        freeFrom[places.length] = index + height;
         places.push(column === 0 ? cell : undefined);
       }
     }
